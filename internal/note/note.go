@@ -1,0 +1,65 @@
+// Package note names the codes that a record can carry, and says each in plain words.
+package note
+
+// The notes of a record.
+const (
+	TTFTUpperBound     = "ttft_upper_bound"
+	SingleArrival      = "single_arrival"
+	NoUsage            = "no_usage"
+	UncountedOutput    = "uncounted_output"
+	UntimedTokens      = "untimed_tokens"
+	CountFell          = "count_fell"
+	ArrivalsMerged     = "arrivals_merged"
+	Partial            = "partial"
+	FallbackClock      = "fallback_clock"
+	LateRead           = "late_read"
+	SlowClient         = "slow_client"
+	EventTooLarge      = "event_too_large"
+	ParseError         = "parse_error"
+	MeasurePanic       = "measure_panic"
+	UnreadableEncoding = "unreadable_encoding"
+	BodyNotJSON        = "body_not_json"
+	BodyCompressed     = "body_compressed"
+	BodyTooLarge       = "body_too_large"
+	ForceRefused       = "force_refused"
+	Shutdown           = "shutdown"
+)
+
+// The findings of the audit.
+const (
+	DecodeTime = "decode_time"
+	OwnRate    = "own_rate"
+	PromptTime = "prompt_time"
+	TokenCount = "token_count"
+)
+
+// Meanings gives every note and finding in plain words, by code.
+func Meanings() map[string]string {
+	return map[string]string{
+		TTFTUpperBound:     "The first event brought several tokens, so the first token was ready at this time or earlier.",
+		SingleArrival:      "All tokens came at once, so there is no gap to time and no decode rate.",
+		NoUsage:            "The server reported no token counts.",
+		UncountedOutput:    "Events held several tokens and never got a count, so they give no ITL or rate.",
+		UntimedTokens:      "Some tokens could not be tied to one choice. They are counted but not timed.",
+		CountFell:          "A running count fell, and was treated as missing.",
+		ArrivalsMerged:     "There were more arrivals than the limit, so neighbours were merged. Totals and the rate are unchanged.",
+		Partial:            "The response did not finish. Its figures cover the part that was seen.",
+		FallbackClock:      "Times were taken after each read, not by the kernel, so a busy machine can delay them.",
+		LateRead:           "The proxy read late and found several events waiting. They share the last one's time.",
+		SlowClient:         "The client read so slowly that the proxy had to stop reading the engine. The timings are not the engine's.",
+		EventTooLarge:      "An event or response was over the size limit, and was relayed without being read.",
+		ParseError:         "An event or response could not be understood, and was relayed as it came.",
+		MeasurePanic:       "The measuring code failed. The rest was relayed without being read. This is a bug in tokwire.",
+		UnreadableEncoding: "The response was compressed in a way that tokwire cannot read, and was relayed as it came.",
+		BodyNotJSON:        "The request was not a JSON object, so usage was not forced.",
+		BodyCompressed:     "The request was compressed, so usage was not forced.",
+		BodyTooLarge:       "The request was over the size limit, so it was streamed through and usage was not forced.",
+		ForceRefused:       "The engine refused what the proxy had added, so the request was sent with less.",
+		Shutdown:           "The proxy was stopped before the response ended.",
+
+		DecodeTime: "The engine's decode time is not what the wire shows.",
+		OwnRate:    "The engine's rate does not follow from its own token count and decode time.",
+		PromptTime: "The engine's queue and prompt time is longer than the wait for the first token.",
+		TokenCount: "The token counts in the engine's timings differ from those in its usage.",
+	}
+}

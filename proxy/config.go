@@ -1,0 +1,113 @@
+package proxy
+
+import (
+	"cmp"
+	"crypto/tls"
+	"crypto/x509"
+	"net"
+	"net/url"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/tokwire/tokwire/accounting"
+)
+
+// Observer is told what the proxy sees. Its methods are called from many requests at once, on the
+// requests' own goroutines, and must not block.
+//
+// The pointer to a record identifies its request. Until Ended the proxy still writes to the record, so it may
+// be read only during a call. From Ended on the proxy leaves it alone, and it may be kept.
+type Observer interface {
+	// Started is called once for each request to a measured API, before it is sent. The record has its time,
+	// id, upstream, API, labels and the request's model.
+	Started(r *accounting.Record)
+	// Arrived is called at the first sign of a token, then a few times a second while more come.
+	// tokens is the growth of the server's running count since the last call, and 0 if there is no such count.
+	// The record also has its status, its engine and the response's model, which no longer changes.
+	Arrived(r *accounting.Record, tokens int)
+	// Ended is called once for each Started, with the whole record, arrivals included.
+	Ended(r *accounting.Record)
+	// Unmeasured is called for a request that was relayed without being read.
+	// The reason is route, upgrade, encoding or tunnel.
+	Unmeasured(upstream, reason string)
+	// Retried is called when a request is sent again. The reason is refusal or connection.
+	Retried(upstream, reason string)
+}
+
+// Config configures a Proxy. The zero value of each field is its default.
+type Config struct {
+	// Observers are called in order.
+	Observers []Observer
+	// Log never receives prompts, output, credentials or query strings. Its writer must not block.
+	Log zerolog.Logger
+
+	// Engine names the profile to use. Empty or "auto" recognises it.
+	Engine string
+	// Force is what to ask of the engine: "tokens" (the default), "usage" or "off".
+	Force string
+	// KeepUsage leaves the usage event in, for a server that is set to send it to everyone.
+	KeepUsage bool
+	// Labels maps the name of a record's label to the request header that holds its value.
+	Labels map[string]string
+
+	// TLS, if set, is spoken on the listeners given to Serve.
+	TLS *tls.Config
+	// UpstreamCAs verifies https upstreams. Nil means the system's roots.
+	UpstreamCAs *x509.CertPool
+	// OuterProxy is an http or https proxy through which TCP upstreams are reached.
+	OuterProxy *url.URL
+	// OwnAddrs are the program's other listeners, which are never dialled, like the proxy's own.
+	OwnAddrs []net.Addr
+
+	// ConnectTimeout bounds connecting to an upstream, TLS included. The default is 30 s.
+	ConnectTimeout time.Duration
+	// HeadersTimeout bounds the wait for an upstream's response headers. The default is no limit.
+	HeadersTimeout time.Duration
+	// SilenceTimeout bounds each wait for more of a response's body. The default is no limit.
+	SilenceTimeout time.Duration
+	// NoRetry turns off the one retry of a request whose reused connection failed at once.
+	NoRetry bool
+	// Portable uses the socket code of other systems on Linux too. Times then come from the fallback clock.
+	Portable bool
+
+	Limits Limits
+}
+
+// Limits bounds the proxy's memory. Sizes are in bytes. Only the two for headers can fail a request.
+type Limits struct {
+	Body          int           // a request body that is held; default 64 MiB
+	Bodies        int           // all of those; default 512 MiB
+	Event         int           // one event, or a response that is not streamed; default 16 MiB
+	Backlog       int           // waiting for one slow client; default 4 MiB
+	Backlogs      int           // waiting for all slow clients; default 256 MiB
+	Arrivals      int           // arrivals kept for one request; default 131,072
+	Header        int           // a request's headers; default 32 KiB
+	HeaderTimeout time.Duration // the time to send them; default 30 s
+}
+
+func (l Limits) withDefaults() Limits {
+	return Limits{
+		Body:          cmp.Or(l.Body, 64<<20),
+		Bodies:        cmp.Or(l.Bodies, 512<<20),
+		Event:         cmp.Or(l.Event, 16<<20),
+		Backlog:       cmp.Or(l.Backlog, 4<<20),
+		Backlogs:      cmp.Or(l.Backlogs, 256<<20),
+		Arrivals:      l.Arrivals,
+		Header:        cmp.Or(l.Header, 32<<10),
+		HeaderTimeout: cmp.Or(l.HeaderTimeout, 30*time.Second),
+	}
+}
+
+// Forward configures a forward-mode listener.
+// A host pattern is a name, an IP address or *.example.com, with :PORT to allow that port only.
+type Forward struct {
+	// Intercept names the hosts that are decrypted and measured.
+	Intercept []string
+	// Tunnel names the hosts that are relayed unread. A lone * is every host. All others are refused.
+	Tunnel []string
+	// CA signs the certificates of intercepted hosts. Without it only plain HTTP can be measured.
+	CA *tls.Certificate
+	// Credentials is the user:password that clients must send. It is required unless the listener is on loopback.
+	Credentials string
+}
