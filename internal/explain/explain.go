@@ -1,0 +1,80 @@
+// Package explain puts records into words for people.
+package explain
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/tokwire/tokwire/accounting"
+	"github.com/tokwire/tokwire/internal/note"
+)
+
+// Disagreement says in one sentence what the engine claimed and what was seen instead.
+// It is empty for a record with no finding.
+func Disagreement(r *accounting.Record) string {
+	var parts []string
+	for _, finding := range r.Findings {
+		if part := clause(finding, r); part != "" {
+			parts = append(parts, part)
+		}
+	}
+	if len(parts) == 0 {
+		return ""
+	}
+	request := "a request"
+	if r.FinishReason != "" {
+		request += " that ended in " + strconv.Quote(r.FinishReason)
+	}
+	return "On " + request + ", the engine claimed " + strings.Join(parts, "; it claimed ") + "."
+}
+
+// clause is empty if the record lacks the figures: a stored record may have been edited.
+func clause(finding string, r *accounting.Record) string {
+	c := r.Claimed
+	switch {
+	case c == nil:
+	case finding == note.DecodeTime && c.DecodeMs != nil && c.DecodeTokens != nil && r.ExpectedDecodeMs != nil:
+		return fmt.Sprintf("%s ms to decode %d tokens, but on the wire they took %s ms",
+			figure(*c.DecodeMs), *c.DecodeTokens, figure(*r.ExpectedDecodeMs))
+	case finding == note.OwnRate && c.DecodeMs != nil && c.DecodeTokens != nil && c.DecodeTPS != nil:
+		return fmt.Sprintf("%s tok/s, but its own %d tokens in %s ms make %s tok/s", figure(*c.DecodeTPS),
+			*c.DecodeTokens, figure(*c.DecodeMs), figure(float64(*c.DecodeTokens)*1000 / *c.DecodeMs))
+	case finding == note.PromptTime && r.TTFTMs != nil && r.UnaccountedMs != nil:
+		return fmt.Sprintf("%s ms of queue and prompt time, but the first token came after %s ms",
+			figure(*r.TTFTMs-*r.UnaccountedMs), figure(*r.TTFTMs))
+	case finding == note.TokenCount:
+		return fmt.Sprintf("%s prompt and %s output tokens in its timings, but %s and %s in its usage",
+			count(c.PromptTokens), count(c.DecodeTokens), count(r.PromptTokens), count(r.OutputTokens))
+	}
+	return ""
+}
+
+// figure keeps small values from reading as zero.
+func figure(v float64) string {
+	if v < 1 {
+		return strconv.FormatFloat(v, 'g', 3, 64)
+	}
+	return strconv.FormatFloat(v, 'f', 1, 64)
+}
+
+func count(n *int) string {
+	if n == nil {
+		return "no"
+	}
+	return strconv.Itoa(*n)
+}
+
+// Printable spells out control characters and replaces invalid UTF-8, so that s is only text to a terminal.
+func Printable(s string) string {
+	var b strings.Builder
+	for _, r := range s {
+		if unicode.IsGraphic(r) {
+			b.WriteRune(r)
+		} else {
+			b.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		}
+	}
+	return b.String()
+}
