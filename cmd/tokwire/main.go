@@ -13,6 +13,7 @@ import (
 // cli lists the commands, each of which has its own file.
 type cli struct {
 	Version kong.VersionFlag `help:"Print the version and exit." env:"-"`
+	CA      caCmd            `cmd:"" name:"ca" help:"Make the certificate authority for forward mode."`
 }
 
 // console is where a command reads and writes. It is passed to every Run method.
