@@ -14,6 +14,7 @@ import (
 type cli struct {
 	Version kong.VersionFlag `help:"Print the version and exit." env:"-"`
 	CA      caCmd            `cmd:"" name:"ca" help:"Make the certificate authority for forward mode."`
+	Sim     simCmd           `cmd:"" help:"Run a simulated engine with known timing."`
 }
 
 // console is where a command reads and writes. It is passed to every Run method.

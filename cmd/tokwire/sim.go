@@ -1,0 +1,72 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/tokwire/tokwire/internal/sim"
+)
+
+// simCmd's variables have their own prefix: TOKWIRE_ENGINE and TOKWIRE_LISTEN belong to the proxy.
+type simCmd struct {
+	Engine string `default:"vllm" env:"TOKWIRE_SIM_ENGINE" help:"Whose bytes to send: vllm (0.10.2), vllm-new, sglang, fastdeploy, llamacpp, ollama, strata or openai."`
+	Listen string `default:"127.0.0.1:8000" env:"TOKWIRE_SIM_LISTEN" help:"Address to listen on. Port 0 picks a free one."`
+	Model  string `default:"sim" env:"TOKWIRE_SIM_MODEL" help:"The model that it lists. A request may name any."`
+
+	TTFT          time.Duration `name:"ttft" default:"100ms" env:"TOKWIRE_SIM_TTFT" help:"Time to the first token."`
+	Prefill       time.Duration `default:"0s" env:"TOKWIRE_SIM_PREFILL" help:"Time added to that for each prompt token that is not cached."`
+	Pace          time.Duration `default:"20ms" env:"TOKWIRE_SIM_PACE" help:"Time from one step to the next."`
+	Tokens        int           `default:"256" env:"TOKWIRE_SIM_TOKENS" help:"Length of an answer that no token limit cuts short."`
+	TokensPerStep int           `default:"1" env:"TOKWIRE_SIM_TOKENS_PER_STEP" help:"Tokens in each step after the first, as with speculative decoding."`
+	Hidden        int           `default:"0" env:"TOKWIRE_SIM_HIDDEN" help:"First steps whose text a parser swallows."`
+
+	PrefixCache bool   `env:"TOKWIRE_SIM_PREFIX_CACHE" help:"Cache prompts and answers, and report the hits."`
+	AlwaysUsage bool   `env:"TOKWIRE_SIM_ALWAYS_USAGE" help:"Send usage unasked, as vLLM and SGLang can be set to."`
+	Fault       string `placeholder:"NAME" env:"TOKWIRE_SIM_FAULT" help:"Falsify the engine's own timings: last-step, last-segment or wrong-units."`
+}
+
+func (*simCmd) Help() string {
+	return `A token is a word. An answer ends with "length" at the request's token limit, and with "stop" after --tokens, or after 11 if the prompt holds #stop.
+
+Examples:
+
+	tokwire sim --engine sglang --ttft 200ms --pace 10ms --prefix-cache
+	tokwire sim --engine strata --fault last-step`
+}
+
+func (c *simCmd) Run(con *console) error {
+	if c.Tokens < 1 || c.TokensPerStep < 1 {
+		return exitError{2, errors.New("--tokens and --tokens-per-step must be at least 1")}
+	}
+	engine, err := sim.New(sim.Config{
+		Engine: c.Engine, Model: c.Model, TTFT: c.TTFT, Prefill: c.Prefill, Pace: c.Pace,
+		Tokens: c.Tokens, TokensPerStep: c.TokensPerStep, Hidden: c.Hidden,
+		PrefixCache: c.PrefixCache, AlwaysUsage: c.AlwaysUsage, Fault: c.Fault,
+	})
+	if err != nil {
+		return exitError{2, err}
+	}
+	ctx, cancel := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer cancel()
+	ln, err := new(net.ListenConfig).Listen(ctx, "tcp", c.Listen)
+	if err != nil {
+		return fmt.Errorf("%w: choose another address with --listen", err)
+	}
+	server := &http.Server{Handler: engine, ReadHeaderTimeout: time.Minute}
+	context.AfterFunc(ctx, func() { _ = server.Close() })
+	fmt.Fprintf(con.out, "Simulating %s on http://%s\n", c.Engine, ln.Addr())
+	if err := server.Serve(ln); !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
+	t := engine.Truth()
+	fmt.Fprintf(con.out, "Answered %d requests (%d more aborted): %d prompt tokens, %d of them cached, and %d output tokens\n",
+		t.Requests, t.Aborted, t.PromptTokens, t.CachedTokens, t.OutputTokens)
+	return nil
+}

@@ -1,0 +1,204 @@
+package sim
+
+import (
+	"encoding/json"
+	"io"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/tokwire/tokwire/internal/capture"
+)
+
+type running struct {
+	*Server
+	url string
+}
+
+func start(t *testing.T, cfg Config) running {
+	t.Helper()
+	s, err := New(cfg)
+	if err != nil {
+		t.Fatal(err)
+	}
+	server := httptest.NewServer(s)
+	t.Cleanup(server.Close)
+	return running{s, server.URL}
+}
+
+type answer struct {
+	status      int
+	proto, body string
+	header      http.Header
+}
+
+// send makes a POST, or a GET if there is no body.
+func (s running) send(t *testing.T, path, body string) answer {
+	t.Helper()
+	method := http.MethodPost
+	if body == "" {
+		method = http.MethodGet
+	}
+	req, _ := http.NewRequestWithContext(t.Context(), method, s.url+path, strings.NewReader(body))
+	resp, err := http.DefaultClient.Do(req)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer resp.Body.Close()
+	got, err := io.ReadAll(resp.Body)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return answer{resp.StatusCode, resp.Proto, string(got), resp.Header}
+}
+
+// objects returns the JSON of each event or line.
+func objects(body string) (all []string) {
+	for line := range strings.Lines(body) {
+		if line = strings.TrimSpace(strings.TrimPrefix(line, "data: ")); strings.HasPrefix(line, "{") {
+			all = append(all, line)
+		}
+	}
+	return all
+}
+
+// shape blanks what depends on the model, the tokeniser or the clock. Counts of output stay.
+func shape(body string) string {
+	for _, mask := range []string{
+		`("(?:id|system_fingerprint|created_at|content|text|response)":)"[^"]+"`,
+		`("(?:created|prompt_tokens|total_tokens|cached_tokens|cache_n|prompt_n|prompt_eval_count|tokens_evaluated)":)\d+`,
+		`("(?:\w+_ms|\w+_per_second|\w+_duration)":)[\d.]+`,
+		`("(?:prompt_token_ids|tokens)":)\[[\d,]+\]`,
+	} {
+		body = regexp.MustCompile(mask).ReplaceAllString(body, "${1}_")
+	}
+	return body
+}
+
+func TestBytesAreThoseOfTheCaptures(t *testing.T) {
+	common := "chat-plain chat-usage chat-usage-continuous chat-stop chat-stop-usage chat-options-empty chat-options-null " +
+		"chat-usage-false chat-nonstream completions-plain completions-usage completions-usage-continuous completions-nonstream "
+	for _, tc := range []struct {
+		server string
+		cfg    Config
+		cases  string
+	}{
+		{"vllm", Config{Engine: "vllm"}, common + "chat-stop-usage-continuous chat-n2 chat-n2-usage-continuous chat-n2-nonstream " +
+			"completions-n2-usage-continuous completions-stop-usage-continuous chat-one-token-usage-continuous " +
+			"chat-options-continuous-false chat-options-continuous-only chat-usage-null chat-usage-false-continuous " +
+			"chat-options-unknown completions-options-empty chat-nonstream-options-empty chat-nonstream-options-null version"},
+		{"vllm", Config{Engine: "vllm", AlwaysUsage: true}, "chat-forced-plain chat-forced-usage-false completions-forced-plain"},
+		{"llama-server", Config{Engine: "llamacpp"}, common + "chat-timings chat-all chat-stop-all chat-one-token chat-n2-nonstream " +
+			"completions-all completions-stop-usage chat-nonstream-usage chat-options-wrong-type health"},
+		{"ollama", Config{Engine: "ollama"}, common + "chat-all chat-n2-usage chat-one-token completions-stop-usage " +
+			"chat-nonstream-usage native-chat native-chat-stop native-chat-nonstream root version"},
+	} {
+		s := start(t, tc.cfg)
+		for name := range strings.FieldsSeq(tc.cases) {
+			c := capture.Get(tc.server + "/" + name)
+			got := s.send(t, c.Path, string(c.Request))
+			if got, want := shape(got.body), shape(string(c.Body)); got != want {
+				t.Errorf("%s:\n%s\nwant\n%s", c, got, want)
+			}
+			if kind, _, _ := strings.Cut(got.header.Get("Content-Type"), ";"); !strings.Contains(string(c.Head), ": "+kind) {
+				t.Errorf("%s: Content-Type is %s", c, kind)
+			}
+		}
+	}
+}
+
+// The simulator leaves out members that echo the request's settings, so here its events need only be parts of the real ones.
+func TestEventsAreThoseOfTheCaptures(t *testing.T) {
+	for server, engine := range map[string]string{"llama-server": "llamacpp", "ollama": "ollama"} {
+		s := start(t, Config{Engine: engine})
+		cases := "messages messages-nonstream responses responses-nonstream responses-length embeddings " + map[string]string{
+			"llamacpp": "native-completion native-completion-timings native-completion-nonstream",
+			"ollama":   "native-generate native-generate-nonstream native-embed tags",
+		}[engine]
+		for name := range strings.FieldsSeq(cases) {
+			c := capture.Get(server + "/" + name)
+			got, want := objects(s.send(t, c.Path, string(c.Request)).body), objects(string(c.Body))
+			if len(got) != len(want) {
+				t.Errorf("%s: %d events, want %d", c, len(got), len(want))
+				continue
+			}
+			for i := range got {
+				if extra := unknownMembers(t, got[i], want[i]); extra != nil || gjson.Get(got[i], "type").Str != gjson.Get(want[i], "type").Str {
+					t.Errorf("%s: %s\nis no part of %s\nextra: %v", c, got[i], want[i], extra)
+				}
+			}
+		}
+	}
+}
+
+func unknownMembers(t *testing.T, got, want string) (extra []string) {
+	t.Helper()
+	var walk func(paths map[string]bool, at string, v any)
+	walk = func(paths map[string]bool, at string, v any) {
+		paths[at] = true
+		switch v := v.(type) {
+		case map[string]any:
+			for name, member := range v {
+				walk(paths, at+"."+name, member)
+			}
+		case []any:
+			for _, item := range v {
+				walk(paths, at, item)
+			}
+		}
+	}
+	paths := func(text string) map[string]bool {
+		var v any
+		if err := json.Unmarshal([]byte(text), &v); err != nil {
+			t.Fatalf("%v: %s", err, text)
+		}
+		all := map[string]bool{}
+		walk(all, "", v)
+		return all
+	}
+	known := paths(want)
+	for _, path := range slices.Sorted(maps.Keys(paths(got))) {
+		if !known[path] {
+			extra = append(extra, path)
+		}
+	}
+	return extra
+}
+
+func TestRefusalsAreThoseOfTheCaptures(t *testing.T) {
+	for engine, cases := range map[string]string{
+		"vllm":     "vllm/chat-nonstream-usage vllm/error-options-type vllm/error-bad-json vllm/error-no-messages",
+		"ollama":   "ollama/chat-options-wrong-type ollama/error-bad-json ollama/error-no-messages",
+		"llamacpp": "llama-server/error-no-messages",
+	} {
+		s := start(t, Config{Engine: engine})
+		for name := range strings.FieldsSeq(cases) {
+			c := capture.Get(name)
+			if got := s.send(t, c.Path, string(c.Request)); got.status != c.Status || unknownMembers(t, got.body, string(c.Body)) != nil {
+				t.Errorf("%s: %d %s", c, got.status, got.body)
+			}
+		}
+	}
+}
+
+func TestMetricNamesAreThoseOfTheCaptures(t *testing.T) {
+	for server, engine := range map[string]string{"llama-server": "llamacpp", "vllm": "vllm"} {
+		want, found := string(capture.Get(server+"/metrics").Body), 0
+		for line := range strings.Lines(start(t, Config{Engine: engine}).send(t, "/metrics", "").body) {
+			if strings.HasPrefix(line, "# TYPE") {
+				if found++; !strings.Contains(want, line) {
+					t.Errorf("%s has no %s", server, line)
+				}
+			}
+		}
+		if found < 5 {
+			t.Errorf("%s: only %d metrics", engine, found)
+		}
+	}
+}
