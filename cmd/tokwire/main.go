@@ -13,6 +13,7 @@ import (
 // cli lists the commands, each of which has its own file.
 type cli struct {
 	Version kong.VersionFlag `help:"Print the version and exit." env:"-"`
+	Serve   serveCmd         `cmd:"" help:"Run the proxy."`
 	CA      caCmd            `cmd:"" name:"ca" help:"Make the certificate authority for forward mode."`
 	Sim     simCmd           `cmd:"" help:"Run a simulated engine with known timing."`
 }

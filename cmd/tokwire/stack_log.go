@@ -1,0 +1,65 @@
+package main
+
+import (
+	"cmp"
+	"io"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/rs/zerolog"
+	"golang.org/x/term"
+
+	"github.com/tokwire/tokwire/accounting"
+	"github.com/tokwire/tokwire/internal/explain"
+	"github.com/tokwire/tokwire/internal/spool"
+)
+
+// newStackLog returns a logger that never waits for w, and the queue to close at the end.
+func newStackLog(w io.Writer, level string) (zerolog.Logger, *spool.Writer) {
+	queue := spool.New(w, spool.Options{Limit: 1 << 20})
+	var out io.Writer = queue
+	if writesToTerminal(w) {
+		out = zerolog.ConsoleWriter{Out: queue, TimeFormat: time.TimeOnly, NoColor: true}
+	}
+	least, _ := zerolog.ParseLevel(cmp.Or(level, "info")) // kong has checked it.
+	return zerolog.New(out).Level(least).With().Timestamp().Logger(), queue
+}
+
+func writesToTerminal(w io.Writer) bool {
+	f, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(f.Fd()))
+}
+
+// auditWarner logs a disagreement at most once a minute. The metrics and records have them all.
+type auditWarner struct {
+	log zerolog.Logger
+
+	mu      sync.Mutex
+	next    time.Time
+	skipped int
+}
+
+func (*auditWarner) Started(*accounting.Record)      {}
+func (*auditWarner) Arrived(*accounting.Record, int) {}
+func (*auditWarner) Unmeasured(_, _ string)          {}
+func (*auditWarner) Retried(_, _ string)             {}
+
+func (w *auditWarner) Ended(r *accounting.Record) {
+	if r.Verdict != accounting.Disagrees {
+		return
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	now := time.Now()
+	if now.Before(w.next) {
+		w.skipped++
+		return
+	}
+	e := w.log.Warn().Str("upstream", r.Upstream).Str("model", r.Model).Str("id", r.ID)
+	if w.skipped > 0 {
+		e.Int("others_since_last_warning", w.skipped)
+	}
+	e.Msg(explain.Disagreement(r))
+	w.next, w.skipped = now.Add(time.Minute), 0
+}

@@ -1,0 +1,112 @@
+package exporter
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	dto "github.com/prometheus/client_model/go"
+	"google.golang.org/protobuf/types/known/timestamppb"
+)
+
+// Native buckets are 2^(1/8), or 9%, apart. Limiting their range bounds a histogram's memory.
+const (
+	nativeSchema  = 3
+	nativeZero    = 1.0 / (1 << 24)
+	nativeLargest = 1 << 32
+)
+
+// histogram is both classic and native. It exists because client_golang's own cannot take a value with a weight,
+// and an arrival of k tokens is k samples.
+type histogram struct {
+	count, zero uint64
+	sum         float64
+	classic     []uint64 // the last is +Inf
+	native      map[int]int64
+	exemplars   []exemplar // like classic; nil until a request has a trace
+}
+
+// exemplar is the last traced request that fell into a bucket.
+type exemplar struct {
+	traceID string
+	time    time.Time
+	value   float64
+}
+
+// observe adds n samples of x.value. Values below zero count as zero, so that the sum stays a counter.
+func (h *histogram) observe(bounds []float64, x exemplar, n uint32) {
+	if h.classic == nil {
+		h.classic, h.native = make([]uint64, len(bounds)+1), map[int]int64{}
+	}
+	x.value = max(x.value, 0)
+	h.count += uint64(n)
+	h.sum += x.value * float64(n)
+	bucket := classicIndex(bounds, x.value)
+	h.classic[bucket] += uint64(n)
+	if x.value <= nativeZero {
+		h.zero += uint64(n)
+	} else {
+		h.native[nativeIndex(min(x.value, nativeLargest))] += int64(n)
+	}
+	if x.traceID != "" {
+		if h.exemplars == nil {
+			h.exemplars = make([]exemplar, len(h.classic))
+		}
+		h.exemplars[bucket] = x
+	}
+}
+
+func classicIndex(bounds []float64, v float64) int {
+	i, _ := slices.BinarySearch(bounds, v)
+	return i
+}
+
+// nativeIndex is the least i with v ≤ 2^(i/8).
+func nativeIndex(v float64) int {
+	return int(math.Ceil(math.Log2(v) * (1 << nativeSchema)))
+}
+
+// snapshot returns the histogram as it is now.
+func (h *histogram) snapshot(desc *prometheus.Desc, bounds []float64, created time.Time, labels []string) (prometheus.Metric, error) {
+	native, err := prometheus.NewConstNativeHistogram(
+		desc, h.count, h.sum, h.native, nil, h.zero, nativeSchema, nativeZero, created, labels...)
+	if err != nil {
+		return nil, err
+	}
+	s := &histogramSnapshot{Metric: native, buckets: make([]*dto.Bucket, len(h.classic))}
+	var below uint64
+	for i, n := range h.classic {
+		below += n
+		b := &dto.Bucket{CumulativeCount: new(below), UpperBound: new(math.Inf(1))}
+		if i < len(bounds) {
+			*b.UpperBound = bounds[i]
+		}
+		if h.exemplars != nil && h.exemplars[i].traceID != "" {
+			x := h.exemplars[i]
+			b.Exemplar = &dto.Exemplar{
+				Label:     []*dto.LabelPair{{Name: new("trace_id"), Value: new(x.traceID)}},
+				Value:     new(x.value),
+				Timestamp: timestamppb.New(x.time),
+			}
+			s.exemplars = append(s.exemplars, b.Exemplar)
+		}
+		s.buckets[i] = b
+	}
+	return s, nil
+}
+
+// histogramSnapshot adds classic buckets and exemplars to a constant native histogram.
+type histogramSnapshot struct {
+	prometheus.Metric
+	buckets   []*dto.Bucket
+	exemplars []*dto.Exemplar
+}
+
+func (s *histogramSnapshot) Write(out *dto.Metric) error {
+	if err := s.Metric.Write(out); err != nil {
+		return err
+	}
+	out.Histogram.Bucket, out.Histogram.Exemplars = s.buckets, s.exemplars
+	return nil
+}

@@ -1,0 +1,140 @@
+package exporter
+
+import (
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/tokwire/tokwire/accounting"
+)
+
+// encodeRecord gives what encoding/json gives for the record's tags, without reflection or allocation.
+func encodeRecord(e *zerolog.Event, r *accounting.Record) {
+	var buf [len(time.RFC3339Nano)]byte
+	e.Int("v", r.V)
+	e.Bytes("time", r.Time.AppendFormat(buf[:0], time.RFC3339Nano)) // zerolog's own time format is a global.
+	putString(e, "id", r.ID)
+	putString(e, "upstream", r.Upstream)
+	putString(e, "engine", r.Engine)
+	putString(e, "api", r.API)
+	putString(e, "model", r.Model)
+	e.Bool("stream", r.Stream)
+	putString(e, "forced", r.Forced)
+
+	putNonZero(e, "status", r.Status)
+	putString(e, "outcome", r.Outcome)
+	putString(e, "finish_reason", r.FinishReason)
+	putNonZero(e, "choices", r.Choices)
+	putNonZero(e, "in_flight", r.InFlight)
+
+	putInt(e, "prompt_tokens", r.PromptTokens)
+	putInt(e, "cached_tokens", r.CachedTokens)
+	putInt(e, "output_tokens", r.OutputTokens)
+	putInt(e, "reasoning_tokens", r.ReasoningTokens)
+
+	putFloat(e, "proxy_ms", r.ProxyMs)
+	putFloat(e, "headers_ms", r.HeadersMs)
+	putFloat(e, "ttft_ms", r.TTFTMs)
+	putFloat(e, "first_content_ms", r.FirstContentMs)
+	putFloat(e, "decode_ms", r.DecodeMs)
+	putFloat(e, "duration_ms", r.DurationMs)
+	putNonZero(e, "itl_count", r.ITLCount)
+	putFloat(e, "decode_tps", r.DecodeTPS)
+	putFloat(e, "max_gap_ms", r.MaxGapMs)
+	putString(e, "attribution", r.Attribution)
+	putFloat(e, "relay_lag_ms", r.RelayLagMs)
+
+	encodeClaimed(e, r.Claimed)
+	putFloat(e, "expected_decode_ms", r.ExpectedDecodeMs)
+	putFloat(e, "unaccounted_ms", r.UnaccountedMs)
+	putString(e, "verdict", r.Verdict)
+	putStrings(e, "findings", r.Findings)
+
+	putStrings(e, "notes", r.Notes)
+	encodeLabels(e, r.Labels)
+	putString(e, "trace_id", r.TraceID)
+}
+
+func encodeClaimed(e *zerolog.Event, c *accounting.Claimed) {
+	if c == nil {
+		return
+	}
+	d := e.CreateDict()
+	putFloat(d, "queue_ms", c.QueueMs)
+	putFloat(d, "prompt_ms", c.PromptMs)
+	putFloat(d, "decode_ms", c.DecodeMs)
+	putInt(d, "decode_tokens", c.DecodeTokens)
+	putFloat(d, "decode_tps", c.DecodeTPS)
+	putInt(d, "prompt_tokens", c.PromptTokens)
+	putFloat(d, "total_ms", c.TotalMs)
+	e.Dict("claimed", d)
+}
+
+func encodeLabels(e *zerolog.Event, labels map[string]string) {
+	if len(labels) == 0 {
+		return
+	}
+	names := slices.AppendSeq(make([]string, 0, 8), maps.Keys(labels))
+	slices.Sort(names)
+	d := e.CreateDict()
+	for _, name := range names {
+		d.Str(name, labels[name])
+	}
+	e.Dict("labels", d)
+}
+
+func encodeArrivals(e *zerolog.Event, arrivals []accounting.Arrival) {
+	if len(arrivals) == 0 {
+		return
+	}
+	b := append(make([]byte, 0, 16*len(arrivals)), '[')
+	for i, a := range arrivals {
+		if i > 0 {
+			b = append(b, ',')
+		}
+		b = strconv.AppendFloat(append(b, '['), a.Ms, 'f', -1, 64)
+		b = strconv.AppendInt(append(b, ','), int64(a.Tokens), 10)
+		if a.Choice != 0 {
+			b = strconv.AppendInt(append(b, ','), int64(a.Choice), 10)
+		}
+		b = append(b, ']')
+	}
+	e.RawJSON("arrivals", append(b, ']'))
+}
+
+func putString(e *zerolog.Event, key, v string) {
+	if v != "" {
+		e.Str(key, v)
+	}
+}
+
+func putStrings(e *zerolog.Event, key string, v []string) {
+	if len(v) > 0 {
+		e.Strs(key, v)
+	}
+}
+
+func putNonZero(e *zerolog.Event, key string, v int) {
+	if v != 0 {
+		e.Int(key, v)
+	}
+}
+
+func putInt(e *zerolog.Event, key string, v *int) {
+	if v != nil {
+		e.Int(key, *v)
+	}
+}
+
+func putFloat(e *zerolog.Event, key string, v *float64) {
+	if known(v) {
+		e.Float64(key, *v)
+	}
+}
+
+// known keeps out NaN and infinity, which JSON cannot hold and a histogram's sum never recovers from.
+func known(v *float64) bool { return v != nil && !math.IsNaN(*v) && !math.IsInf(*v, 0) }

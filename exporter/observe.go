@@ -1,0 +1,162 @@
+package exporter
+
+import (
+	"cmp"
+	"strings"
+	"time"
+
+	"github.com/tokwire/tokwire/accounting"
+	"github.com/tokwire/tokwire/internal/note"
+)
+
+// maxArrivalTokens is more than any engine sends at once. One wrong count must not outweigh every true sample.
+const maxArrivalTokens = 1 << 20
+
+// observation adds one record to one group, whose lock is held.
+type observation struct {
+	*group
+	families *[familyCount]family
+	exemplar exemplar
+}
+
+func (m *Metrics) observe(req request, r *accounting.Record, end time.Time) {
+	// A slow client held back our reads, so the times are not the engine's.
+	timed := !r.HasNote(note.SlowClient)
+	o := observation{&req.set.group, &m.families, exemplar{traceID: sampledTrace(r), time: end}}
+
+	o.mu.Lock()
+	finish := finishLabel(r.FinishReason)
+	o.at(requests, extra{r.Outcome, finish, m.code(r.Status)}).value++
+	for _, code := range r.Notes {
+		o.at(notes, extra{code}).value++
+	}
+	o.tokens(r, req.counted)
+	o.audit(r, finish, timed)
+	if timed {
+		o.times(r)
+	}
+	o.mu.Unlock()
+
+	if timed {
+		o.group = &req.upstream.group
+		o.mu.Lock()
+		o.seconds(proxyTime, "", r.ProxyMs)
+		o.seconds(relayLag, "", r.RelayLagMs)
+		o.mu.Unlock()
+	}
+}
+
+func (o *observation) tokens(r *accounting.Record, counted int) {
+	o.total(promptTokens, r.PromptTokens, 0)
+	o.total(cachedTokens, r.CachedTokens, 0)
+	o.total(generationTokens, r.OutputTokens, counted)
+	o.total(reasoningTokens, r.ReasoningTokens, 0)
+	if r.Outcome != accounting.OK {
+		return
+	}
+	if r.PromptTokens != nil {
+		o.sample(promptSize, "", float64(*r.PromptTokens))
+	}
+	if r.OutputTokens != nil {
+		o.sample(generationSize, "", float64(*r.OutputTokens))
+	}
+}
+
+func (o *observation) audit(r *accounting.Record, finish string, timed bool) {
+	if r.Verdict != "" {
+		o.at(checks, extra{finish, r.Verdict}).value++
+	}
+	for _, finding := range r.Findings {
+		o.at(findings, extra{finish, finding}).value++
+	}
+	if timed && r.Claimed != nil && known(r.Claimed.DecodeMs) && known(r.ExpectedDecodeMs) {
+		o.sample(decodeRatio, finish, *r.Claimed.DecodeMs / *r.ExpectedDecodeMs)
+	}
+}
+
+func (o *observation) times(r *accounting.Record) {
+	bound := "exact"
+	if r.HasNote(note.TTFTUpperBound) {
+		bound = "upper"
+	}
+	attribution := cmp.Or(r.Attribution, accounting.Estimated)
+	o.seconds(ttft, bound, r.TTFTMs)
+	o.seconds(firstContent, "", r.FirstContentMs)
+	o.seconds(maxGap, "", r.MaxGapMs)
+	o.seconds(unaccounted, "", r.UnaccountedMs)
+
+	var gaps *series
+	x := o.exemplar
+	for ms, n := range r.ITL() {
+		if n < 0 || n > maxArrivalTokens || !known(&ms) {
+			continue
+		}
+		if gaps == nil {
+			gaps = o.at(itl, extra{attribution})
+		}
+		x.value = ms / 1000
+		gaps.observe(o.families[itl].buckets, x, uint32(n))
+	}
+
+	if r.Outcome != accounting.OK {
+		return
+	}
+	o.seconds(e2e, "", r.DurationMs)
+	if known(r.DecodeTPS) {
+		o.sample(decodeRate, attribution, *r.DecodeTPS)
+		o.sample(tpot, attribution, 1 / *r.DecodeTPS)
+	}
+}
+
+// total makes the series even for a count of 0: that the server reported it is information.
+func (o *observation) total(id familyID, n *int, counted int) {
+	if n != nil {
+		o.at(id, extra{}).value += float64(max(*n-counted, 0))
+	}
+}
+
+func (o *observation) seconds(id familyID, label string, ms *float64) {
+	if ms != nil {
+		o.sample(id, label, *ms/1000)
+	}
+}
+
+func (o *observation) sample(id familyID, label string, v float64) {
+	if known(&v) {
+		x := o.exemplar
+		x.value = v
+		o.at(id, extra{label}).observe(o.families[id].buckets, x, 1)
+	}
+}
+
+func (m *Metrics) code(status int) string {
+	switch {
+	case status == 0:
+		return none
+	case status < 100 || status >= len(m.codes):
+		return other
+	}
+	return m.codes[status]
+}
+
+func finishLabel(reason string) string {
+	switch reason {
+	case "":
+		return none
+	case "stop", "length", "tool_calls", "content_filter":
+		return reason
+	}
+	return other
+}
+
+// sampledTrace is the record's trace id, unless the client said that the trace is not being kept.
+func sampledTrace(r *accounting.Record) string {
+	const flagsEnd = 55 // in a traceparent header; the lowest bit is "sampled"
+	if len(r.TraceID) != 32 || strings.Trim(r.TraceID, "0123456789abcdef") != "" {
+		return ""
+	}
+	if p := r.TraceParent; len(p) >= flagsEnd && p[3:35] == r.TraceID && strings.IndexByte("13579bdf", p[flagsEnd-1]) < 0 {
+		return ""
+	}
+	return r.TraceID
+}

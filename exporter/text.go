@@ -1,0 +1,72 @@
+package exporter
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tokwire/tokwire/accounting"
+	"github.com/tokwire/tokwire/internal/explain"
+	"github.com/tokwire/tokwire/internal/note"
+)
+
+// textLine is the record for someone at a terminal. ≤ marks an upper bound and ~ an estimate.
+func textLine(r *accounting.Record) []byte {
+	parts := []string{r.Time.Local().Format(time.TimeOnly)}
+	add := func(format string, args ...any) { parts = append(parts, fmt.Sprintf(format, args...)) }
+
+	add("%s", strings.TrimSpace(labelValue(r.Upstream)+" "+r.API+" "+labelValue(r.Model)))
+	add("%s", ending(r))
+	if r.PromptTokens != nil && r.CachedTokens != nil && *r.CachedTokens > 0 {
+		add("in %d (%d cached)", *r.PromptTokens, *r.CachedTokens)
+	} else if r.PromptTokens != nil {
+		add("in %d", *r.PromptTokens)
+	}
+	if r.OutputTokens != nil {
+		add("out %d", *r.OutputTokens)
+	}
+	if known(r.TTFTMs) {
+		add("ttft %s%s", mark("≤", r.HasNote(note.TTFTUpperBound)), duration(*r.TTFTMs))
+	}
+	if known(r.DecodeTPS) {
+		add("%s%.1f tok/s", mark("~", r.Attribution == accounting.Estimated), *r.DecodeTPS)
+	}
+	if known(r.MaxGapMs) {
+		add("max gap %s", duration(*r.MaxGapMs))
+	}
+	if known(r.DurationMs) {
+		add("total %s", duration(*r.DurationMs))
+	}
+	if r.Verdict == accounting.Disagrees {
+		add("engine disagrees: %s", strings.Join(r.Findings, ", "))
+	}
+	if len(r.Notes) > 0 {
+		add("%v", r.Notes)
+	}
+	return []byte(explain.Printable(strings.Join(parts, "  ")) + "\n")
+}
+
+func ending(r *accounting.Record) string {
+	switch {
+	case r.Outcome == accounting.OK && r.FinishReason != "":
+		return "ok " + r.FinishReason
+	case r.Status >= 300:
+		return r.Outcome + " " + strconv.Itoa(r.Status)
+	}
+	return r.Outcome
+}
+
+func mark(sign string, applies bool) string {
+	if applies {
+		return sign
+	}
+	return ""
+}
+
+func duration(ms float64) string {
+	if ms >= 1000 {
+		return fmt.Sprintf("%.2f s", ms/1000)
+	}
+	return fmt.Sprintf("%.1f ms", ms)
+}
