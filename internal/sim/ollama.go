@@ -32,7 +32,7 @@ func ollamaChat(x *exchange) {
 	head := x.head() + ollamaFingerprint
 	if !x.stream {
 		choices := x.wholeChoices(`{"index":%d,"message":{"role":"assistant","content":%s},"finish_reason":%s}`)
-		x.replyf(`%s,"choices":[%s]%s}`, head, choices, x.openAIUsage(""))
+		x.replyf(`%s,"choices":[%s]%s}`+"\n", head, choices, x.openAIUsage(""))
 		return
 	}
 	const event = `%s,"choices":[{"index":0,"delta":{"role":"assistant","content":%s},"finish_reason":%s}]}`
@@ -53,7 +53,7 @@ func ollamaCompletions(x *exchange) {
 	const choice = `{"text":%[2]s,"index":%[1]d,"finish_reason":%[3]s}`
 	if !x.stream {
 		choices := x.wholeChoices(choice)
-		x.replyf(`%s%s,"choices":[%s]%s}`, x.head(), ollamaFingerprint, choices, x.openAIUsage(""))
+		x.replyf(`%s%s,"choices":[%s]%s}`+"\n", x.head(), ollamaFingerprint, choices, x.openAIUsage(""))
 		return
 	}
 	event := func(choices, usage string) {

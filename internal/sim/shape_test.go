@@ -70,6 +70,8 @@ func objects(body string) (all []string) {
 
 // shape blanks what depends on the model, the tokeniser or the clock. Counts of output stay.
 func shape(body string) string {
+	// vLLM leaves this out when nothing was cached.
+	body = regexp.MustCompile(`(,"completion_tokens":\d+),"prompt_tokens_details":\{[^}]*\}`).ReplaceAllString(body, "$1")
 	for _, mask := range []string{
 		`("(?:id|system_fingerprint|created_at|content|text|response)":)"[^"]+"`,
 		`("(?:created|prompt_tokens|total_tokens|cached_tokens|cache_n|prompt_n|prompt_eval_count|tokens_evaluated)":)\d+`,

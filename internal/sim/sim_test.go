@@ -1,0 +1,231 @@
+package sim
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/tidwall/gjson"
+)
+
+func chat(prompt, more string) string {
+	return `{"messages":[{"role":"user","content":"` + prompt + `"}],"stream":true` + more + "}"
+}
+
+// column lists one member of each event that has it.
+func column(body, path string) string {
+	var all []string
+	for _, object := range objects(body) {
+		if v := gjson.Get(object, path); v.Exists() {
+			all = append(all, v.Raw)
+		}
+	}
+	return strings.Join(all, " ")
+}
+
+func TestWhatEachEngineSends(t *testing.T) {
+	const (
+		usage = `,"stream_options":{"include_usage":true}`
+		both  = `,"stream_options":{"include_usage":true,"continuous_usage_stats":true}`
+		count = "usage.completion_tokens"
+	)
+	for _, tc := range []struct {
+		cfg                Config
+		more, member, want string
+	}{
+		{Config{Engine: "vllm", Hidden: 8}, both, count, "0 9 10 11 11"},
+		{Config{Engine: "vllm", TokensPerStep: 4}, both, count, "0 1 5 9 11 11"},
+		{Config{Engine: "vllm"}, `,"n":3` + usage, count, "33"},
+		{Config{Engine: "vllm"}, `,"stop":["is one"]` + usage, count, "5"},
+		{Config{Engine: "vllm"}, `,"max_tokens":40,"ignore_eos":true` + usage, count, "40"},
+		{Config{Engine: "vllm-new"}, "", "[system_fingerprint,choices.0.finish_reason].1", `"stop"`},
+		{Config{Engine: "vllm-new"}, usage, "[system_fingerprint,choices.#].1", "0"},
+		{Config{Engine: "vllm-new", AlwaysUsage: true, Hidden: 10}, "", count, "0 11 11"},
+		{Config{Engine: "sglang"}, `,"stream_options":{}`, "usage", ""},
+		{Config{Engine: "sglang", Hidden: 8}, "", "usage", "null null"},
+		{Config{Engine: "sglang", Hidden: 8}, both, count, "9 10 11"},
+		{Config{Engine: "sglang", AlwaysUsage: true}, `,"stream_options":{"include_usage":false}`, count, "11"},
+		{Config{Engine: "fastdeploy"}, `,"stream_options":{}`, count, "11"},
+		{Config{Engine: "fastdeploy", Hidden: 9}, `,"stream_options":{"include_usage":false,"continuous_usage_stats":true}`, count, "0 10 11"},
+		{Config{Engine: "llamacpp", Hidden: 8}, `,"timings_per_token":true`, "timings.predicted_n", "1 9 10 11"},
+		{Config{Engine: "llamacpp", TokensPerStep: 3}, `,"timings_per_token":true`, "timings.predicted_n", "1 2 3 4 5 6 7 8 9 10 11"},
+		{Config{Engine: "llamacpp"}, `,"n":2` + usage, count, "11 11"},
+		{Config{Engine: "ollama", Hidden: 8}, "", "choices.0.delta.content", `" all" " come" ""`},
+		{Config{Engine: "strata"}, `,"stream_options":{"include_usage":false}`, count, "11"},
+		{Config{Engine: "openai", Hidden: 9}, usage, "usage.@this", `null null null {"prompt_tokens":1,"completion_tokens":11,` +
+			`"total_tokens":12,"prompt_tokens_details":{"cached_tokens":0},"completion_tokens_details":{"reasoning_tokens":0}}`},
+		{Config{Engine: "openai"}, both, "error.message", `"Unknown parameter: 'stream_options.continuous_usage_stats'."`},
+	} {
+		if got := column(start(t, tc.cfg).send(t, chatPath, chat("#stop", tc.more)).body, tc.member); got != tc.want {
+			t.Errorf("%+v %s: %s is %s, want %s", tc.cfg, tc.more, tc.member, got, tc.want)
+		}
+	}
+}
+
+func TestStrataSpeaksAsPythonDoes(t *testing.T) {
+	got := start(t, Config{Engine: "strata"}).send(t, chatPath, chat("#stop", `,"model":"a\",b:c"`))
+	if got.proto != "HTTP/1.0" || !strings.Contains(got.body, `"model": "a\",b:c", "choices": [{"index": 0, `) {
+		t.Errorf("%s\n%s", got.proto, got.body)
+	}
+}
+
+// slowClient notes the time of each write, and holds one of them up.
+type slowClient struct {
+	*httptest.ResponseRecorder
+	start time.Time
+	times []time.Duration
+}
+
+func (c *slowClient) Write(p []byte) (int, error) {
+	if c.times = append(c.times, time.Since(c.start)); len(c.times) == 2 {
+		time.Sleep(30 * time.Millisecond)
+	}
+	return c.ResponseRecorder.Write(p)
+}
+
+// onFakeClock answers one request where time passes only by sleeping.
+func onFakeClock(t *testing.T, cfg Config, path, body string) *slowClient {
+	t.Helper()
+	c := &slowClient{ResponseRecorder: httptest.NewRecorder()}
+	synctest.Test(t, func(t *testing.T) {
+		s, err := New(cfg)
+		if err != nil {
+			t.Fatal(err)
+		}
+		c.start = time.Now()
+		s.ServeHTTP(c, httptest.NewRequestWithContext(t.Context(), http.MethodPost, path, strings.NewReader(body)))
+	})
+	return c
+}
+
+func TestALateStepDoesNotDelayTheRest(t *testing.T) {
+	cfg := Config{TTFT: 90 * time.Millisecond, Prefill: 5 * time.Millisecond, Pace: 20 * time.Millisecond}
+	got := fmt.Sprint(onFakeClock(t, cfg, chatPath, chat("two words", `,"max_tokens":5`)).times)
+	if want := "[100ms 120ms 150ms 160ms 180ms]"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestClaims(t *testing.T) {
+	const timings = "[timings.prompt_ms,timings.predicted_ms,timings.predicted_per_second]"
+	for _, tc := range []struct{ engine, fault, path, more, member, want string }{
+		{"llamacpp", "", chatPath, "", timings, "[100.0,700.0,21.42857142857143]"},
+		{"llamacpp", LastStep, chatPath, "", timings, "[100.0,50.0,21.42857142857143]"},
+		{"llamacpp", LastStep, chatPath, `,"max_tokens":15`, timings, "[100.0,700.0,21.42857142857143]"},
+		{"llamacpp", LastSegment, chatPath, "", timings, "[100.0,200.0,75.0]"},
+		{"llamacpp", WrongUnits, chatPath, "", timings, "[0.1,0.7,21.42857142857143]"},
+		{"ollama", "", "/api/chat", "", "[prompt_eval_duration,eval_duration]", "[100000000,700000000]"},
+		{"sglang", "", "/generate", "", "meta_info.[e2e_latency,decode_throughput]", "[0.8,20.0]"},
+		{"vllm-new", "", chatPath, `,"stream_options":{}`, "metrics.@values", "[100.0,700.0,0.0,50.0,18.75]"},
+	} {
+		cfg := Config{Engine: tc.engine, Fault: tc.fault, Tokens: 15, TTFT: 100 * time.Millisecond, Pace: 50 * time.Millisecond}
+		events := objects(onFakeClock(t, cfg, tc.path, chat("hi", tc.more)).Body.String())
+		if got := gjson.Get(events[len(events)-1], tc.member).Raw; got != tc.want {
+			t.Errorf("%s %s %s: got %s, want %s", tc.engine, tc.fault, tc.more, got, tc.want)
+		}
+	}
+}
+
+func TestCacheAndCounters(t *testing.T) {
+	for engine, lines := range map[string][]string{
+		"vllm": {
+			`vllm:prompt_tokens_total{model_name="sim"} 133`, `vllm:prefix_cache_hits_total{model_name="sim"} 80`,
+			`vllm:request_success_total{finished_reason="length",model_name="sim"} 3`,
+			`vllm:inter_token_latency_seconds_count{model_name="sim"} 12`,
+		},
+		"sglang":     {`sglang:cached_tokens_total{model_name="sim"} 80`, `sglang:inter_token_latency_seconds_count{model_name="sim"} 24`},
+		"fastdeploy": {"fastdeploy:generation_tokens_total 27", "fastdeploy:num_requests_running 0"},
+		"llamacpp":   {"llamacpp:prompt_tokens_total 53", "llamacpp:tokens_predicted_total 27"},
+		"strata":     {`vllm:inter_token_latency_seconds_count{model_name="sim"} 24`},
+	} {
+		s := start(t, Config{Engine: engine, PrefixCache: true, TokensPerStep: 2})
+		first, cached := strings.Repeat("word ", 40), ""
+		// The second prompt holds the first answer, which is cached too.
+		for _, prompt := range []string{first, first + "Each word here is one token and they all Go on", first + "Other words"} {
+			body := s.send(t, chatPath, chat(prompt, `,"max_tokens":9,"stream_options":{"include_usage":true}`)).body
+			cached += fmt.Sprint(gjson.Parse(column(body, "usage.prompt_tokens_details.cached_tokens")).Int(), " ")
+		}
+		if want := (Truth{Requests: 3, PromptTokens: 133, CachedTokens: 80, OutputTokens: 27}); s.Truth() != want || cached != "0 48 32 " {
+			t.Errorf("%s: reported %s, and the truth is %+v", engine, cached, s.Truth())
+		}
+		page := s.send(t, "/metrics?format=prometheus", "").body
+		for _, line := range lines {
+			if !strings.Contains(page, line+"\n") {
+				t.Errorf("%s has no %s", engine, line)
+			}
+		}
+		if got := gjson.Get(s.send(t, "/metrics", "").body, "requests.#.reused").Raw; engine == "strata" && got != "[32,48,0]" {
+			t.Errorf("Strata's recent requests reused %s", got)
+		}
+	}
+}
+
+func TestAClientThatLeavesAbortsItsRequest(t *testing.T) {
+	for _, engine := range Engines() {
+		s := start(t, Config{Engine: engine, Pace: time.Hour})
+		ctx, leave := context.WithCancel(t.Context())
+		req, _ := http.NewRequestWithContext(ctx, http.MethodPost, s.url+chatPath, strings.NewReader(chat("hi", "")))
+		resp, err := http.DefaultClient.Do(req)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for lines := bufio.NewScanner(resp.Body); lines.Scan() && !strings.Contains(lines.Text(), "Each"); {
+			continue
+		}
+		leave()
+		resp.Body.Close()
+		for deadline := time.Now().Add(10 * time.Second); s.Truth().Aborted == 0 && time.Now().Before(deadline); {
+			time.Sleep(time.Millisecond)
+		}
+		if want := (Truth{Aborted: 1, PromptTokens: 1, OutputTokens: 1}); s.Truth() != want {
+			t.Errorf("%s: %+v", engine, s.Truth())
+		}
+	}
+}
+
+func TestBadConfig(t *testing.T) {
+	for want, cfg := range map[string]Config{
+		`no simulated engine "tgi"`: {Engine: "tgi"},
+		"negative":                  {Pace: -1},
+		`no fault "x"`:              {Fault: "x"},
+		"vllm reports no timings":   {Fault: LastStep},
+		"ollama has no flag":        {Engine: "ollama", AlwaysUsage: true},
+	} {
+		if _, err := New(cfg); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %s", err, want)
+		}
+	}
+}
+
+// Whatever the request, the answer is JSON, or a stream of it.
+func FuzzRequest(f *testing.F) {
+	f.Add(chat("hi", `,"n":2,"max_tokens":3,"model":"%s\u0000","stream_options":{"include_usage":true}`))
+	f.Add(`{"prompt":[1,2],"input":["a","b"],"stop":["d h"," "],"options":{"num_predict":-1},"stream":false}`)
+	f.Add(`{"text":"#stop","sampling_params":{"max_new_tokens":1},"n":1e99}`)
+	var servers []*Server
+	for _, engine := range Engines() {
+		s, _ := New(Config{Engine: engine, Tokens: 4, Hidden: 1, PrefixCache: true})
+		servers = append(servers, s)
+	}
+	f.Fuzz(func(t *testing.T, body string) {
+		if r, err := parseRequest(chatPath, []byte(body)); err == nil && r.ignoreEOS && r.limit > 100 {
+			t.Skip("a long answer only takes time")
+		}
+		for _, s := range servers {
+			for _, path := range s.Routes() {
+				w := httptest.NewRecorder()
+				s.ServeHTTP(w, httptest.NewRequestWithContext(t.Context(), http.MethodPost, path, strings.NewReader(body)))
+				all := objects(w.Body.String())
+				if len(all) == 0 || !gjson.Valid("["+strings.Join(all, ",")+"]") {
+					t.Fatalf("%s %s: %s", s.cfg.Engine, path, w.Body)
+				}
+			}
+		}
+	})
+}
