@@ -15,7 +15,11 @@ type cli struct {
 	Version kong.VersionFlag `help:"Print the version and exit." env:"-"`
 	Serve   serveCmd         `cmd:"" help:"Run the proxy."`
 	CA      caCmd            `cmd:"" name:"ca" help:"Make the certificate authority for forward mode."`
+	Check   checkCmd         `cmd:"" help:"Say what can be measured on an engine, and whether its own timings are true."`
+	Demo    demoCmd          `cmd:"" help:"Show three measuring faults on simulated engines."`
 	Sim     simCmd           `cmd:"" help:"Run a simulated engine with known timing."`
+
+	Completion completionCmd `cmd:"" help:"Print a completion script for a shell."`
 }
 
 // console is where a command reads and writes. It is passed to every Run method.

@@ -131,6 +131,9 @@ func (c *serveCmd) listen(s *stack, names []string, forward *proxy.Forward) erro
 	if s.webAddr != nil {
 		line = line.Stringer("web", s.webAddr)
 	}
+	if s.traces != nil {
+		line = line.Bool("tracing", true)
+	}
 	s.ready(true)
 	log := line.Logger()
 	log.Info().Msg("listening")

@@ -53,6 +53,7 @@ type stack struct {
 
 	logs       *spool.Writer
 	records    *exporter.Records
+	traces     *exporter.Traces
 	admin      *admin.Server
 	brokenPipe chan os.Signal
 }
@@ -78,6 +79,9 @@ func (s *stack) start(con *console, o *stackOptions) error {
 		return err
 	}
 	cfg.Log, cfg.TLS = s.log, o.tls
+	if s.startTraces(); s.traces != nil {
+		cfg.Observers = append(cfg.Observers, s.traces) // first, since it gives records their trace id
+	}
 	if !switchedOff(o.records) {
 		if err := s.startRecords(con, o); err != nil {
 			return err
@@ -186,6 +190,9 @@ func (s *stack) release(wait time.Duration) {
 		if n := s.records.Dropped(); n > 0 {
 			s.log.Warn().Uint64("records", n).Msg("some records were dropped")
 		}
+	}
+	if s.traces != nil {
+		flush(s.traces.Close)
 	}
 	if s.admin != nil {
 		s.admin.Close()
