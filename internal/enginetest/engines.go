@@ -2,13 +2,13 @@ package enginetest
 
 import (
 	_ "embed"
+	"fmt"
 	"net"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"syscall"
-	"testing"
 	"time"
 )
 
@@ -28,10 +28,11 @@ type Engine struct {
 	URL    string // http://host:port
 	Dir    string // its working folder; vLLM's holds the tokenizer, in ./tiny
 	Python string // for vLLM only, the interpreter that can import it
+	PID    int
 }
 
 // WriteModel generates a model file and returns its path. The arguments are tinymodel's, such as -layers 1.
-func WriteModel(t testing.TB, args ...string) string {
+func WriteModel(t T, args ...string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), Model+".gguf")
 	goCommand(t, append([]string{"run", "github.com/tokwire/tokwire/internal/enginetest/tinymodel", "-o", path}, args...)...)
@@ -39,7 +40,7 @@ func WriteModel(t testing.TB, args ...string) string {
 }
 
 // Llama starts llama-server on one thread.
-func Llama(t testing.TB, extraArgs ...string) *Engine {
+func Llama(t T, extraArgs ...string) *Engine {
 	t.Helper()
 	program := pinned(t, "llama/bin/llama-server")
 	model := WriteModel(t)
@@ -53,7 +54,7 @@ func Llama(t testing.TB, extraArgs ...string) *Engine {
 }
 
 // Ollama starts Ollama and creates the model in it. The first request loads the model.
-func Ollama(t testing.TB) *Engine {
+func Ollama(t T) *Engine {
 	t.Helper()
 	program := pinned(t, "ollama/bin/ollama")
 	e, _ := newEngine(t, filepath.Dir(WriteModel(t)))
@@ -69,7 +70,7 @@ func Ollama(t testing.TB) *Engine {
 }
 
 // VLLM starts vLLM's API server over a scripted core, whose step k ends 20·k ms into a request.
-func VLLM(t testing.TB, extraArgs ...string) *Engine {
+func VLLM(t T, extraArgs ...string) *Engine {
 	t.Helper()
 	python := pinned(t, "vllm/bin/python")
 	e, port := newEngine(t, t.TempDir())
@@ -80,7 +81,7 @@ func VLLM(t testing.TB, extraArgs ...string) *Engine {
 }
 
 // FreeAddr returns a loopback address for a program that cannot be given port 0.
-func FreeAddr(t testing.TB) string {
+func FreeAddr(t T) string {
 	t.Helper()
 	ln, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
@@ -90,14 +91,14 @@ func FreeAddr(t testing.TB) string {
 	return ln.Addr().String()
 }
 
-func newEngine(t testing.TB, dir string) (e *Engine, port string) {
+func newEngine(t T, dir string) (e *Engine, port string) {
 	t.Helper()
 	addr := FreeAddr(t)
 	_, port, _ = net.SplitHostPort(addr)
 	return &Engine{Addr: addr, URL: "http://" + addr, Dir: dir}, port
 }
 
-func (e *Engine) write(t testing.TB, name string, data []byte) string {
+func (e *Engine) write(t T, name string, data []byte) string {
 	t.Helper()
 	path := filepath.Join(e.Dir, name)
 	if err := os.WriteFile(path, data, 0o600); err != nil {
@@ -106,7 +107,7 @@ func (e *Engine) write(t testing.TB, name string, data []byte) string {
 	return path
 }
 
-func (e *Engine) command(t testing.TB, program string, args ...string) *exec.Cmd {
+func (e *Engine) command(t T, program string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(t.Context(), program, args...)
 	cmd.Dir = e.Dir
 	cmd.Env = append(os.Environ(), "OMP_NUM_THREADS=1", "MKL_NUM_THREADS=1")
@@ -117,7 +118,7 @@ func (e *Engine) command(t testing.TB, program string, args ...string) *exec.Cmd
 }
 
 // start runs the server, and returns once it answers readyPath.
-func (e *Engine) start(t testing.TB, readyPath string, cmd *exec.Cmd) {
+func (e *Engine) start(t T, readyPath string, cmd *exec.Cmd) {
 	t.Helper()
 	log, err := os.Create(filepath.Join(e.Dir, "engine.log"))
 	if err != nil {
@@ -128,6 +129,7 @@ func (e *Engine) start(t testing.TB, readyPath string, cmd *exec.Cmd) {
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
 	}
+	e.PID = cmd.Process.Pid
 	exited := make(chan struct{})
 	go func() {
 		_ = cmd.Wait() // it ends by our signal
@@ -138,7 +140,7 @@ func (e *Engine) start(t testing.TB, readyPath string, cmd *exec.Cmd) {
 	fail := func(what string) {
 		t.Helper()
 		output, _ := os.ReadFile(log.Name())
-		t.Fatalf("%s %s:\n%s", cmd, what, output)
+		t.Fatal(fmt.Sprintf("%s %s:\n%s", cmd, what, output))
 	}
 	deadline := time.After(3 * time.Minute)
 	for !answers(e.URL + readyPath) {

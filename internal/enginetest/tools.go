@@ -4,15 +4,25 @@
 package enginetest
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
-	"testing"
 
 	"github.com/gofrs/flock"
 )
+
+// T is the part of testing.TB that is needed, which the benchmark can provide too.
+type T interface {
+	Cleanup(func())
+	Context() context.Context
+	Fatal(args ...any)
+	Helper()
+	Skip(args ...any)
+	TempDir() string
+}
 
 // toolsDir is where .ci/install puts what is not a Debian package, one folder each.
 func toolsDir() string {
@@ -39,7 +49,7 @@ func Find(name string) (string, error) {
 	return "", notInstalled(name)
 }
 
-func missing(t testing.TB, err error) {
+func missing(t T, err error) {
 	t.Helper()
 	if os.Getenv("CI") == "true" {
 		t.Fatal(err)
@@ -48,7 +58,7 @@ func missing(t testing.TB, err error) {
 }
 
 // Tool is Find for a test.
-func Tool(t testing.TB, name string) string {
+func Tool(t T, name string) string {
 	t.Helper()
 	path, err := Find(name)
 	if err != nil {
@@ -58,7 +68,7 @@ func Tool(t testing.TB, name string) string {
 }
 
 // pinned returns a path in the tools folder. Tests hold these tools to one version's behaviour, so PATH will not do.
-func pinned(t testing.TB, name string) string {
+func pinned(t T, name string) string {
 	t.Helper()
 	path := filepath.Join(toolsDir(), name)
 	if _, err := os.Stat(path); err != nil {
@@ -68,7 +78,7 @@ func pinned(t testing.TB, name string) string {
 }
 
 // Node returns a command that runs a CommonJS script, which may require the packages of .ci/clients.
-func Node(t testing.TB, script string, args ...string) *exec.Cmd {
+func Node(t T, script string, args ...string) *exec.Cmd {
 	t.Helper()
 	cmd := exec.CommandContext(t.Context(), Tool(t, "node"), append([]string{script}, args...)...)
 	cmd.Env = append(os.Environ(), "NODE_PATH="+pinned(t, "clients/node_modules"))
@@ -76,7 +86,7 @@ func Node(t testing.TB, script string, args ...string) *exec.Cmd {
 }
 
 // Tokwire builds the tokwire command and returns its path.
-func Tokwire(t testing.TB) string {
+func Tokwire(t T) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "tokwire")
 	if runtime.GOOS == "windows" {
@@ -86,7 +96,7 @@ func Tokwire(t testing.TB) string {
 	return path
 }
 
-func goCommand(t testing.TB, args ...string) {
+func goCommand(t T, args ...string) {
 	t.Helper()
 	cmd := exec.CommandContext(t.Context(), "go", args...)
 	// The test may have left the module.
@@ -96,16 +106,16 @@ func goCommand(t testing.TB, args ...string) {
 	mustRun(t, cmd)
 }
 
-func mustRun(t testing.TB, cmd *exec.Cmd) {
+func mustRun(t T, cmd *exec.Cmd) {
 	t.Helper()
 	if out, err := cmd.CombinedOutput(); err != nil {
-		t.Fatalf("%s: %v\n%s", cmd, err, out)
+		t.Fatal(fmt.Sprintf("%s: %v\n%s", cmd, err, out))
 	}
 }
 
 // Alone waits until no other test that called it is running, in any package, and keeps them waiting until t ends.
 // It is for tests that measure time and tests that load the machine. A test and its subtests call it once in all.
-func Alone(t testing.TB) {
+func Alone(t T) {
 	t.Helper()
 	lock := flock.New(filepath.Join(os.TempDir(), fmt.Sprintf("tokwire-test-%d.lock", os.Getuid())))
 	if err := lock.Lock(); err != nil {

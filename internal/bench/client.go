@@ -1,0 +1,151 @@
+//go:build linux
+
+package main
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"strconv"
+	"strings"
+
+	"github.com/valyala/fasthttp"
+)
+
+// request is ready to be written, so that sending it again costs nothing.
+type request struct{ head, body []byte }
+
+// chatBody is a request whose prompt has about this many bytes, with the escapes that real text has.
+func chatBody(promptSize int, streamed bool) []byte {
+	const line = `The report says: \"rain falls on green hills, while small ships drift past old stone towers\".\n`
+	return fmt.Appendf(nil, `{"model":"tiny","messages":[{"role":"user","content":"%s"}],"stream":%t}`,
+		strings.Repeat(line, 1+promptSize/len(line)), streamed)
+}
+
+func (s *subject) request(path, id string, sc script, body []byte) request {
+	method := http.MethodPost
+	if body == nil {
+		method = http.MethodGet
+	}
+	head := fmt.Appendf(nil, "%s %s HTTP/1.1\r\nHost: %s\r\nContent-Type: application/json\r\nContent-Length: %d\r\nX-Request-Id: %s\r\n%s: %s\r\n\r\n",
+		method, path, s.upstream, len(body), id, scriptHeader, sc)
+	if len(body) < 4<<10 {
+		return request{head: append(head, body...)}
+	}
+	return request{head, body}
+}
+
+// client is one kept-alive connection to a subject.
+type client struct {
+	conn    net.Conn
+	socket  *stampedConn
+	r       *bufio.Reader
+	lines   *bufio.Reader
+	header  fasthttp.ResponseHeader
+	release func() bool
+
+	asked     instant // when the last request started being written
+	delivered instant // when the engine received it
+}
+
+// dial returns a client that is closed when ctx ends, at the latest.
+func (s *subject) dial(ctx context.Context) (*client, error) {
+	conn, err := (&net.Dialer{Control: askForStamps}).DialContext(ctx, "tcp", s.addr)
+	if err != nil {
+		return nil, err
+	}
+	c := &client{lines: bufio.NewReaderSize(nil, 1<<10), release: context.AfterFunc(ctx, func() { conn.Close() })}
+	if c.socket, err = stamp(conn); err != nil {
+		return nil, err
+	}
+	c.conn, c.r = c.socket, bufio.NewReader(c.socket)
+	if s.tls == nil {
+		return c, nil
+	}
+	connect := fmt.Appendf(nil, "CONNECT %[1]s HTTP/1.1\r\nHost: %[1]s\r\n\r\n", s.upstream)
+	if err := c.send(request{head: connect}); err != nil {
+		return nil, err
+	}
+	c.conn = tls.Client(c.socket, s.tls)
+	c.r.Reset(c.conn)
+	return c, nil
+}
+
+func (c *client) close() {
+	c.release()
+	c.conn.Close()
+}
+
+func (c *client) send(req request) error {
+	c.asked = now()
+	_, err := c.conn.Write(req.head)
+	if err == nil && req.body != nil {
+		_, err = c.conn.Write(req.body)
+	}
+	if err == nil {
+		err = c.header.Read(c.r)
+	}
+	if err == nil && c.header.StatusCode() != http.StatusOK {
+		return fmt.Errorf("status %d", c.header.StatusCode())
+	}
+	return err
+}
+
+// fetch sends a request, and passes use the response's body.
+func (c *client) fetch(req request, use func(io.Reader) error) error {
+	if err := c.send(req); err != nil {
+		return err
+	}
+	return readBody(c.r, c.header.ContentLength(), use)
+}
+
+func discard(body io.Reader) error {
+	_, err := io.Copy(io.Discard, body)
+	return err
+}
+
+// token has the times at which the engine sent it and the client received it.
+type token struct{ sent, received instant }
+
+// stream sends a request and passes each token on. It fails unless the stream is whole, with nothing added.
+func (c *client) stream(req request, each func(token)) error {
+	return c.fetch(req, func(body io.Reader) error {
+		c.lines.Reset(body)
+		for done := false; ; {
+			line, err := c.lines.ReadSlice('\n')
+			switch {
+			case errors.Is(err, io.EOF) && done:
+				return nil
+			case err != nil:
+				return fmt.Errorf("the stream did not finish: %w", err)
+			case len(line) == 1:
+			case bytes.HasPrefix(line, []byte(doneEvent)):
+				done = true
+			case bytes.Contains(line, []byte("_tokens")):
+				return errors.New("the client got usage that it did not ask for")
+			default:
+				if sent, ok := instantAfter(line, beforeSent); ok {
+					each(token{sent, c.socket.received})
+				} else {
+					c.delivered, _ = instantAfter(line, beforeReceived)
+				}
+			}
+		}
+	})
+}
+
+func instantAfter(line []byte, marker string) (instant, bool) {
+	_, rest, found := bytes.Cut(line, []byte(marker))
+	digits, _, _ := bytes.Cut(rest, []byte(`"`))
+	if !found {
+		return 0, false
+	}
+	n, err := strconv.ParseInt(string(digits), 10, 64)
+	return instant(n), err == nil
+}

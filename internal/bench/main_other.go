@@ -1,0 +1,9 @@
+//go:build !linux
+
+package main
+
+import "log"
+
+func main() {
+	log.Fatal("the benchmark needs Linux, for pinning and the kernel's receive times")
+}

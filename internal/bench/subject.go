@@ -1,0 +1,213 @@
+//go:build linux
+
+package main
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"syscall"
+	"time"
+
+	"github.com/tokwire/tokwire/accounting"
+	"github.com/tokwire/tokwire/internal/note"
+)
+
+// setup is how a trial wants its contender started.
+type setup struct {
+	twoCores bool
+	busy     int      // processes that spin on the proxy's core
+	forward  bool     // tokwire's forward mode, with TLS on both sides
+	args     []string // more flags for tokwire
+}
+
+// subject is a contender that has been started for one trial.
+type subject struct {
+	*bench
+	process  // 0 for direct
+	dir      string
+	addr     string // where clients connect
+	admin    string
+	upstream string
+	tls      *tls.Config // set in forward mode
+	profile  string      // the file for a CPU profile, if one is wanted
+	started  []*exec.Cmd
+}
+
+func (b *bench) startSubject(ctx context.Context, name string, with setup) (*subject, error) {
+	s := &subject{bench: b, upstream: b.engine.plain.Addr().String()}
+	if with.forward {
+		s.upstream = b.engine.secure.Addr().String()
+	}
+	if name == direct {
+		s.addr = s.upstream
+		return s, nil
+	}
+	if err := s.start(ctx, name, with); err != nil {
+		s.stop()
+		output, _ := os.ReadFile(filepath.Join(s.dir, "output"))
+		return nil, fmt.Errorf("did not start: %w: %s", err, bytes.TrimSpace(output))
+	}
+	return s, nil
+}
+
+func (s *subject) start(ctx context.Context, name string, with setup) (err error) {
+	if s.dir, err = os.MkdirTemp(s.bench.dir, name); err != nil {
+		return err
+	}
+	for _, addr := range []*string{&s.addr, &s.admin} {
+		if *addr, err = freeAddr(); err != nil {
+			return err
+		}
+	}
+	program, _ := s.program(name) // checked at the start
+	args, err := s.arguments(name, with)
+	if err != nil {
+		return err
+	}
+	cpus := strconv.Itoa(s.proxyCPU)
+	if with.twoCores {
+		cpus += "," + strconv.Itoa(s.spareCPU)
+	}
+	if s.process, err = s.spawn(cpus, program, args...); err != nil {
+		return err
+	}
+	for deadline := time.Now().Add(10 * time.Second); ; time.Sleep(20 * time.Millisecond) {
+		if err = s.warmUp(ctx); err == nil || time.Now().After(deadline) {
+			break
+		}
+	}
+	for i := 0; i < with.busy && err == nil; i++ {
+		_, err = s.spawn(cpus, "sh", "-c", "while :; do :; done")
+	}
+	return err
+}
+
+func freeAddr() (string, error) {
+	ln, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return "", err
+	}
+	return ln.Addr().String(), ln.Close()
+}
+
+func (s *subject) spawn(cpus, program string, args ...string) (process, error) {
+	output, err := os.OpenFile(filepath.Join(s.dir, "output"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return 0, err
+	}
+	defer output.Close()
+	cmd := exec.Command("taskset", append([]string{"-c", cpus, program}, args...)...)
+	cmd.Stderr = output
+	cmd.Env = append(os.Environ(), "XDG_DATA_HOME="+s.dir) // for Caddy
+	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	if err := cmd.Start(); err != nil {
+		return 0, err
+	}
+	s.started = append(s.started, cmd)
+	return process(cmd.Process.Pid), nil
+}
+
+// warmUp leaves first-use costs out of the trial.
+func (s *subject) warmUp(ctx context.Context) error {
+	c, err := s.dial(ctx)
+	if err != nil {
+		return err
+	}
+	defer c.close()
+	req := s.request(chatPath, "warm-up", script{tokens: 8}, chatBody(0, true))
+	for i := 0; i < 20 && err == nil; i++ {
+		err = c.stream(req, func(token) {})
+	}
+	return err
+}
+
+// stop may be called twice.
+func (s *subject) stop() {
+	for _, cmd := range s.started {
+		_ = cmd.Process.Signal(syscall.SIGTERM) // it may have exited
+	}
+	for _, cmd := range s.started {
+		impatient := time.AfterFunc(5*time.Second, func() { _ = cmd.Process.Kill() })
+		_ = cmd.Wait() // it ends by our signal
+		impatient.Stop()
+	}
+	s.started = nil
+}
+
+// cpu is 0 for direct.
+func (s *subject) cpu() time.Duration {
+	if s.process == 0 {
+		return 0
+	}
+	return s.process.cpu()
+}
+
+// settledCPU includes the work that is left after the last response, such as writing its record.
+func (s *subject) settledCPU() time.Duration {
+	time.Sleep(100 * time.Millisecond)
+	return s.cpu()
+}
+
+func (s *subject) recordsFile() string { return filepath.Join(s.dir, "records.jsonl") }
+
+// records stops tokwire and returns what it wrote. It fails unless every answer was forced and measured.
+func (s *subject) records() (records []accounting.Record, err error) {
+	s.stop()
+	text, err := os.ReadFile(s.recordsFile())
+	if err != nil {
+		return nil, err
+	}
+	for line := range bytes.Lines(text) {
+		var r accounting.Record
+		if err := json.Unmarshal(line, &r); err != nil {
+			return nil, err
+		}
+		if r.ID != fillerID && (r.Outcome != accounting.OK || r.OutputTokens == nil || r.Stream && r.Forced != "tokens" && !r.HasNote(note.BodyTooLarge)) {
+			return nil, fmt.Errorf("a request was not measured: %s", bytes.TrimSpace(line))
+		}
+		records = append(records, r)
+	}
+	if len(records) == 0 {
+		return nil, errors.New("no record was written")
+	}
+	return records, nil
+}
+
+// wait lets a trial's window pass, and returns the share of its core that the load used meanwhile.
+func (s *subject) wait(ctx context.Context) (loadPercent float64, err error) {
+	self := process(os.Getpid())
+	start, cpu := time.Now(), self.cpu()
+	if s.profile != "" {
+		err = s.saveProfile()
+	}
+	select {
+	case <-ctx.Done():
+	case <-time.After(s.window() - time.Since(start)):
+	}
+	return 100 * float64(self.cpu()-cpu) / float64(time.Since(start)), err
+}
+
+func (s *subject) saveProfile() error {
+	resp, err := http.Get(fmt.Sprintf("http://%s/debug/pprof/profile?seconds=%.0f", s.admin, math.Ceil(s.Seconds)))
+	if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	profile, err := io.ReadAll(resp.Body)
+	if err != nil || resp.StatusCode != http.StatusOK {
+		return errors.Join(fmt.Errorf("profiling: %s", resp.Status), err)
+	}
+	return errors.Join(os.MkdirAll(s.Profiles, 0o755), os.WriteFile(s.profile, profile, 0o644))
+}
