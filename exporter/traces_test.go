@@ -1,0 +1,144 @@
+package exporter
+
+import (
+	"context"
+	"encoding/hex"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"testing"
+	"time"
+
+	commonpb "go.opentelemetry.io/proto/otlp/common/v1"
+	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/tokwire/tokwire/accounting"
+)
+
+const (
+	traceID     = "4bf92f3577b34da6a3ce929d0e0e4736"
+	parentID    = "00f067aa0ba902b7"
+	clientTrace = "00-" + traceID + "-" + parentID
+)
+
+// exported returns the span that a collector receives for r, or nil.
+func exported(t *testing.T, r *accounting.Record) *tracepb.Span {
+	t.Helper()
+	spans := make(chan *tracepb.Span, 1)
+	collector := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, req *http.Request) {
+		var data tracepb.TracesData // an export request has the same encoding
+		must(0, proto.Unmarshal(must(io.ReadAll(req.Body)), &data))
+		spans <- data.GetResourceSpans()[0].GetScopeSpans()[0].GetSpans()[0]
+	}))
+	x := must(NewTraces(TracesOptions{URL: collector.URL + "/v1/traces"}))
+	x.Ended(r)
+	must(0, x.Close(t.Context()))
+	collector.Close()
+	close(spans)
+	return <-spans
+}
+
+func attributeText(v *commonpb.AnyValue) string {
+	switch v := v.GetValue().(type) {
+	case *commonpb.AnyValue_IntValue:
+		return fmt.Sprint(v.IntValue)
+	case *commonpb.AnyValue_DoubleValue:
+		return fmt.Sprintf("%.4f", v.DoubleValue)
+	case *commonpb.AnyValue_BoolValue:
+		return fmt.Sprint(v.BoolValue)
+	case *commonpb.AnyValue_ArrayValue:
+		return "[" + attributeText(v.ArrayValue.GetValues()[0])
+	}
+	return v.GetStringValue()
+}
+
+func wantAttributes(t *testing.T, span *tracepb.Span, want map[string]string) {
+	t.Helper()
+	got := map[string]string{}
+	for _, a := range span.GetAttributes() {
+		got[a.GetKey()] = attributeText(a.GetValue())
+	}
+	for key, value := range want {
+		if got[key] != value {
+			t.Errorf("%s = %q, want %q", key, got[key], value)
+		}
+	}
+}
+
+func TestSpan(t *testing.T) {
+	records, _ := stored()
+	r := records[0]
+	r.RequestModel, r.ResponseID, r.Address, r.TraceParent, r.TraceState = "asked", "cmpl-1", "gpu1:8000", clientTrace+"-01", "a=b"
+	span := exported(t, r)
+
+	since := func(nanos uint64) time.Duration {
+		return time.Unix(0, int64(nanos)).Sub(r.Time).Round(time.Microsecond)
+	}
+	got := fmt.Sprintln(span.GetName(), span.GetKind(), span.GetStatus().GetCode(),
+		hex.EncodeToString(span.GetTraceId()), hex.EncodeToString(span.GetParentSpanId()), span.GetTraceState(),
+		since(span.GetStartTimeUnixNano()), since(span.GetEvents()[0].GetTimeUnixNano()), since(span.GetEndTimeUnixNano()))
+	if want := fmt.Sprintln("chat asked SPAN_KIND_CLIENT STATUS_CODE_UNSET", traceID, parentID, "a=b 0s 3.80158s 6.26998s"); got != want {
+		t.Errorf("got  %swant %s", got, want)
+	}
+	wantAttributes(t, span, map[string]string{
+		"gen_ai.operation.name": "chat", "gen_ai.provider.name": "strata", "server.address": "gpu1", "server.port": "8000",
+		"gen_ai.request.model": "asked", "gen_ai.request.stream": "true",
+		"gen_ai.response.model": "m", "gen_ai.response.id": "cmpl-1", "gen_ai.response.finish_reasons": "[stop",
+		"gen_ai.response.time_to_first_chunk": "3.8015", "gen_ai.usage.cache_read.input_tokens": "800",
+		"gen_ai.usage.input_tokens": "900", "gen_ai.usage.output_tokens": "135", "error.type": "",
+		"tokwire.ttft_ms": "3801.5000", "tokwire.decode_tps": "54.3000", "tokwire.findings": "[decode_time", "tokwire.labels.team": "search",
+	})
+}
+
+func TestSpanOfAFailure(t *testing.T) {
+	r := refused(hostile)
+	r.RequestModel, r.TraceParent, r.TraceState = hostile, "malformed", hostile
+	span := exported(t, r)
+	if span.GetStatus().GetCode() != tracepb.Status_STATUS_CODE_ERROR || len(span.GetParentSpanId()) != 0 {
+		t.Errorf("want a root span that failed, got %v", span)
+	}
+	if id := hex.EncodeToString(span.GetTraceId()); r.TraceID != id {
+		t.Errorf("the record has the trace id %q, and the span %q", r.TraceID, id)
+	}
+	wantAttributes(t, span, map[string]string{"error.type": "404", "gen_ai.response.model": "", "gen_ai.usage.output_tokens": ""})
+}
+
+func TestUnsampledParent(t *testing.T) {
+	r := answered("m", 1)
+	r.TraceParent = clientTrace + "-00"
+	if span := exported(t, r); span != nil {
+		t.Errorf("got %v", span)
+	}
+}
+
+// More spans than the queue holds all return while the collector has answered nothing.
+func TestStuckCollector(t *testing.T) {
+	release := make(chan struct{})
+	collector := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { <-release }))
+	defer collector.Close()
+	defer close(release)
+	t.Setenv("OTEL_BSP_EXPORT_TIMEOUT", "3600000")
+	t.Setenv("OTEL_EXPORTER_OTLP_TIMEOUT", "3600000")
+	x := must(NewTraces(TracesOptions{URL: collector.URL}))
+	for range 5000 {
+		x.Ended(answered("m", 1))
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
+	defer cancel()
+	if x.Close(ctx) == nil {
+		t.Error("Close reported that everything was sent")
+	}
+}
+
+func BenchmarkTraces(b *testing.B) {
+	collector := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, req *http.Request) { io.Copy(io.Discard, req.Body) }))
+	defer collector.Close()
+	x, r := must(NewTraces(TracesOptions{URL: collector.URL})), answered("m", 1)
+	defer x.Close(b.Context())
+	b.ReportAllocs()
+	for b.Loop() {
+		x.Ended(r)
+	}
+}
