@@ -1,0 +1,79 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/tokwire/tokwire/internal/check"
+	"github.com/tokwire/tokwire/proxy"
+)
+
+type checkCmd struct {
+	Upstream  string        `required:"" placeholder:"URL" help:"The engine: host:port, an http or https URL, or unix:///path."`
+	Model     string        `placeholder:"NAME" help:"The model to ask. The default is the first that the engine lists."`
+	APIKeyEnv string        `name:"api-key-env" default:"TOKWIRE_API_KEY" placeholder:"NAME" help:"The variable that holds the API key. The default is TOKWIRE_API_KEY."`
+	Format    string        `default:"text" enum:"text,json" env:"TOKWIRE_CHECK_FORMAT" help:"text or json."`
+	Timeout   time.Duration `default:"5m" help:"The longest wait for one answer, which may include loading the model."`
+
+	Engine    string `default:"auto" placeholder:"NAME" group:"The proxy under test, as in serve" help:"The engine's profile. The default, auto, recognises it."`
+	Force     string `default:"tokens" enum:"tokens,usage,off" placeholder:"LEVEL" group:"The proxy under test, as in serve" help:"What to ask of the engine: tokens (the default), usage or off."`
+	KeepUsage bool   `group:"The proxy under test, as in serve" help:"Leave the usage event in."`
+
+	Reach upstreamFlags `embed:""`
+}
+
+func (*checkCmd) Help() string {
+	return `Sends a few short requests, directly and through a proxy of its own. Exits 1 if the engine's timings disagree with the wire or clients would get other bytes, and 2 if it could not run.
+
+Examples:
+
+	tokwire check --upstream localhost:8000
+	tokwire check --upstream localhost:11434 --model qwen3 --format json
+	tokwire check --upstream https://llm.example.com --api-key-env OPENAI_API_KEY`
+}
+
+func (c *checkCmd) Run(con *console) error {
+	report, err := c.check()
+	if err != nil {
+		return exitError{2, err}
+	}
+	if c.Format == "json" {
+		out := json.NewEncoder(con.out)
+		out.SetIndent("", "  ")
+		err = out.Encode(report)
+	} else {
+		_, err = fmt.Fprint(con.out, report)
+	}
+	switch {
+	case err != nil:
+		return exitError{2, err}
+	case !report.Passed:
+		return exitError{status: 1}
+	}
+	return nil
+}
+
+func (c *checkCmd) check() (*check.Report, error) {
+	if c.Timeout < 0 {
+		return nil, errors.New("--timeout cannot be negative: use 0 for no limit")
+	}
+	roots, outer, err := c.Reach.load()
+	if err != nil {
+		return nil, err
+	}
+	report, err := check.Run(context.Background(), check.Config{
+		Upstream: c.Upstream, Model: c.Model, APIKey: strings.TrimSpace(os.Getenv(c.APIKeyEnv)), Timeout: c.Timeout,
+		Proxy: proxy.Config{Engine: c.Engine, Force: c.Force, KeepUsage: c.KeepUsage, UpstreamCAs: roots, OuterProxy: outer},
+	})
+	if refusal, ok := errors.AsType[*check.RefusedError](err); ok && refusal.Status == http.StatusUnauthorized {
+		// The name is not repeated, in case the key itself was given in its place.
+		err = fmt.Errorf("%w (put the API key in TOKWIRE_API_KEY, or name its variable with --api-key-env)", err)
+	}
+	return report, err
+}

@@ -1,0 +1,83 @@
+package demo
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+)
+
+type message struct {
+	Role    string `json:"role"`
+	Content string `json:"content"`
+}
+
+// conversation is an ordinary streaming chat client, and its history.
+type conversation []message
+
+// reply is what such a client sees.
+type reply struct {
+	firstText, lastText        time.Time
+	outputTokens, cachedTokens int
+	claimedMs                  float64 // the engine's own decode time
+}
+
+// ask adds a turn. With a limit of 0, the answer ends by itself.
+func (c *conversation) ask(ctx context.Context, url, model, question string, limit int) (reply, error) {
+	*c = append(*c, message{"user", question})
+	request := map[string]any{"model": model, "messages": c, "stream": true, "stream_options": map[string]bool{"include_usage": true}}
+	if limit > 0 {
+		request["max_tokens"] = limit
+	}
+	body, _ := json.Marshal(request) // It holds only strings and numbers.
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, url+"/v1/chat/completions", bytes.NewReader(body))
+	if err != nil {
+		return reply{}, err
+	}
+	req.Header.Set("Content-Type", "application/json")
+	// A transport of its own keeps no connection, and takes no proxy from the environment.
+	resp, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(req)
+	if err != nil {
+		return reply{}, err
+	}
+	defer resp.Body.Close()
+	if resp.StatusCode != http.StatusOK {
+		return reply{}, fmt.Errorf("the simulated engine answered %s", resp.Status)
+	}
+
+	var r reply
+	var answer strings.Builder
+	lines := bufio.NewScanner(resp.Body)
+	for lines.Scan() {
+		event := gjson.Parse(strings.TrimPrefix(lines.Text(), "data: "))
+		if text := event.Get("choices.0.delta.content").Str; text != "" {
+			if r.lastText = time.Now(); answer.Len() == 0 {
+				r.firstText = r.lastText
+			}
+			answer.WriteString(text)
+		}
+		if usage := event.Get("usage"); usage.IsObject() {
+			r.outputTokens = int(usage.Get("completion_tokens").Int())
+			r.cachedTokens = int(usage.Get("prompt_tokens_details.cached_tokens").Int())
+			r.claimedMs = event.Get("timings.predicted_ms").Num
+		}
+	}
+	*c = append(*c, message{"assistant", answer.String()})
+	return r, lines.Err()
+}
+
+// filler is a text of this many tokens, which only conversations with the same number share.
+func filler(number, tokens int) string { return strings.Repeat(fmt.Sprintf("w%d ", number), tokens) }
+
+func pause(ctx context.Context, d time.Duration) {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+}
