@@ -14,6 +14,8 @@ import (
 type cli struct {
 	Version kong.VersionFlag `help:"Print the version and exit." env:"-"`
 	Serve   serveCmd         `cmd:"" help:"Run the proxy."`
+	Run     runCmd           `cmd:"" help:"Run a load tool through the proxy, and report on its requests."`
+	Report  reportCmd        `cmd:"" help:"Report on saved records."`
 	CA      caCmd            `cmd:"" name:"ca" help:"Make the certificate authority for forward mode."`
 	Check   checkCmd         `cmd:"" help:"Say what can be measured on an engine, and whether its own timings are true."`
 	Demo    demoCmd          `cmd:"" help:"Show three measuring faults on simulated engines."`

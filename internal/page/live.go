@@ -1,9 +1,9 @@
-// Package page draws records in a browser: the HTML report, and the live page on the admin address.
 package page
 
 import (
-	"net/http"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/tokwire/tokwire/accounting"
 )
@@ -17,21 +17,61 @@ const (
 // Live is the live page: a proxy.Observer, and the handler for / on the admin address.
 // Observing only keeps pointers. Everything is computed when a browser asks.
 type Live struct {
-	mu    sync.Mutex
-	ring  [windowRequests]*accounting.Record
-	first int // how many records have left the window
-	next  int // how many have entered it
-	bytes int
+	unmeasured atomic.Int64
+
+	mu      sync.Mutex
+	url     string
+	started int
+	flights map[*accounting.Record]flight
+	ring    [windowRequests]numbered
+	first   int // how many records have left the window
+	next    int // how many have entered it
+	bytes   int
+
+	drawing sync.Mutex // never held with mu, so that no request waits for a browser
+	drawn   edition
+}
+
+// flight is a copy of what is needed from an open request, whose record may not be read.
+type flight struct {
+	n           int
+	id, model   string
+	start       time.Time
+	first, last time.Time // the first and the latest sign of a token
+	tokens      int
 }
 
 // NewLive returns a page that has seen no request.
-func NewLive() *Live { return &Live{} }
+func NewLive() *Live { return &Live{flights: map[*accounting.Record]flight{}} }
+
+// Announce gives the proxy's URL, which the page shows until traffic comes.
+func (l *Live) Announce(url string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.url = url
+}
 
 // Started implements proxy.Observer.
-func (l *Live) Started(*accounting.Record) {}
+func (l *Live) Started(r *accounting.Record) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.started++
+	l.flights[r] = flight{n: l.started, id: r.ID, model: r.Model, start: r.Time}
+}
 
 // Arrived implements proxy.Observer.
-func (l *Live) Arrived(*accounting.Record, int) {}
+func (l *Live) Arrived(r *accounting.Record, tokens int) {
+	now := time.Now()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	f := l.flights[r]
+	if f.first.IsZero() {
+		f.first = now
+	}
+	f.last, f.model = now, r.Model
+	f.tokens += tokens
+	l.flights[r] = f
+}
 
 // Ended implements proxy.Observer.
 func (l *Live) Ended(r *accounting.Record) {
@@ -40,21 +80,46 @@ func (l *Live) Ended(r *accounting.Record) {
 	l.bytes += weight(r)
 	for l.first < l.next && (l.next-l.first == windowRequests || l.bytes > windowBytes) {
 		oldest := &l.ring[l.first%windowRequests]
-		l.bytes -= weight(*oldest)
-		*oldest = nil
+		l.bytes -= weight(oldest.Record)
+		*oldest = numbered{}
 		l.first++
 	}
-	l.ring[l.next%windowRequests] = r
+	l.ring[l.next%windowRequests] = numbered{l.flights[r].n, r}
 	l.next++
+	delete(l.flights, r)
 }
 
 // Unmeasured implements proxy.Observer.
-func (l *Live) Unmeasured(_, _ string) {}
+func (l *Live) Unmeasured(_, _ string) { l.unmeasured.Add(1) }
 
 // Retried implements proxy.Observer.
 func (l *Live) Retried(_, _ string) {}
 
 // weight is about the memory that keeping the record holds.
-func weight(r *accounting.Record) int { return 1024 + 24*cap(r.Arrivals) }
+func weight(r *accounting.Record) int {
+	return 1024 + 24*cap(r.Arrivals) + 256*len(r.Labels) +
+		len(r.ID) + len(r.Model) + len(r.RequestModel) + len(r.ResponseID) + len(r.TraceParent) + len(r.TraceState)
+}
 
-func (l *Live) ServeHTTP(w http.ResponseWriter, r *http.Request) { http.NotFound(w, r) }
+// moment is a copy of the observer's state.
+type moment struct {
+	now     time.Time
+	url     string
+	ended   int
+	window  []numbered
+	flights []flight
+}
+
+func (l *Live) moment() moment {
+	m := moment{window: make([]numbered, 0, windowRequests)}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	m.now, m.url, m.ended = time.Now(), l.url, l.next
+	for i := l.first; i < l.next; i++ {
+		m.window = append(m.window, l.ring[i%windowRequests])
+	}
+	for _, f := range l.flights {
+		m.flights = append(m.flights, f)
+	}
+	return m
+}

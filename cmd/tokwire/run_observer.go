@@ -1,0 +1,107 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/tokwire/tokwire/accounting"
+	"github.com/tokwire/tokwire/internal/reconcile"
+)
+
+// runObserver queues the records of a run, so that no request waits for the report's arithmetic.
+type runObserver struct {
+	mu                  sync.Mutex
+	first               time.Time // the earliest start
+	open                int
+	queue               []*accounting.Record
+	unmeasured, tunnels int
+
+	// The rest belongs to whoever calls digest.
+	out                   *reportWriter
+	skip                  time.Duration
+	tally                 reconcile.Tally
+	ended, failed, warmUp int
+	outputTokens          int
+	lastTTFTMs, lastTPS   *float64
+	err                   error // the first failure to write a record's row
+}
+
+func (o *runObserver) Started(r *accounting.Record) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.open++
+	if o.first.IsZero() || r.Time.Before(o.first) {
+		o.first = r.Time
+	}
+}
+
+func (o *runObserver) Ended(r *accounting.Record) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.open--
+	o.queue = append(o.queue, r)
+}
+
+func (o *runObserver) Unmeasured(_, reason string) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if reason == "tunnel" {
+		o.tunnels++
+	} else {
+		o.unmeasured++
+	}
+}
+
+func (*runObserver) Arrived(*accounting.Record, int) {}
+func (*runObserver) Retried(_, _ string)             {}
+
+// digest moves the queued records into the report.
+func (o *runObserver) digest() {
+	o.mu.Lock()
+	records, first := o.queue, o.first
+	o.queue = nil
+	o.mu.Unlock()
+	for _, r := range records {
+		o.tally.Add(r)
+		o.ended++
+		if r.Outcome != accounting.OK {
+			o.failed++
+		}
+		if r.OutputTokens != nil {
+			o.outputTokens += *r.OutputTokens
+		}
+		o.lastTTFTMs, o.lastTPS = cmp.Or(r.TTFTMs, o.lastTTFTMs), cmp.Or(r.DecodeTPS, o.lastTPS)
+		if r.Time.Sub(first) < o.skip {
+			o.warmUp++
+		} else {
+			o.err = cmp.Or(o.err, o.out.add(r))
+		}
+	}
+}
+
+// progress is in ASCII, so that its length is its width.
+func (o *runObserver) progress(now time.Time) string {
+	o.mu.Lock()
+	open, first := o.open, o.first
+	o.mu.Unlock()
+	if first.IsZero() {
+		return "tokwire | waiting for the first request"
+	}
+	line := fmt.Sprintf("tokwire | %v | %d done", now.Sub(first).Round(time.Second), o.ended)
+	if o.failed > 0 {
+		line += fmt.Sprintf(" (%d not ok)", o.failed)
+	}
+	line += fmt.Sprintf(", %d open", open)
+	if o.outputTokens > 0 {
+		line += fmt.Sprintf(" | %d tokens", o.outputTokens)
+	}
+	if o.lastTTFTMs != nil {
+		line += fmt.Sprintf(" | last: TTFT %.0f ms", *o.lastTTFTMs)
+	}
+	if o.lastTPS != nil {
+		line += fmt.Sprintf(", %.1f tok/s", *o.lastTPS)
+	}
+	return line
+}

@@ -1,0 +1,132 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"os"
+	"os/exec"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/term"
+)
+
+// The statuses that a shell gives.
+const (
+	statusCannotRun = 126
+	statusNotFound  = 127
+	statusSignalled = 128
+)
+
+// loadTool is the command of tokwire run. It shares our terminal and process group, so that it behaves as if run directly.
+type loadTool struct{ cmd *exec.Cmd }
+
+func newLoadTool(con *console, command []string) (*loadTool, error) {
+	if _, err := exec.LookPath(command[0]); err != nil {
+		return nil, cannotRun(command[0], err)
+	}
+	cmd := exec.Command(command[0], command[1:]...)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.Env = con.in, con.out, con.err, os.Environ()
+	cmd.WaitDelay = lingerWait
+	return &loadTool{cmd}, nil
+}
+
+func cannotRun(name string, err error) error {
+	switch {
+	case !errors.Is(err, exec.ErrNotFound) && !errors.Is(err, fs.ErrNotExist):
+		return exitError{statusCannotRun, fmt.Errorf("cannot run the command: %w", err)}
+	case strings.ContainsAny(name, " ="):
+		return exitError{statusNotFound, fmt.Errorf("there is no program %q: no shell is involved, so give each argument apart, or use sh -c", name)}
+	}
+	return exitError{statusNotFound, fmt.Errorf("there is no program %q", name)}
+}
+
+// setenv takes NAME=VALUE settings. The last of a name wins.
+func (t *loadTool) setenv(settings ...string) { t.cmd.Env = append(t.cmd.Env, settings...) }
+
+func hasPlaceholder(arg string) bool {
+	return strings.Contains(arg, "{url}") || strings.Contains(arg, "{host}") || strings.Contains(arg, "{port}")
+}
+
+// pointAt gives the tool the address of reverse mode, in the form that each client expects.
+func (t *loadTool) pointAt(host, port string) {
+	url := "http://" + net.JoinHostPort(host, port)
+	fill := strings.NewReplacer("{url}", url, "{host}", host, "{port}", port)
+	for i := 1; i < len(t.cmd.Args); i++ {
+		t.cmd.Args[i] = fill.Replace(t.cmd.Args[i])
+	}
+	t.setenv(
+		"OPENAI_BASE_URL="+url+"/v1",
+		"OPENAI_API_BASE="+url+"/v1", // the older name, which would win in some clients if it were inherited
+		"ANTHROPIC_BASE_URL="+url,
+		"OLLAMA_HOST="+url,
+	)
+}
+
+// run waits for the tool while digesting its records. A first signal asks the tool to stop, and a second kills it.
+func (t *loadTool) run(signals <-chan os.Signal, seen *runObserver, progress *progressLine) error {
+	select {
+	case sig := <-signals:
+		number, _ := sig.(syscall.Signal)
+		return exitError{statusSignalled + int(number), errors.New("the command was not started")}
+	default:
+	}
+	progress.show(seen.progress(time.Now()))
+	defer progress.remove()
+	if err := t.cmd.Start(); err != nil {
+		return cannotRun(t.cmd.Args[0], err)
+	}
+	ended := make(chan error, 1)
+	go func() { ended <- t.cmd.Wait() }()
+	tick := time.NewTicker(250 * time.Millisecond)
+	defer tick.Stop()
+	var first os.Signal
+	var pass <-chan time.Time
+	for {
+		select {
+		case err := <-ended:
+			return t.failure(err)
+		case now := <-tick.C:
+			seen.digest()
+			progress.show(seen.progress(now))
+		case sig := <-signals:
+			if first != nil {
+				_ = t.cmd.Process.Kill() // fails only if it has ended
+			} else {
+				first, pass = sig, time.After(t.patience(sig))
+			}
+		case <-pass:
+			if t.cmd.Process.Signal(first) != nil { // Windows cannot send one
+				_ = t.cmd.Process.Kill()
+			}
+		}
+	}
+}
+
+// patience is how long to wait before passing a signal on. A terminal has sent its Ctrl-C to the tool already,
+// and many tools take a second one as an order to drop their own results.
+func (t *loadTool) patience(sig os.Signal) time.Duration {
+	for _, stream := range []any{t.cmd.Stdin, t.cmd.Stderr} {
+		if f, ok := stream.(*os.File); ok && sig == os.Interrupt && term.IsTerminal(int(f.Fd())) {
+			return 5 * time.Second
+		}
+	}
+	return 0
+}
+
+func (t *loadTool) failure(err error) error {
+	state := t.cmd.ProcessState
+	if state == nil {
+		return err
+	}
+	if status, ok := state.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+		return exitError{statusSignalled + int(status.Signal()), fmt.Errorf("the command was stopped (%v)", status.Signal())}
+	}
+	if !state.Success() {
+		return exitError{state.ExitCode(), fmt.Errorf("the command failed with status %d", state.ExitCode())}
+	}
+	return nil
+}

@@ -1,0 +1,137 @@
+// The views of many requests, shared by the report and the live page.
+
+/** @param {string} title @param {string} value a number, then perhaps a space and its unit @param {string} remark @returns {Element} */
+function tile(title, value, remark) {
+  const [amount, unit] = value.split(' ');
+  return html('section', {class: 'card'}, html('h2', {}, title),
+    html('p', {class: 'value'}, amount, unit && html('small', {}, unit)), html('p', {class: 'quiet'}, remark));
+}
+
+/** @param {Summary} s */
+function drawTiles(s) {
+  const failed = s.requests - (s.outcomes.ok ?? 0);
+  const coverage = s.cache_coverage;
+  fill('tiles', [
+    tile('Requests', number(s.requests), `${failed ? `${number(failed)} not ok` : 'all ok'} · ${number(s.requests_per_second)}/s`),
+    tile('TTFT, median', time(s.ttft_ms?.p50), `p99 ${time(s.ttft_ms?.p99)}`),
+    s.itl_ms || s.mean_itl_ms === undefined
+      ? tile('ITL, median', time(s.itl_ms?.p50), `p99 ${time(s.itl_ms?.p99)}`)
+      : tile('ITL, mean', time(s.mean_itl_ms), 'no arrivals recorded'),
+    tile('Decode, median', rate(s.decode_tps?.p50), 'for one request'),
+    tile('Throughput', rate(s.output_tokens_per_second), `output, over ${time(s.elapsed_ms)}`),
+    tile('Cache hit rate', percent(s.cache_hit_rate), coverage?.requests ? `${percent(coverage.share)} reported it` : 'not reported'),
+    s.goodput && tile('Met the SLO', percent(s.goodput.share), `goodput ${number(s.goodput.per_second)}/s`),
+  ]);
+  fill('alerts', (s.audit ?? []).filter(a => a.disagrees).map(a => html('p', {class: 'alert'},
+    html('strong', {}, `The engine disagrees with the wire on ${number(a.disagrees)} of ${plural(a.agrees + a.disagrees + a.unchecked, 'request')}`
+      + ` ending in ${a.finish_reason}. `), a.example)));
+}
+
+/** @typedef {{title: string, remark: string, key?: Element, draw: (width: number) => Element}} Panel */
+
+/** Lays out the cards first, since a chart needs its width. @param {string} id @param {Panel[]} panels */
+function drawPanels(id, panels) {
+  const grid = byId(id);
+  while (grid.children.length < panels.length) grid.append(html('section', {class: 'card'}));
+  const widths = [...grid.children].map(card => Math.max(card.clientWidth - 28, 200));
+  panels.forEach((p, i) => grid.children[i].replaceChildren(
+    html('h2', {}, p.title), html('p', {class: 'quiet'}, p.remark), p.draw(widths[i]), p.key ?? ''));
+}
+
+/** @param {Views} v */
+function drawOverTime(v) {
+  drawPanels('over-time', [{
+    title: 'Throughput', remark: 'output tokens a second, over time (UTC)',
+    draw: width => v.summary.output_tokens === undefined
+      ? nothing('No response had a token count.') : lineChart('Throughput', width, v.series.tokens_per_second, 'blue'),
+  }, {
+    title: 'Concurrency', remark: 'open requests, over time (UTC)',
+    draw: width => lineChart('Concurrency', width, v.series.concurrency, 'green'),
+  }]);
+}
+
+/** @param {Views} v */
+function drawHistograms(v) {
+  const untimed = 'Only streamed responses have this.';
+  /** @type {[Figure, string, string, (v: number) => string, string][]} */
+  const figures = [
+    ['ttft_ms', 'Time to first token', 'request', time, untimed],
+    ['itl_ms', 'Inter-token latency', 'token', time, v.summary.mean_itl_ms ? 'This needs records made with --arrivals.' : untimed],
+    ['decode_tps', 'Decode tok/s', 'request', compact, untimed],
+    ['duration_ms', 'Duration', 'request', time, 'No request ended ok.'],
+  ];
+  drawPanels('histograms', figures.map(([name, title, sample, label, otherwise]) => {
+    const histogram = v.histograms[name], d = v.summary[name];
+    return {
+      title, remark: d ? plural(d.count, sample) + (histogram?.log ? ', log scale' : '') : 'no samples',
+      draw: width => histogram && d ? histogramChart(title, width, histogram, d, label) : nothing(otherwise),
+    };
+  }));
+}
+
+/** @param {Row} r @returns {string} */
+function colourOf(r) {
+  if (r.outcome !== 'ok') return 'failed';
+  return ['stop', 'length', 'tool_calls', 'content_filter'].find(reason => reason === r.finish_reason) ?? 'other';
+}
+
+/**
+ * @param {string} title @param {string} remark @param {Row[]} rows @param {(r: Row) => (number | undefined)[]} place
+ * @param {(xs: number[], ys: number[]) => Axis[]} axes @param {string} otherwise @returns {Panel}
+ */
+function scatterPanel(title, remark, rows, place, axes, otherwise) {
+  const points = rows.flatMap(r => {
+    const [x, y] = place(r);
+    return x === undefined || y === undefined || r.slow_client ? [] : [{x, y, n: r.n, colour: colourOf(r)}];
+  });
+  const colours = [...new Set(points.map(p => p.colour))].sort();
+  return {
+    title, remark, key: legend(colours.map(colour => [colour, colour === 'failed' ? 'not ok' : colour])),
+    draw(width) {
+      if (!points.length) return nothing(otherwise);
+      const [across, up] = axes(points.map(p => p.x), points.map(p => p.y));
+      return scatterChart(title, width, points, across, up);
+    },
+  };
+}
+
+/** @param {Views} v */
+function drawScatters(v) {
+  const measured = v.rows.some(r => r.concurrency);
+  drawPanels('scatters', [
+    scatterPanel('Decode tok/s against concurrency', measured ? 'across: requests open while it decoded' : 'across: requests in flight at its start',
+      v.rows.filter(r => r.outcome === 'ok'), r => [measured ? r.concurrency : r.in_flight, r.decode_tps],
+      (xs, ys) => [fromZero(xs, compact), fitting(ys, compact)], 'No request has a decode rate.'),
+    scatterPanel('TTFT against uncached prompt tokens',
+      v.summary.cache_hit_rate === undefined ? 'across: whole prompts, as no cache is reported' : 'across: prompt tokens less cached tokens',
+      v.rows, r => [r.prompt_tokens === undefined ? undefined : r.prompt_tokens - (r.cached_tokens ?? 0), r.ttft_ms],
+      (xs, ys) => [fitting(xs, compact), fitting(ys, time)], 'No request has both a TTFT and a prompt count.'),
+    scatterPanel('Claimed against wire decode time', 'across: the wire. True claims lie on the line',
+      v.rows, r => [r.expected_ms, r.claimed_ms],
+      (xs, ys) => Array(2).fill(fitting([...xs, ...ys], time)), 'The engine reports no decode time of its own.'),
+  ]);
+}
+
+/** @param {Table} t @returns {Element} */
+function tableCard(t) {
+  const columns = t.rows?.[0].length ?? 0;
+  /** @param {string} tag @param {string[]} cells @returns {Element} */
+  const line = (tag, cells) => html('tr', {}, ...cells.map((cell, i) =>
+    html(tag, {class: i === 0 ? 'words' : t.prose && i === columns - 1 ? 'prose' : ''}, cell)));
+  return html('section', {class: t.id === 'groups' ? 'card wide' : 'card'}, html('h2', {}, t.title),
+    t.rows && html('div', {class: 'scroll'}, html('table', {},
+      t.head && html('thead', {}, line('th', t.head)), html('tbody', {}, ...t.rows.map(cells => line('td', cells))))),
+    list(t.notes, 'quiet'));
+}
+
+/** @param {Views} v */
+function drawViews(v) {
+  drawTiles(v.summary);
+  drawOverTime(v);
+  drawHistograms(v);
+  drawScatters(v);
+  const cards = v.tables.map(tableCard);
+  const halves = cards.filter(card => !card.classList.contains('wide'));
+  if (halves.length % 2) halves[halves.length - 1].classList.add('wide');
+  fill('tables', cards);
+}

@@ -1,0 +1,114 @@
+package page
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/tokwire/tokwire/accounting"
+	"github.com/tokwire/tokwire/internal/explain"
+	"github.com/tokwire/tokwire/internal/note"
+	"github.com/tokwire/tokwire/internal/report"
+)
+
+// numbered gives a record a name of our own, since a client's ids need not differ.
+type numbered struct {
+	n int
+	*accounting.Record
+}
+
+// row is a request as a line in the list and as a point in the charts.
+type row struct {
+	N            int      `json:"n"`
+	Start        float64  `json:"start"` // milliseconds since 1970
+	OpenMs       float64  `json:"open_ms"`
+	ID           string   `json:"id,omitempty"`
+	Model        string   `json:"model,omitempty"`
+	Outcome      string   `json:"outcome"`
+	FinishReason string   `json:"finish_reason,omitempty"`
+	Disagrees    bool     `json:"disagrees,omitempty"`
+	SlowClient   bool     `json:"slow_client,omitempty"`
+	InFlight     int      `json:"in_flight,omitempty"`
+	Concurrency  float64  `json:"concurrency,omitempty"`
+	Prompt       *int     `json:"prompt_tokens,omitempty"`
+	Cached       *int     `json:"cached_tokens,omitempty"`
+	Output       *int     `json:"output_tokens,omitempty"`
+	TTFTMs       *float64 `json:"ttft_ms,omitempty"`
+	DecodeTPS    *float64 `json:"decode_tps,omitempty"`
+	MaxGapMs     *float64 `json:"max_gap_ms,omitempty"`
+	DurationMs   *float64 `json:"duration_ms,omitempty"`
+	ClaimedMs    *float64 `json:"claimed_ms,omitempty"`
+	ExpectedMs   *float64 `json:"expected_ms,omitempty"`
+}
+
+func newRow(r numbered) row {
+	w := row{
+		N: r.n, Start: epochMs(r.Time), OpenMs: round(report.OpenMs(r.Record)),
+		ID: report.Clip(r.ID), Model: report.Clip(r.Model), Outcome: r.Outcome, FinishReason: r.FinishReason,
+		Disagrees: r.Verdict == accounting.Disagrees, SlowClient: !report.Timed(r.Record), InFlight: r.InFlight,
+		Prompt: r.PromptTokens, Cached: r.CachedTokens, Output: r.OutputTokens,
+		TTFTMs: r.TTFTMs, DecodeTPS: r.DecodeTPS, MaxGapMs: r.MaxGapMs, DurationMs: r.DurationMs, ExpectedMs: r.ExpectedDecodeMs,
+	}
+	if r.Claimed != nil {
+		w.ClaimedMs = r.Claimed.DecodeMs
+	}
+	return w
+}
+
+// detail is what selecting a request shows.
+type detail struct {
+	Row       row                `json:"-"`
+	Record    *accounting.Record `json:"record"` // without its arrivals
+	Sentences []string           `json:"sentences,omitempty"`
+	Lanes     [][]step           `json:"lanes,omitempty"`   // one for each choice
+	Trimmed   bool               `json:"trimmed,omitempty"` // the lanes were left out to keep a file small
+}
+
+func newDetail(r numbered) *detail {
+	record := *r.Record
+	record.ID, record.Model, record.Arrivals = report.Clip(r.ID), report.Clip(r.Model), nil
+	d := &detail{Row: newRow(r), Record: &record}
+	var story []string
+	d.Lanes, story = timeline(r.Record)
+	for _, sentence := range append([]string{ending(r.Record), explain.Disagreement(r.Record), unaccounted(r.Record)}, story...) {
+		if sentence != "" {
+			d.Sentences = append(d.Sentences, sentence)
+		}
+	}
+	meanings := note.Meanings()
+	for _, code := range r.Notes {
+		d.Sentences = append(d.Sentences, cmp.Or(meanings[code], code))
+	}
+	return d
+}
+
+func ending(r *accounting.Record) string {
+	switch r.Outcome {
+	case accounting.HTTPError:
+		return fmt.Sprintf("The engine answered with status %d.", r.Status)
+	case accounting.StreamError:
+		return "The engine started to answer, then sent an error inside the response."
+	case accounting.Truncated:
+		return "The response stopped before its protocol's ending."
+	case accounting.Cancelled:
+		return "The client left before the response ended."
+	case accounting.Unreachable:
+		return "No response came from the engine."
+	case accounting.Timeout:
+		return "The engine took longer than the configured timeout."
+	}
+	switch {
+	case !r.Stream:
+		return "The response was not streamed, so it has only a duration and counts."
+	case r.Attribution == accounting.Estimated:
+		return "The engine did not count every event, so the times of single tokens are estimated."
+	}
+	return ""
+}
+
+// unaccounted speaks only when the time is large enough to matter.
+func unaccounted(r *accounting.Record) string {
+	if r.UnaccountedMs == nil || r.TTFTMs == nil || *r.UnaccountedMs < max(50, *r.TTFTMs/4) {
+		return ""
+	}
+	return fmt.Sprintf("The engine does not account for %.0f ms of the wait for the first token. That is usually its queue.", *r.UnaccountedMs)
+}

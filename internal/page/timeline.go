@@ -1,0 +1,134 @@
+package page
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/tokwire/tokwire/accounting"
+)
+
+const (
+	maxLanes = 8
+	// timelineSteps is about how many steps are drawn for a request. Closer arrivals share one.
+	timelineSteps = 400
+)
+
+// kind says what happened between two arrivals. When steps are merged the higher wins.
+type kind int
+
+const (
+	steady kind = iota // one token, in about the usual time
+	burst              // several tokens at once, in about the usual time
+	hidden             // tokens made at the usual pace but not shown: reasoning, or held back by a parser
+	stall              // a long wait that no tokens make up for
+)
+
+// step is [ms, tokens, kind]: the tokens that had come by then, since the step before.
+type step [3]float64
+
+// timeline turns arrivals into lanes to draw, and says in words what stands out in them.
+func timeline(r *accounting.Record) (lanes [][]step, story []string) {
+	var choices [][]accounting.Arrival
+	for rest := r.Arrivals; len(rest) > 0 && len(choices) < maxLanes; {
+		end := slices.IndexFunc(rest, func(a accounting.Arrival) bool { return a.Choice != rest[0].Choice })
+		if end < 0 {
+			end = len(rest)
+		}
+		choices, rest = append(choices, rest[:end]), rest[end:]
+	}
+	var seen happenings
+	for _, arrivals := range choices {
+		lanes = append(lanes, lane(r, arrivals, timelineSteps/len(choices), &seen))
+	}
+	return lanes, seen.story()
+}
+
+func lane(r *accounting.Record, arrivals []accounting.Arrival, steps int, seen *happenings) []step {
+	usual := paceOf(arrivals)
+	finest := (arrivals[len(arrivals)-1].Ms - arrivals[0].Ms) / float64(steps)
+	var lane []step
+	for i, a := range arrivals {
+		gap := a.Ms - arrivals[max(i-1, 0)].Ms
+		k := usual.classify(gap, a.Tokens)
+		if k < hidden && r.TTFTMs != nil && (r.FirstContentMs == nil || a.Ms < *r.FirstContentMs) {
+			k = hidden
+		}
+		seen.add(k, a, gap)
+		if last := len(lane) - 1; last > 0 && (a.Ms-lane[last-1][0] <= finest || len(lane) > 2*steps) {
+			lane[last] = step{round(a.Ms), lane[last][1] + float64(a.Tokens), max(lane[last][2], float64(k))}
+		} else {
+			lane = append(lane, step{round(a.Ms), float64(a.Tokens), float64(k)})
+		}
+	}
+	return lane
+}
+
+// pace is a choice's median time between arrivals, and for one token.
+type pace struct{ gapMs, tokenMs float64 }
+
+func paceOf(arrivals []accounting.Arrival) pace {
+	var gaps, each []float64
+	for i, a := range arrivals[1:] {
+		gap := a.Ms - arrivals[i].Ms
+		gaps, each = append(gaps, gap), append(each, gap/float64(max(a.Tokens, 1)))
+	}
+	if gaps == nil {
+		return pace{}
+	}
+	slices.Sort(gaps)
+	slices.Sort(each)
+	middle := (len(gaps) - 1) / 2
+	return pace{gaps[middle], each[middle]}
+}
+
+func (p pace) classify(gapMs float64, tokens int) kind {
+	const noticeableMs = 50
+	switch {
+	case gapMs > 4*p.gapMs && gapMs > 3*p.tokenMs*float64(tokens) && gapMs >= noticeableMs:
+		return stall
+	case tokens > 1 && gapMs > 1.5*p.gapMs:
+		return hidden
+	case tokens > 1:
+		return burst
+	}
+	return steady
+}
+
+type happenings struct {
+	stalls, hidden, bursts, largestBurst int
+	longestStall, longestStallAt         float64
+}
+
+func (h *happenings) add(k kind, a accounting.Arrival, gapMs float64) {
+	switch k {
+	case stall:
+		h.stalls++
+		if gapMs > h.longestStall {
+			h.longestStall, h.longestStallAt = gapMs, a.Ms-gapMs
+		}
+	case hidden:
+		h.hidden += a.Tokens
+	case burst:
+		h.bursts++
+		h.largestBurst = max(h.largestBurst, a.Tokens)
+	case steady:
+	}
+}
+
+func (h *happenings) story() (sentences []string) {
+	say := func(format string, args ...any) { sentences = append(sentences, fmt.Sprintf(format, args...)) }
+	if h.stalls == 1 {
+		say("The stream stalled for %.0f ms, %.0f ms into the request.", h.longestStall, h.longestStallAt)
+	} else if h.stalls > 1 {
+		say("The stream stalled %d times. The longest stall took %.0f ms, %.0f ms into the request.", h.stalls, h.longestStall, h.longestStallAt)
+	}
+	if h.hidden > 1 {
+		say("%d tokens were not shown as they were made: they were reasoning, or the engine held them back.", h.hidden)
+	}
+	if h.bursts == 1 {
+		say("Once, %d tokens came together.", h.largestBurst)
+	} else if h.bursts > 1 {
+		say("Tokens came in %d bursts of up to %d, as they do with speculative decoding or a buffer on the way.", h.bursts, h.largestBurst)
+	}
+	return sentences
+}

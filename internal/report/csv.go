@@ -1,0 +1,118 @@
+package report
+
+import (
+	"encoding/csv"
+	"io"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tokwire/tokwire/accounting"
+	"github.com/tokwire/tokwire/internal/explain"
+)
+
+// CSV writes one row for each request. What is not known is an empty cell.
+type CSV struct {
+	out     *csv.Writer
+	options Options
+	started bool
+	columns []column
+	cells   []string
+}
+
+type column struct{ name, value string }
+
+// NewCSV returns a writer. Options add a column for the group, and one that says whether the SLO was met.
+func NewCSV(w io.Writer, options Options) *CSV { return &CSV{out: csv.NewWriter(w), options: options} }
+
+// Add writes a record's row, after the header if it is the first.
+func (c *CSV) Add(r *accounting.Record) error {
+	c.fill(r)
+	if !c.started {
+		c.started = true
+		if err := c.write(func(col column) string { return col.name }); err != nil {
+			return err
+		}
+	}
+	return c.write(func(col column) string { return col.value })
+}
+
+// Flush must follow the last Add.
+func (c *CSV) Flush() error {
+	c.out.Flush()
+	return c.out.Error()
+}
+
+func (c *CSV) write(cell func(column) string) error {
+	c.cells = c.cells[:0]
+	for _, col := range c.columns {
+		c.cells = append(c.cells, cell(col))
+	}
+	return c.out.Write(c.cells)
+}
+
+func (c *CSV) fill(r *accounting.Record) {
+	claimed := r.Claimed
+	if claimed == nil {
+		claimed = &accounting.Claimed{}
+	}
+	c.columns = append(c.columns[:0], []column{
+		{"time", r.Time.UTC().Format(time.RFC3339Nano)}, {"id", inert(r.ID)}, {"upstream", inert(r.Upstream)},
+		{"engine", inert(r.Engine)}, {"api", inert(r.API)}, {"model", inert(r.Model)},
+		{"stream", strconv.FormatBool(r.Stream)}, {"forced", inert(r.Forced)},
+		{"status", positive(r.Status)}, {"outcome", inert(r.Outcome)}, {"finish_reason", inert(r.FinishReason)},
+		{"choices", positive(r.Choices)}, {"in_flight", positive(r.InFlight)},
+		{"prompt_tokens", known(r.PromptTokens)}, {"cached_tokens", known(r.CachedTokens)},
+		{"output_tokens", known(r.OutputTokens)}, {"reasoning_tokens", known(r.ReasoningTokens)},
+		{"proxy_ms", known(r.ProxyMs)}, {"headers_ms", known(r.HeadersMs)}, {"ttft_ms", known(r.TTFTMs)},
+		{"first_content_ms", known(r.FirstContentMs)}, {"decode_ms", known(r.DecodeMs)}, {"duration_ms", known(r.DurationMs)},
+		{"itl_count", positive(r.ITLCount)}, {"tpot_ms", known(tpotMs(r))}, {"decode_tps", known(r.DecodeTPS)},
+		{"max_gap_ms", known(r.MaxGapMs)}, {"attribution", inert(r.Attribution)}, {"relay_lag_ms", known(r.RelayLagMs)},
+		{"claimed_queue_ms", known(claimed.QueueMs)}, {"claimed_prompt_ms", known(claimed.PromptMs)},
+		{"claimed_decode_ms", known(claimed.DecodeMs)}, {"claimed_total_ms", known(claimed.TotalMs)},
+		{"claimed_prompt_tokens", known(claimed.PromptTokens)}, {"claimed_decode_tokens", known(claimed.DecodeTokens)},
+		{"claimed_decode_tps", known(claimed.DecodeTPS)},
+		{"expected_decode_ms", known(r.ExpectedDecodeMs)}, {"unaccounted_ms", known(r.UnaccountedMs)},
+		{"verdict", inert(r.Verdict)}, {"findings", inert(strings.Join(r.Findings, " "))},
+		{"notes", inert(strings.Join(r.Notes, " "))}, {"labels", inert(labels(r.Labels))}, {"trace_id", inert(r.TraceID)},
+	}...)
+	if c.options.By != "" {
+		c.columns = append(c.columns, column{"group", inert(groupName(r, c.options.By))})
+	}
+	if len(c.options.SLO) > 0 {
+		c.columns = append(c.columns, column{"met_slo", [...]string{missed: "false", unknown: "", met: "true"}[c.options.SLO.judge(r)]})
+	}
+}
+
+// inert keeps text from being run: by a terminal, or as a spreadsheet's formula.
+func inert(s string) string {
+	s = explain.Printable(s)
+	if start := strings.TrimSpace(s); start != "" && strings.ContainsRune("=+-@", rune(start[0])) {
+		return "'" + s
+	}
+	return s
+}
+
+func known[T int | float64](v *T) string {
+	if v == nil {
+		return ""
+	}
+	return strconv.FormatFloat(tidy(float64(*v)), 'f', -1, 64)
+}
+
+func positive(n int) string {
+	if n <= 0 {
+		return ""
+	}
+	return strconv.Itoa(n)
+}
+
+func labels(values map[string]string) string {
+	var pairs []string
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		pairs = append(pairs, name+"="+values[name])
+	}
+	return strings.Join(pairs, " ")
+}

@@ -1,0 +1,119 @@
+package report
+
+import (
+	"math"
+	"strconv"
+	"strings"
+)
+
+// absent stands in a table for what is not known.
+const absent = "-"
+
+// number shows two decimals, fewer for large values, and more where a small value would read as zero.
+func number(v *float64) string {
+	switch {
+	case v == nil:
+		return absent
+	case math.Abs(*v) >= 1000:
+		return decimals(*v, 0)
+	case math.Abs(*v) >= 0.1 || *v == 0:
+		return decimals(*v, 2)
+	}
+	return decimals(*v, min(1-int(math.Floor(math.Log10(math.Abs(*v)))), 6))
+}
+
+// tokens shows a count, or a statistic of counts, without needless decimals.
+func tokens(v *float64) string {
+	if v == nil {
+		return absent
+	}
+	if math.Abs(*v) >= 1000 {
+		return decimals(*v, 0)
+	}
+	return strings.TrimSuffix(decimals(*v, 1), ".0")
+}
+
+func whole(n int) string { return decimals(float64(n), 0) }
+
+// percent never rounds to all or to nothing.
+func percent(share *float64) string {
+	switch {
+	case share == nil:
+		return absent
+	case *share > 0.9995 && *share < 1:
+		return ">99.9%"
+	case *share > 0 && *share < 0.0005:
+		return "<0.1%"
+	}
+	return strings.TrimSuffix(decimals(*share*100, 1), ".0") + "%"
+}
+
+// decimals separates thousands.
+func decimals(v float64, places int) string {
+	s := strconv.FormatFloat(math.Abs(v), 'f', places, 64)
+	for i := strings.IndexByte(s+".", '.') - 3; i > 0; i -= 3 {
+		s = s[:i] + "," + s[i:]
+	}
+	if v < 0 {
+		return "-" + s
+	}
+	return s
+}
+
+// change is how far to lies from from: in points between shares, else in percent.
+func change(from, to *float64, shares bool) string {
+	switch {
+	case from == nil || to == nil:
+		return absent
+	case *from == *to:
+		return "0"
+	case shares:
+		return signed((*to-*from)*100) + " pt"
+	case *from == 0:
+		return signed(*to)
+	}
+	return signed((*to / *from - 1)*100) + "%"
+}
+
+func signed(v float64) string {
+	places := 1
+	if math.Abs(v) < 1 {
+		places = 2
+	}
+	if v >= 0 {
+		return "+" + decimals(v, places)
+	}
+	return decimals(v, places)
+}
+
+func plural(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return whole(n) + " " + noun
+}
+
+// counted lists counts as "40 ok, 1 cancelled".
+func counted(counts map[string]int) string {
+	var parts []string
+	for _, name := range commonestFirst(counts) {
+		parts = append(parts, whole(counts[name])+" "+name)
+	}
+	return strings.Join(parts, ", ")
+}
+
+// few lists the first names.
+func few(names []string) string {
+	const most = 3
+	if len(names) > most {
+		return strings.Join(names[:most], ", ") + " and " + whole(len(names)-most) + " more"
+	}
+	return strings.Join(names, ", ")
+}
+
+func asFloat(n *int) *float64 {
+	if n == nil {
+		return nil
+	}
+	return new(float64(*n))
+}

@@ -1,0 +1,228 @@
+// Package report reads records, sums them up in bounded memory, and writes the result as text, Markdown, JSON or CSV.
+package report
+
+import (
+	"cmp"
+	"encoding/json"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tokwire/tokwire/accounting"
+	"github.com/tokwire/tokwire/internal/reconcile"
+)
+
+// Report is the summary of a set of records. Its JSON form is a public format: members may be added, never changed.
+type Report struct {
+	Summary
+	By     string  `json:"by,omitempty"`
+	Groups []Group `json:"groups,omitempty"`
+
+	SkippedLines   int `json:"skipped_lines,omitempty"`    // lines that were not records
+	WarmUpRequests int `json:"warm_up_requests,omitempty"` // records that were left out as warm-up
+
+	Reconciliation *reconcile.Result `json:"reconciliation,omitempty"`
+	Baseline       *Report           `json:"baseline,omitempty"`
+}
+
+// Group is the summary of the requests that share one value of Report.By.
+type Group struct {
+	Name string `json:"name"`
+	Summary
+}
+
+// Summary holds the figures of some requests, under the record's names and in its units. Nil is not known.
+// Shares run from 0 to 1.
+type Summary struct {
+	Requests  int            `json:"requests"`
+	Outcomes  map[string]int `json:"outcomes"`
+	Statuses  map[string]int `json:"error_statuses,omitempty"` // of the requests that ended in http_error
+	Upstreams []string       `json:"upstreams,omitempty"`
+	Engines   []string       `json:"engines,omitempty"`
+	Models    []string       `json:"models,omitempty"`
+
+	Start     time.Time `json:"start,omitzero"`
+	ElapsedMs *float64  `json:"elapsed_ms,omitempty"` // from the first start to the last end
+
+	RequestsPerSecond     *float64 `json:"requests_per_second,omitempty"` // ok requests only
+	OutputTokensPerSecond *float64 `json:"output_tokens_per_second,omitempty"`
+	TotalTokensPerSecond  *float64 `json:"total_tokens_per_second,omitempty"`
+	MeanConcurrency       *float64 `json:"mean_concurrency,omitempty"`
+	PeakInFlight          int      `json:"peak_in_flight,omitempty"` // on one upstream
+
+	PromptTokens    *int `json:"prompt_tokens,omitempty"`
+	CachedTokens    *int `json:"cached_tokens,omitempty"`
+	OutputTokens    *int `json:"output_tokens,omitempty"`
+	ReasoningTokens *int `json:"reasoning_tokens,omitempty"`
+
+	CacheHitRate  *float64  `json:"cache_hit_rate,omitempty"`
+	CacheCoverage *Coverage `json:"cache_coverage,omitempty"` // the requests with a prompt count that reported the cache
+
+	TTFTMs                 *Distribution `json:"ttft_ms,omitempty"`
+	FirstContentMs         *Distribution `json:"first_content_ms,omitempty"`
+	ITLMs                  *Distribution `json:"itl_ms,omitempty"`
+	TPOTMs                 *Distribution `json:"tpot_ms,omitempty"`
+	DecodeTPS              *Distribution `json:"decode_tps,omitempty"`
+	MaxGapMs               *Distribution `json:"max_gap_ms,omitempty"`
+	DurationMs             *Distribution `json:"duration_ms,omitempty"`
+	PromptTokensPerRequest *Distribution `json:"prompt_tokens_per_request,omitempty"`
+	OutputTokensPerRequest *Distribution `json:"output_tokens_per_request,omitempty"`
+
+	MeanITLMs   *float64  `json:"mean_itl_ms,omitempty"`  // needs no arrivals, unlike ITLMs
+	ITLCoverage *Coverage `json:"itl_coverage,omitempty"` // the requests with an ITL whose arrivals were kept
+	ExactTTFT   *Coverage `json:"exact_ttft,omitempty"`   // the TTFTs that are no upper bound
+	ExactDecode *Coverage `json:"exact_decode,omitempty"` // the requests with an ITL whose attribution is exact
+
+	Goodput *Goodput       `json:"goodput,omitempty"`
+	Audit   []Audit        `json:"audit,omitempty"`
+	Notes   map[string]int `json:"notes,omitempty"`
+}
+
+// Coverage says of how many requests something is true.
+type Coverage struct {
+	Requests int     `json:"requests"`
+	Of       int     `json:"of"`
+	Share    float64 `json:"share"`
+}
+
+func (c *Coverage) count(holds bool) {
+	c.Of++
+	if holds {
+		c.Requests++
+	}
+}
+
+func (c *Coverage) result() *Coverage {
+	if c.Of == 0 {
+		return nil
+	}
+	return &Coverage{c.Requests, c.Of, *ratio(c.Requests, c.Of)}
+}
+
+// WriteJSON writes the report as one JSON object.
+func (r *Report) WriteJSON(w io.Writer) error {
+	out := json.NewEncoder(w)
+	out.SetIndent("", "  ")
+	return out.Encode(r)
+}
+
+// Options says what a report holds beyond the totals.
+type Options struct {
+	By  string // a field that IsField accepts, or a label's name
+	SLO SLO
+}
+
+const (
+	// maxNames bounds every table whose keys come from records.
+	maxNames = 200
+	// Other stands for the names beyond that bound.
+	Other = "other"
+	// None stands for a name that the record lacks.
+	None = "none"
+)
+
+// Builder takes records in any order.
+type Builder struct {
+	options Options
+	all     tally
+	groups  map[string]*tally
+}
+
+// NewBuilder returns a builder that has seen no record.
+func NewBuilder(options Options) *Builder {
+	return &Builder{options: options, groups: map[string]*tally{}}
+}
+
+// Add counts a record, and does not keep it.
+func (b *Builder) Add(r *accounting.Record) {
+	b.all.add(r, b.options.SLO)
+	if b.options.By != "" {
+		entry(b.groups, groupName(r, b.options.By)).add(r, b.options.SLO)
+	}
+}
+
+// Report sums up what has been added.
+func (b *Builder) Report() *Report {
+	r := &Report{Summary: b.all.summary(b.options.SLO, b.all.caches), By: b.options.By}
+	for _, name := range slices.Sorted(maps.Keys(b.groups)) {
+		r.Groups = append(r.Groups, Group{name, b.groups[name].summary(b.options.SLO, b.all.caches)})
+	}
+	return r
+}
+
+// IsField reports whether records can be grouped by this name without having a label of that name.
+func IsField(by string) bool {
+	_, ok := field(&accounting.Record{}, by)
+	return ok
+}
+
+func field(r *accounting.Record, name string) (value string, ok bool) {
+	switch name {
+	case "model":
+		return r.Model, true
+	case "upstream":
+		return r.Upstream, true
+	case "engine":
+		return r.Engine, true
+	case "api":
+		return r.API, true
+	case "finish_reason":
+		return r.FinishReason, true
+	case "outcome":
+		return r.Outcome, true
+	}
+	return r.Labels[name], false
+}
+
+func groupName(r *accounting.Record, by string) string {
+	value, _ := field(r, by)
+	return cmp.Or(value, None)
+}
+
+// Clip shortens a name that came from a client or an engine.
+func Clip(name string) string {
+	const longest = 200
+	if len(name) <= longest {
+		return name
+	}
+	return strings.ToValidUTF8(name[:longest], "") + "…"
+}
+
+// bounded returns the key under which m holds name.
+func bounded[V any](m map[string]V, name string) string {
+	name = Clip(name)
+	if _, ok := m[name]; !ok && len(m) >= maxNames {
+		return Other
+	}
+	return name
+}
+
+func entry[V any](m map[string]*V, name string) *V {
+	name = bounded(m, name)
+	if m[name] == nil {
+		m[name] = new(V)
+	}
+	return m[name]
+}
+
+// names counts how often each name occurs.
+type names map[string]int
+
+func (n *names) add(name string) {
+	if name == "" {
+		return
+	}
+	if *n == nil {
+		*n = names{}
+	}
+	(*n)[bounded(*n, name)]++
+}
+
+// commonestFirst lists the keys of counts.
+func commonestFirst(counts map[string]int) []string {
+	return slices.SortedFunc(maps.Keys(counts), func(a, b string) int {
+		return cmp.Or(cmp.Compare(counts[b], counts[a]), cmp.Compare(a, b))
+	})
+}

@@ -1,0 +1,135 @@
+package report
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/DataDog/sketches-go/ddsketch"
+)
+
+const (
+	// exactSamples is how many values are kept as they are. Beyond it, percentiles come from a sketch.
+	exactSamples = 4096
+	// sketchError is the sketch's greatest relative error.
+	sketchError = 0.001
+	// leastSample, a nanosecond, bounds the sketch's range and so its size. Less is zero.
+	leastSample = 1e-6
+)
+
+// Distribution describes the samples of one figure. Count, Mean and Max are always exact.
+type Distribution struct {
+	Count int     `json:"count"`
+	Mean  float64 `json:"mean"`
+	P50   float64 `json:"p50"`
+	P90   float64 `json:"p90"`
+	P99   float64 `json:"p99"`
+	Max   float64 `json:"max"`
+	// Error is the greatest relative error of the percentiles, if they have one.
+	Error float64 `json:"percentile_error,omitempty"`
+
+	sorted []Sample
+}
+
+// Sample is a value and how often it occurred.
+type Sample struct {
+	Value float64
+	Count int
+}
+
+// Samples returns the values in rising order, each within Error of the truth.
+func (d *Distribution) Samples() []Sample { return d.sorted }
+
+// samples collects one figure in bounded memory.
+type samples struct {
+	count         int
+	sum, min, max float64
+	exact         []Sample
+	sketch        *ddsketch.DDSketch
+}
+
+func (s *samples) add(value float64, count int) {
+	if !(value >= 0 && value <= maxFigure) || count <= 0 {
+		return
+	}
+	if s.count == 0 || value < s.min {
+		s.min = value
+	}
+	s.max = max(s.max, value)
+	s.count += count
+	s.sum += value * float64(count)
+	if s.sketch != nil {
+		s.addToSketch(Sample{value, count})
+		return
+	}
+	s.exact = append(s.exact, Sample{value, count})
+	if len(s.exact) > exactSamples {
+		s.sketch, _ = ddsketch.NewDefaultDDSketch(sketchError) // fails only for an error outside 0 to 1
+		for _, sample := range s.exact {
+			s.addToSketch(sample)
+		}
+		s.exact = nil
+	}
+}
+
+func (s *samples) addToSketch(sample Sample) {
+	if sample.Value < leastSample {
+		sample.Value = 0
+	}
+	_ = s.sketch.AddWithCount(sample.Value, float64(sample.Count)) // add has checked the range
+}
+
+// addKnown adds a value that a record may lack.
+func addKnown[T int | float64](s *samples, value *T) {
+	if value != nil {
+		s.add(float64(*value), 1)
+	}
+}
+
+// distribution is nil without samples. With whole, the sketch's values are rounded as token counts are.
+func (s *samples) distribution(whole bool) *Distribution {
+	if s.count == 0 {
+		return nil
+	}
+	d := &Distribution{Count: s.count, Mean: tidy(s.sum / float64(s.count)), Max: tidy(s.max), sorted: slices.Clone(s.exact)}
+	if s.sketch != nil {
+		d.Error = sketchError
+		s.sketch.ForEach(func(value, count float64) (stop bool) {
+			if whole && value < 0.5/sketchError { // here only one whole number is within the error
+				value = math.Round(value)
+			}
+			d.sorted = append(d.sorted, Sample{min(max(value, s.min), s.max), int(count)})
+			return false
+		})
+	}
+	slices.SortFunc(d.sorted, func(a, b Sample) int { return cmp.Compare(a.Value, b.Value) })
+	d.P50, d.P90, d.P99 = tidy(d.Quantile(0.5)), tidy(d.Quantile(0.9)), tidy(d.Quantile(0.99))
+	return d
+}
+
+// Quantile interpolates between the two nearest ranks, as numpy and so vllm bench serve do.
+func (d *Distribution) Quantile(q float64) float64 {
+	rank, fraction := math.Modf(q * float64(d.Count-1))
+	below := d.at(int(rank))
+	return below + fraction*(d.at(int(rank)+1)-below)
+}
+
+func (d *Distribution) at(rank int) float64 {
+	for _, sample := range d.sorted {
+		if rank -= sample.Count; rank < 0 {
+			return sample.Value
+		}
+	}
+	return d.sorted[len(d.sorted)-1].Value
+}
+
+// tidy drops the digits that only floating point put there, so that the order of records does not show.
+func tidy(v float64) float64 { return math.Round(v*1e6) / 1e6 }
+
+// ratio is nil where it is undefined.
+func ratio[T int | float64](part, whole T) *float64 {
+	if whole <= 0 {
+		return nil
+	}
+	return new(tidy(float64(part) / float64(whole)))
+}

@@ -1,0 +1,271 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tokwire/tokwire/accounting"
+	"github.com/tokwire/tokwire/internal/note"
+	"github.com/tokwire/tokwire/internal/reconcile"
+)
+
+// Table is one part of a report for people. Text, Markdown and the pages draw the same tables.
+// Cells are plain text that may come from a client or an engine: whoever draws them escapes them.
+type Table struct {
+	ID    string     `json:"id"`
+	Title string     `json:"title"`
+	Head  []string   `json:"head,omitempty"`
+	Rows  [][]string `json:"rows,omitempty"`
+	Prose bool       `json:"prose,omitempty"` // the last column holds words, like the first; the rest hold numbers
+	Notes []string   `json:"notes,omitempty"`
+}
+
+func (t *Table) row(cells ...string) { t.Rows = append(t.Rows, cells) }
+
+func (t *Table) note(format string, args ...any) {
+	t.Notes = append(t.Notes, fmt.Sprintf(format, args...))
+}
+
+// Subject says what was measured, and when.
+func (s *Summary) Subject() string {
+	var parts []string
+	for _, names := range [][]string{s.Models, s.Engines, s.Upstreams} {
+		if len(names) > 0 {
+			parts = append(parts, few(names))
+		}
+	}
+	if !s.Start.IsZero() {
+		parts = append(parts, s.Start.Format(time.DateTime)+" UTC")
+	}
+	return strings.Join(parts, " · ")
+}
+
+// Tables lays the report out. A table with nothing to say is left out.
+func (r *Report) Tables() []Table {
+	tables := []Table{r.totals(), r.distributions(), r.groups()}
+	tables = append(tables, r.comparisons()...)
+	tables = append(tables, reconciliation(r.Reconciliation), r.audit(), r.notes())
+	return slices.DeleteFunc(tables, func(t Table) bool { return len(t.Rows)+len(t.Notes) == 0 })
+}
+
+func (r *Report) totals() Table {
+	t := Table{ID: "totals", Title: "Totals", Prose: true}
+	t.row("Requests", whole(r.Requests), r.outcomes())
+	t.row("Elapsed (s)", number(seconds(r.ElapsedMs)), "")
+	t.row("Request throughput (req/s)", number(r.RequestsPerSecond), "")
+	if g := r.Goodput; g != nil {
+		t.row("Goodput (req/s)", number(g.PerSecond), percent(&g.Share)+" met "+g.SLO.String())
+		if g.Unknown > 0 {
+			t.note("Not counted as good for lack of a figure that the SLO bounds: %s.", plural(g.Unknown, "request"))
+		}
+	}
+	t.row("Output throughput (tok/s)", number(r.OutputTokensPerSecond), "")
+	t.row("Total throughput (tok/s)", number(r.TotalTokensPerSecond), "prompt and output")
+	t.row("Mean concurrency", number(r.MeanConcurrency), r.peak())
+	t.row("Prompt tokens", tokens(asFloat(r.PromptTokens)), ofWhich(r.CachedTokens, "cached"))
+	t.row("Output tokens", tokens(asFloat(r.OutputTokens)), ofWhich(r.ReasoningTokens, "reasoning"))
+	t.row("Cache hit rate", percent(r.CacheHitRate), r.CacheCoverage.words("reported the cache"))
+	t.row("Exact TTFT", percent(r.ExactTTFT.share()), r.ExactTTFT.rest("an upper bound"))
+	t.row("Exact ITL and decode rate", percent(r.ExactDecode.share()), r.ExactDecode.rest("an estimate"))
+	if r.WarmUpRequests > 0 {
+		t.note("Left out as warm-up: %s.", plural(r.WarmUpRequests, "request"))
+	}
+	if r.SkippedLines > 0 {
+		t.note("Skipped %s with no whole record.", plural(r.SkippedLines, "line"))
+	}
+	return t
+}
+
+func seconds(ms *float64) *float64 {
+	if ms == nil {
+		return nil
+	}
+	return new(*ms / 1000)
+}
+
+func (s *Summary) outcomes() string {
+	words := counted(s.Outcomes)
+	if len(s.Statuses) == 0 {
+		return words
+	}
+	return strings.Replace(words, accounting.HTTPError, accounting.HTTPError+" ("+few(commonestFirst(s.Statuses))+")", 1)
+}
+
+func (s *Summary) peak() string {
+	switch {
+	case s.PeakInFlight == 0:
+		return ""
+	case len(s.Upstreams) > 1:
+		return "peak " + whole(s.PeakInFlight) + " on one upstream"
+	}
+	return "peak " + whole(s.PeakInFlight)
+}
+
+func ofWhich(n *int, kind string) string {
+	if n == nil {
+		return ""
+	}
+	return whole(*n) + " " + kind
+}
+
+func (c *Coverage) share() *float64 {
+	if c == nil {
+		return nil
+	}
+	return &c.Share
+}
+
+func (c *Coverage) words(what string) string {
+	if c == nil {
+		return ""
+	}
+	return whole(c.Requests) + " of " + plural(c.Of, "request") + " " + what
+}
+
+// rest says what the requests that are not covered have instead.
+func (c *Coverage) rest(what string) string {
+	if c == nil || c.Requests == c.Of {
+		return ""
+	}
+	return what + " for " + whole(c.Of-c.Requests) + " of " + plural(c.Of, "request")
+}
+
+// figure is a distribution with its name for people.
+type figure struct {
+	name, unit string
+	*Distribution
+	show func(*float64) string
+}
+
+func (s *Summary) figures() []figure {
+	return []figure{
+		{"TTFT", " (ms)", s.TTFTMs, number},
+		{"First content", " (ms)", s.FirstContentMs, number},
+		{"ITL", " (ms)", s.ITLMs, number},
+		{"TPOT", " (ms)", s.TPOTMs, number},
+		{"Decode", " (tok/s)", s.DecodeTPS, number},
+		{"Max gap", " (ms)", s.MaxGapMs, number},
+		{"Duration", " (ms)", s.DurationMs, number},
+		{"Prompt tokens", "", s.PromptTokensPerRequest, tokens},
+		{"Output tokens", "", s.OutputTokensPerRequest, tokens},
+	}
+}
+
+func (s *Summary) distributions() Table {
+	t := Table{ID: "distributions", Title: "Distributions", Head: []string{"", "mean", "p50", "p90", "p99", "max", "samples"}}
+	sketched := false
+	for _, f := range s.figures() {
+		if f.Distribution != nil {
+			t.row(f.name+f.unit, f.show(&f.Mean), f.show(&f.P50), f.show(&f.P90), f.show(&f.P99), f.show(&f.Max), whole(f.Count))
+			sketched = sketched || f.Error > 0
+		} else if f.name == "ITL" && s.MeanITLMs != nil {
+			t.row(f.name+f.unit, number(s.MeanITLMs), absent, absent, absent, absent, absent)
+		}
+	}
+	switch c := s.ITLCoverage; {
+	case c == nil && s.TTFTMs == nil && s.DurationMs != nil:
+		t.note(`No token was timed: only a streamed response ("stream": true) has a TTFT, an ITL and a decode rate.`)
+	case c != nil:
+		t.note("ITL has a sample for each token: k tokens that come g after the last give k samples of g/k. " +
+			"TPOT is a request's mean ITL, and decode tok/s its inverse.")
+		if c.Requests == 0 {
+			t.note("ITL percentiles need arrivals, which these records lack. Record with --arrivals.")
+		} else if c.Requests < c.Of {
+			t.note("The ITL row covers only the %s. Record with --arrivals.", c.words("that have arrivals"))
+		}
+	}
+	if sketched {
+		t.note("Percentiles of more than %s values are within %s.", whole(exactSamples), percent(new(sketchError)))
+	}
+	return t
+}
+
+func (r *Report) groups() Table {
+	t := Table{ID: "groups", Title: "By " + r.By, Head: []string{
+		"", "requests", "ok", "req/s", "output tok/s", "TTFT p50", "TTFT p99", "TPOT p50", "TPOT p99", "decode tok/s", "cache hits",
+	}}
+	if r.Goodput != nil {
+		t.Head = append(t.Head, "met SLO")
+	}
+	for _, g := range r.Groups {
+		cells := []string{
+			g.Name, whole(g.Requests), whole(g.Outcomes[accounting.OK]), number(g.RequestsPerSecond), number(g.OutputTokensPerSecond),
+			number(median(g.TTFTMs)), number(p99(g.TTFTMs)), number(median(g.TPOTMs)), number(p99(g.TPOTMs)),
+			number(median(g.DecodeTPS)), percent(g.CacheHitRate),
+		}
+		if g.Goodput != nil {
+			cells = append(cells, percent(&g.Goodput.Share))
+		}
+		t.row(cells...)
+	}
+	if len(t.Rows) > 0 {
+		t.note("Times are in ms, and decode tok/s is the median. Each group's rates are over its own elapsed time.")
+	}
+	return t
+}
+
+func p99(d *Distribution) *float64 {
+	if d == nil {
+		return nil
+	}
+	return &d.P99
+}
+
+func reconciliation(r *reconcile.Result) Table {
+	t := Table{ID: "reconciliation", Title: "Against the engine's /metrics", Head: []string{"", "tokwire", "engine", "difference"}}
+	if r == nil {
+		return t
+	}
+	for _, f := range []struct {
+		name string
+		*reconcile.Pair
+		show func(*float64) string
+	}{
+		{"Requests", r.Requests, tokens},
+		{"Prompt tokens", r.PromptTokens, tokens},
+		{"Uncached prompt tokens", r.UncachedPromptTokens, tokens},
+		{"Output tokens", r.OutputTokens, tokens},
+		{"Cache hit rate", r.CacheHitRate, percent},
+		{"Mean TTFT (ms)", r.MeanTTFTMs, number},
+		{"Mean ITL (ms)", r.MeanITLMs, number},
+	} {
+		if f.Pair == nil {
+			continue
+		}
+		difference := change(f.Engine, f.Tokwire, f.Pair == r.CacheHitRate)
+		if d := orZero(f.Difference); d != 0 && f.Pair != r.CacheHitRate && *f.Engine != 0 {
+			difference = strings.Replace("+"+f.show(&d), "+-", "-", 1) + " (" + difference + ")"
+		}
+		t.row(f.name, f.show(f.Tokwire), f.show(f.Engine), difference)
+	}
+	t.Notes = r.Notes
+	return t
+}
+
+func (s *Summary) audit() Table {
+	t := Table{ID: "audit", Title: "The engine's own timings, by finish reason", Prose: true, Head: []string{
+		"", "agree", "disagree", "unchecked", "claimed/wire", "unaccounted", "findings",
+	}}
+	for _, a := range s.Audit {
+		t.row(a.FinishReason, whole(a.Agrees), whole(a.Disagrees), whole(a.Unchecked),
+			number(a.DecodeTimeRatio), number(a.UnaccountedMs), counted(a.Findings))
+		if a.Example != "" {
+			t.note("%s", a.Example)
+		}
+	}
+	if len(t.Rows) > 0 {
+		t.note("Medians: claimed over wire decode time, and the ms of TTFT that the engine does not account for.")
+	}
+	return t
+}
+
+func (s *Summary) notes() Table {
+	t := Table{ID: "notes", Title: "Notes"}
+	meanings := note.Meanings()
+	for _, code := range commonestFirst(s.Notes) {
+		t.note("%s", strings.TrimSpace(code+", "+plural(s.Notes[code], "request")+". "+meanings[code]))
+	}
+	return t
+}
