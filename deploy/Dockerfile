@@ -1,0 +1,19 @@
+# From the repository's root: docker build -f deploy/Dockerfile -t tokwire .
+FROM --platform=$BUILDPLATFORM golang:1.26 AS build
+WORKDIR /src
+COPY go.mod go.sum ./
+RUN go mod download
+COPY . .
+ARG TARGETOS TARGETARCH VERSION
+RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH \
+    go build -trimpath -ldflags "-s -w -X main.version=$VERSION" -o /tokwire ./cmd/tokwire
+
+FROM scratch
+COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
+COPY --from=build /tokwire /tokwire
+USER 65532:65532
+# Nothing outside a container can reach its loopback.
+ENV TOKWIRE_LISTEN=:8410 TOKWIRE_WEB_LISTEN_ADDRESS=:8411
+EXPOSE 8410 8411
+ENTRYPOINT ["/tokwire"]
+CMD ["serve"]

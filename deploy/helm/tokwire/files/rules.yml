@@ -1,0 +1,127 @@
+# The thresholds are starting points: set the two latency objectives to your own.
+groups:
+  # Buckets are summed over every proxy before a quantile is taken. Quantiles themselves cannot be merged.
+  - name: tokwire.records
+    rules:
+      - record: model_le:tokwire_time_to_first_token_seconds_bucket:rate5m
+        expr: sum by (model, le) (rate(tokwire_time_to_first_token_seconds_bucket[5m]))
+      - record: model:tokwire_time_to_first_token_seconds:p50_5m
+        expr: histogram_quantile(0.5, model_le:tokwire_time_to_first_token_seconds_bucket:rate5m)
+      - record: model:tokwire_time_to_first_token_seconds:p99_5m
+        expr: histogram_quantile(0.99, model_le:tokwire_time_to_first_token_seconds_bucket:rate5m)
+
+      - record: model_le:tokwire_inter_token_latency_seconds_bucket:rate5m
+        expr: sum by (model, le) (rate(tokwire_inter_token_latency_seconds_bucket[5m]))
+      - record: model:tokwire_inter_token_latency_seconds:p50_5m
+        expr: histogram_quantile(0.5, model_le:tokwire_inter_token_latency_seconds_bucket:rate5m)
+      - record: model:tokwire_inter_token_latency_seconds:p99_5m
+        expr: histogram_quantile(0.99, model_le:tokwire_inter_token_latency_seconds_bucket:rate5m)
+
+      - record: model_le:tokwire_e2e_request_latency_seconds_bucket:rate5m
+        expr: sum by (model, le) (rate(tokwire_e2e_request_latency_seconds_bucket[5m]))
+      - record: model:tokwire_e2e_request_latency_seconds:p50_5m
+        expr: histogram_quantile(0.5, model_le:tokwire_e2e_request_latency_seconds_bucket:rate5m)
+      - record: model:tokwire_e2e_request_latency_seconds:p99_5m
+        expr: histogram_quantile(0.99, model_le:tokwire_e2e_request_latency_seconds_bucket:rate5m)
+
+      - record: model_le:tokwire_request_decode_tokens_per_second_bucket:rate5m
+        expr: sum by (model, le) (rate(tokwire_request_decode_tokens_per_second_bucket[5m]))
+      - record: model:tokwire_request_decode_tokens_per_second:p50_5m
+        expr: histogram_quantile(0.5, model_le:tokwire_request_decode_tokens_per_second_bucket:rate5m)
+      - record: model:tokwire_request_decode_tokens_per_second:p99_5m
+        expr: histogram_quantile(0.99, model_le:tokwire_request_decode_tokens_per_second_bucket:rate5m)
+
+      - record: upstream_model:tokwire_requests:rate5m
+        expr: sum by (upstream, model) (rate(tokwire_requests_total[5m]))
+      - record: model:tokwire_generation_tokens:rate5m
+        expr: sum by (model) (rate(tokwire_generation_tokens_total[5m]))
+      # Prompts count only where the cache is reported at all.
+      - record: model:tokwire_cache_hits:ratio_rate5m
+        expr: |
+          sum by (model) (rate(tokwire_cached_tokens_total[5m]))
+          / sum by (model) (rate(tokwire_prompt_tokens_total[5m]) and on (upstream, model) tokwire_cached_tokens_total)
+
+  - name: tokwire.alerts
+    rules:
+      - alert: TokwireDown
+        expr: up{job=~".*tokwire.*"} == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot be scraped"
+          description: Clients may be cut off from the engine. Check that tokwire is running, and read its log.
+
+      - alert: TokwireSlowFirstToken
+        expr: model:tokwire_time_to_first_token_seconds:p99_5m > 5
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "p99 TTFT of {{ $labels.model }} is over 5 s"
+          description: If requests pile up as waiting, add capacity. If not, look for longer prompts or a fall in the cache hit rate.
+
+      - alert: TokwireSlowTokens
+        expr: model:tokwire_inter_token_latency_seconds:p99_5m > 0.25
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "p99 ITL of {{ $labels.model }} is over 250 ms"
+          description: Streams stall. Look for long prompts that interrupt decoding, and for preemption. Lower the batch size or add capacity.
+
+      # A 4xx is the client's doing, and so is leaving.
+      - alert: TokwireErrors
+        expr: |
+          sum by (upstream, model) (
+            rate(tokwire_requests_total{outcome=~"stream_error|unreachable|timeout"}[5m])
+            or rate(tokwire_requests_total{outcome="http_error", code=~"5.."}[5m])
+          ) / upstream_model:tokwire_requests:rate5m > 0.05
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "Over 5% of requests for {{ $labels.model }} on {{ $labels.upstream }} fail"
+          description: Split tokwire_requests_total by outcome. For unreachable and timeout, check that the engine is up. For the rest, read its log.
+
+      - alert: TokwireCutStreams
+        expr: |
+          sum by (upstream, model) (rate(tokwire_requests_total{outcome="truncated"}[5m]))
+          / upstream_model:tokwire_requests:rate5m > 0.01
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Over 1% of responses for {{ $labels.model }} on {{ $labels.upstream }} are cut off"
+          description: Look for engine restarts, and for a timeout in a load balancer between tokwire and the engine.
+
+      # By finish reason, because a fault in one kind of ending hides behind the others.
+      - alert: TokwireEngineDisagrees
+        expr: |
+          (sum by (upstream, model, finish_reason) (increase(tokwire_engine_checks_total{verdict="disagrees"}[30m])) >= 5)
+          / sum by (upstream, model, finish_reason) (increase(tokwire_engine_checks_total{verdict!="unchecked"}[30m])) > 0.1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.upstream }} misreports its timings for {{ $labels.model }} on {{ $labels.finish_reason }}"
+          description: Do not trust the engine's own figures. Run tokwire check against it, and send the result to its makers.
+
+      - alert: TokwireMissingUsage
+        expr: |
+          sum by (upstream, model) (rate(tokwire_request_notes_total{note="no_usage"}[5m]))
+          / upstream_model:tokwire_requests:rate5m > 0.1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Over 10% of requests for {{ $labels.model }} on {{ $labels.upstream }} have no token counts"
+          description: Token totals are too low. Check that --force is not off, read the notes on the records, and run tokwire check.
+
+      - alert: TokwireRecordsDropped
+        expr: increase(tokwire_records_dropped_total[10m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} is dropping records"
+          description: Requests and metrics are not affected. Free the disk under --records, or fix what reads the pipe.
+
+      - alert: TokwireRelayLag
+        expr: histogram_quantile(0.9, sum by (job, instance, le) (rate(tokwire_relay_lag_seconds_bucket[5m]))) > 0.02
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} reads over 20 ms late in a tenth of its requests"
+          description: The proxy is short of CPU, which delays tokens and blurs ITL. Remove its CPU limit, give it a core, or add replicas.

@@ -1,0 +1,68 @@
+{{- $repository := required "image.repository is required: build deploy/Dockerfile and push it to your registry" .Values.image.repository }}
+{{- $tag := required "image.tag is required" .Values.image.tag }}
+{{- $upstream := required "upstream is required: for example --set upstream=http://vllm:8000" .Values.upstream -}}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "tokwire.metadata" (list . dict) | nindent 2 }}
+spec:
+  replicas: {{ .Values.replicaCount }}
+  strategy:
+    rollingUpdate: {maxUnavailable: 0}
+  selector:
+    matchLabels:
+      {{- include "tokwire.selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- include "tokwire.selector" . | nindent 8 }}
+        {{- with .Values.podLabels }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+      annotations: {{ toJson .Values.podAnnotations }}
+    spec:
+      automountServiceAccountToken: false
+      enableServiceLinks: false
+      # The 10 s are for writing the last records and spans.
+      terminationGracePeriodSeconds: {{ add .Values.drain.delaySeconds .Values.drain.timeoutSeconds 10 }}
+      securityContext: {{ toJson .Values.podSecurityContext }}
+      imagePullSecrets: {{ toJson .Values.imagePullSecrets }}
+      nodeSelector: {{ toJson .Values.nodeSelector }}
+      tolerations: {{ toJson .Values.tolerations }}
+      affinity: {{ toJson .Values.affinity }}
+      volumes: {{ toJson .Values.extraVolumes }}
+      containers:
+        - name: tokwire
+          image: "{{ $repository }}:{{ $tag }}"
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          args:
+            - serve
+            - {{ print "--upstream=" $upstream | quote }}
+            - --listen=:8410
+            - --web.listen-address=:8411
+            - --engine={{ .Values.engine }}
+            - --force={{ include "tokwire.orOff" .Values.force }}
+            - {{ print "--records=" (include "tokwire.orOff" .Values.records) | quote }}
+            - --drain-delay={{ int .Values.drain.delaySeconds }}s
+            - --drain-timeout={{ int .Values.drain.timeoutSeconds }}s
+            {{- range $name, $header := .Values.labels }}
+            - {{ printf "--label=%s=%s" $name $header | quote }}
+            {{- end }}
+            {{- range .Values.extraArgs }}
+            - {{ quote . }}
+            {{- end }}
+          env:
+            - name: GOMEMLIMIT
+              valueFrom:
+                resourceFieldRef: {resource: limits.memory}
+            {{- with .Values.extraEnv }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+          ports:
+            - {name: http, containerPort: 8410}
+            - {name: web, containerPort: 8411}
+          livenessProbe: {{ toJson .Values.livenessProbe }}
+          readinessProbe: {{ toJson .Values.readinessProbe }}
+          resources: {{ toJson .Values.resources }}
+          securityContext: {{ toJson .Values.securityContext }}
+          volumeMounts: {{ toJson .Values.extraVolumeMounts }}

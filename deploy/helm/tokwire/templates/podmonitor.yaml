@@ -1,0 +1,13 @@
+{{- if .Values.podMonitor.enabled -}}
+apiVersion: monitoring.coreos.com/v1
+kind: PodMonitor
+metadata:
+  {{- include "tokwire.metadata" (list . .Values.podMonitor.labels) | nindent 2 }}
+spec:
+  selector:
+    matchLabels:
+      {{- include "tokwire.selector" . | nindent 6 }}
+  podMetricsEndpoints:
+    - port: web
+      interval: {{ .Values.podMonitor.interval }}
+{{- end }}

@@ -1,0 +1,86 @@
+# Required. Build deploy/Dockerfile and push it to a registry of your own.
+image:
+  repository: ""
+  tag: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# Required. The engine, as [NAME=]URL: for example llama=http://vllm:8000.
+upstream: ""
+# auto, or a profile's name.
+engine: auto
+# tokens, usage or off.
+force: tokens
+# Request headers that become labels: for example {team: X-Team}.
+labels: {}
+# "-" writes a JSON line for each request to the pod's log, and "off" writes none.
+records: "-"
+
+extraArgs: []
+# For example the OTEL_* variables.
+extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []
+
+replicaCount: 2
+
+drain:
+  # A stopping pod accepts requests for this long, while the Service forgets it.
+  delaySeconds: 5
+  # Then open streams get this long to finish.
+  timeoutSeconds: 120
+
+service:
+  type: ClusterIP
+  port: 8000
+  annotations: {}
+
+# There is no CPU limit, because a throttled proxy delays the tokens that it measures.
+# The memory limit covers the default --max-bodies and --max-backlogs.
+resources:
+  requests:
+    cpu: 250m
+    memory: 128Mi
+  limits:
+    memory: 1536Mi
+
+# With passwords in --web.config.file, set httpGet to null and give a tcpSocket.
+livenessProbe:
+  httpGet: {path: /healthz, port: web}
+  timeoutSeconds: 5
+  failureThreshold: 6
+readinessProbe:
+  httpGet: {path: /readyz, port: web}
+  periodSeconds: 2
+  timeoutSeconds: 2
+
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  seccompProfile: {type: RuntimeDefault}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+
+podAnnotations: {}
+podLabels: {}
+nodeSelector: {}
+tolerations: []
+affinity: {}
+
+# These two need the Prometheus Operator. labels is for its selectors.
+podMonitor:
+  enabled: false
+  interval: 15s
+  labels: {}
+# The rules and the dashboard cover every tokwire that Prometheus scrapes: enable them in one release only.
+prometheusRule:
+  enabled: false
+  labels: {}
+# A ConfigMap for Grafana's dashboard sidecar.
+dashboard:
+  enabled: false
+  labels:
+    grafana_dashboard: "1"

@@ -1,0 +1,48 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: any
+spec:
+  template:
+    metadata:
+      labels:
+        tokwire: sidecar
+    spec:
+      initContainers:
+        - name: tokwire
+          image: tokwire
+          # This makes it a native sidecar, which starts before the engine and is stopped after it.
+          restartPolicy: Always
+          args: [serve, "--listen=:8410", "--web.listen-address=:8411", --drain-timeout=20s]
+          # Variables, unlike arguments, can be patched one at a time.
+          env:
+            - {name: TOKWIRE_UPSTREAM, value: "127.0.0.1:8000"}
+            - name: GOMEMLIMIT
+              valueFrom:
+                resourceFieldRef: {resource: limits.memory}
+          ports:
+            - {name: tokwire, containerPort: 8410}
+            - {name: tokwire-web, containerPort: 8411}
+          startupProbe:
+            httpGet: {path: /readyz, port: 8411}
+            periodSeconds: 1
+            failureThreshold: 30
+          readinessProbe:
+            httpGet: {path: /readyz, port: 8411}
+            timeoutSeconds: 5
+          livenessProbe:
+            httpGet: {path: /healthz, port: 8411}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          # No CPU limit: a throttled proxy delays the tokens that it measures.
+          resources:
+            requests: {cpu: 250m, memory: 128Mi}
+            limits: {memory: 1536Mi}
+          securityContext:
+            runAsNonRoot: true
+            runAsUser: 65532
+            runAsGroup: 65532
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+            seccompProfile: {type: RuntimeDefault}

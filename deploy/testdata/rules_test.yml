@@ -1,0 +1,164 @@
+# For promtool test rules. Each alert fires for what is named bad, and for nothing else in its input.
+rule_files: [../helm/tokwire/files/rules.yml]
+tests:
+  - interval: 1m
+    input_series:
+      - {series: 'up{job="tokwire", instance="bad"}', values: 0+0x40}
+      - {series: 'up{job="tokwire", instance="good"}', values: 1+0x40}
+      - {series: 'up{job="node", instance="unrelated"}', values: 0+0x40}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: TokwireDown, exp_alerts: []}
+      - eval_time: 30m
+        alertname: TokwireDown
+        exp_alerts:
+          - exp_labels: {severity: critical, job: tokwire, instance: bad}
+            exp_annotations:
+              summary: bad cannot be scraped
+              description: Clients may be cut off from the engine. Check that tokwire is running, and read its log.
+
+  - interval: 1m
+    input_series:
+      - {series: 'tokwire_time_to_first_token_seconds_bucket{model="bad", le="5"}', values: 0+98x40}
+      - {series: 'tokwire_time_to_first_token_seconds_bucket{model="bad", le="6"}', values: 0+100x40}
+      - {series: 'tokwire_time_to_first_token_seconds_bucket{model="bad", le="+Inf"}', values: 0+100x40}
+      - {series: 'tokwire_time_to_first_token_seconds_bucket{model="good", le="5"}', values: 0+100x40}
+      - {series: 'tokwire_time_to_first_token_seconds_bucket{model="good", le="6"}', values: 0+100x40}
+      - {series: 'tokwire_time_to_first_token_seconds_bucket{model="good", le="+Inf"}', values: 0+100x40}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: TokwireSlowFirstToken, exp_alerts: []}
+      - eval_time: 30m
+        alertname: TokwireSlowFirstToken
+        exp_alerts:
+          - exp_labels: {severity: warning, model: bad}
+            exp_annotations:
+              summary: p99 TTFT of bad is over 5 s
+              description: If requests pile up as waiting, add capacity. If not, look for longer prompts or a fall in the cache hit rate.
+
+  - interval: 1m
+    input_series:
+      - {series: 'tokwire_inter_token_latency_seconds_bucket{model="bad", le="0.25"}', values: 0+98x40}
+      - {series: 'tokwire_inter_token_latency_seconds_bucket{model="bad", le="0.3"}', values: 0+100x40}
+      - {series: 'tokwire_inter_token_latency_seconds_bucket{model="bad", le="+Inf"}', values: 0+100x40}
+      - {series: 'tokwire_inter_token_latency_seconds_bucket{model="good", le="0.25"}', values: 0+100x40}
+      - {series: 'tokwire_inter_token_latency_seconds_bucket{model="good", le="0.3"}', values: 0+100x40}
+      - {series: 'tokwire_inter_token_latency_seconds_bucket{model="good", le="+Inf"}', values: 0+100x40}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: TokwireSlowTokens, exp_alerts: []}
+      - eval_time: 30m
+        alertname: TokwireSlowTokens
+        exp_alerts:
+          - exp_labels: {severity: warning, model: bad}
+            exp_annotations:
+              summary: p99 ITL of bad is over 250 ms
+              description: Streams stall. Look for long prompts that interrupt decoding, and for preemption. Lower the batch size or add capacity.
+
+  - interval: 1m
+    input_series:
+      - {series: 'tokwire_requests_total{upstream="bad", model="m", outcome="ok", code="200"}', values: 0+94x40}
+      - {series: 'tokwire_requests_total{upstream="bad", model="m", outcome="http_error", code="500"}', values: 0+3x40}
+      - {series: 'tokwire_requests_total{upstream="bad", model="m", outcome="unreachable", code="502"}', values: 0+3x40}
+      - {series: 'tokwire_requests_total{upstream="good", model="m", outcome="ok", code="200"}', values: 0+50x40}
+      - {series: 'tokwire_requests_total{upstream="good", model="m", outcome="http_error", code="404"}', values: 0+25x40}
+      - {series: 'tokwire_requests_total{upstream="good", model="m", outcome="cancelled", code="200"}', values: 0+21x40}
+      - {series: 'tokwire_requests_total{upstream="good", model="m", outcome="timeout", code="504"}', values: 0+4x40}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: TokwireErrors, exp_alerts: []}
+      - eval_time: 30m
+        alertname: TokwireErrors
+        exp_alerts:
+          - exp_labels: {severity: critical, upstream: bad, model: m}
+            exp_annotations:
+              summary: Over 5% of requests for m on bad fail
+              description: Split tokwire_requests_total by outcome. For unreachable and timeout, check that the engine is up. For the rest, read its log.
+
+  - interval: 1m
+    input_series:
+      - {series: 'tokwire_requests_total{upstream="bad", model="m", outcome="ok", code="200"}', values: 0+98x40}
+      - {series: 'tokwire_requests_total{upstream="bad", model="m", outcome="truncated", code="200"}', values: 0+2x40}
+      - {series: 'tokwire_requests_total{upstream="good", model="m", outcome="ok", code="200"}', values: 0+200x40}
+      - {series: 'tokwire_requests_total{upstream="good", model="m", outcome="truncated", code="200"}', values: 0+1x40}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: TokwireCutStreams, exp_alerts: []}
+      - eval_time: 30m
+        alertname: TokwireCutStreams
+        exp_alerts:
+          - exp_labels: {severity: warning, upstream: bad, model: m}
+            exp_annotations:
+              summary: Over 1% of responses for m on bad are cut off
+              description: Look for engine restarts, and for a timeout in a load balancer between tokwire and the engine.
+
+  - interval: 1m
+    input_series:
+      - {series: 'tokwire_engine_checks_total{upstream="bad", model="m", finish_reason="length", verdict="agrees"}', values: 0+1000x40}
+      - {series: 'tokwire_engine_checks_total{upstream="bad", model="m", finish_reason="stop", verdict="disagrees"}', values: 0+1x40}
+      - {series: 'tokwire_engine_checks_total{upstream="good", model="m", finish_reason="stop", verdict="agrees"}', values: 0+100x40}
+      - {series: 'tokwire_engine_checks_total{upstream="good", model="m", finish_reason="stop", verdict="disagrees"}', values: 0+1x40}
+      - {series: 'tokwire_engine_checks_total{upstream="quiet", model="m", finish_reason="stop", verdict="disagrees"}', values: 0 1+0x40}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: TokwireEngineDisagrees, exp_alerts: []}
+      - eval_time: 30m
+        alertname: TokwireEngineDisagrees
+        exp_alerts:
+          - exp_labels: {severity: warning, upstream: bad, model: m, finish_reason: stop}
+            exp_annotations:
+              summary: bad misreports its timings for m on stop
+              description: Do not trust the engine's own figures. Run tokwire check against it, and send the result to its makers.
+
+  - interval: 1m
+    input_series:
+      - {series: 'tokwire_requests_total{upstream="bad", model="m", outcome="ok", code="200"}', values: 0+100x40}
+      - {series: 'tokwire_request_notes_total{upstream="bad", model="m", note="no_usage"}', values: 0+20x40}
+      - {series: 'tokwire_requests_total{upstream="good", model="m", outcome="ok", code="200"}', values: 0+100x40}
+      - {series: 'tokwire_request_notes_total{upstream="good", model="m", note="no_usage"}', values: 0+5x40}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: TokwireMissingUsage, exp_alerts: []}
+      - eval_time: 30m
+        alertname: TokwireMissingUsage
+        exp_alerts:
+          - exp_labels: {severity: warning, upstream: bad, model: m}
+            exp_annotations:
+              summary: Over 10% of requests for m on bad have no token counts
+              description: Token totals are too low. Check that --force is not off, read the notes on the records, and run tokwire check.
+
+  - interval: 1m
+    input_series:
+      - {series: 'tokwire_records_dropped_total{job="tokwire", instance="bad"}', values: 0+0x25 3+0x14}
+      - {series: 'tokwire_records_dropped_total{job="tokwire", instance="good"}', values: 3+0x40}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: TokwireRecordsDropped, exp_alerts: []}
+      - eval_time: 30m
+        alertname: TokwireRecordsDropped
+        exp_alerts:
+          - exp_labels: {severity: warning, job: tokwire, instance: bad}
+            exp_annotations:
+              summary: bad is dropping records
+              description: Requests and metrics are not affected. Free the disk under --records, or fix what reads the pipe.
+
+  - interval: 1m
+    input_series:
+      - {series: 'tokwire_relay_lag_seconds_bucket{job="tokwire", instance="bad", le="0.02"}', values: 0+80x40}
+      - {series: 'tokwire_relay_lag_seconds_bucket{job="tokwire", instance="bad", le="0.05"}', values: 0+100x40}
+      - {series: 'tokwire_relay_lag_seconds_bucket{job="tokwire", instance="bad", le="+Inf"}', values: 0+100x40}
+      - {series: 'tokwire_relay_lag_seconds_bucket{job="tokwire", instance="good", le="0.02"}', values: 0+95x40}
+      - {series: 'tokwire_relay_lag_seconds_bucket{job="tokwire", instance="good", le="0.05"}', values: 0+100x40}
+      - {series: 'tokwire_relay_lag_seconds_bucket{job="tokwire", instance="good", le="+Inf"}', values: 0+100x40}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: TokwireRelayLag, exp_alerts: []}
+      - eval_time: 30m
+        alertname: TokwireRelayLag
+        exp_alerts:
+          - exp_labels: {severity: warning, job: tokwire, instance: bad}
+            exp_annotations:
+              summary: bad reads over 20 ms late in a tenth of its requests
+              description: The proxy is short of CPU, which delays tokens and blurs ITL. Remove its CPU limit, give it a core, or add replicas.
+
+  # An upstream that never reports its cache does not lower the hit rate.
+  - interval: 1m
+    input_series:
+      - {series: 'tokwire_cached_tokens_total{upstream="a", model="m"}', values: 0+75x10}
+      - {series: 'tokwire_prompt_tokens_total{upstream="a", model="m"}', values: 0+100x10}
+      - {series: 'tokwire_prompt_tokens_total{upstream="b", model="m"}', values: 0+900x10}
+    promql_expr_test:
+      - expr: round(100 * model:tokwire_cache_hits:ratio_rate5m)
+        eval_time: 10m
+        exp_samples: [{labels: '{model="m"}', value: 75}]
