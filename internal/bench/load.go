@@ -74,7 +74,9 @@ func (s *subject) hold(ctx context.Context, n, rate, promptSize int) (h held, er
 	cr := s.startCrowd(ctx, n, time.Duration(n)*300*time.Microsecond, func(_ *crowd, i int, c *client) error {
 		var last token
 		var gap time.Duration
-		err := c.stream(s.request(chatPath, strconv.Itoa(i), script{pace: pace, phase: share(pace, i, n)}, body), func(t token) {
+		// Streams that are due in the same millisecond share one wake-up of the engine, which keeps the load cheap.
+		sc := script{pace: pace, phase: share(pace, i, n).Truncate(time.Millisecond)}
+		err := c.stream(s.request(chatPath, strconv.Itoa(i), sc, body), func(t token) {
 			tokens.Add(1)
 			if last.sent == 0 && opened.Add(1) == int64(n) {
 				close(allOpen)

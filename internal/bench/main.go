@@ -69,7 +69,7 @@ func (o options) run() error {
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(dir)
+	defer func() { _ = os.RemoveAll(dir) }()
 
 	b := &bench{options: o, dir: dir, progress: os.Stderr}
 	machine := describeMachine()

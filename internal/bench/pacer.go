@@ -6,13 +6,11 @@ import (
 	"container/heap"
 	"os"
 	"sync"
-	"time"
+	"syscall"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
-
-// tick is the grid on which tokens are due. Streams that share a tick share a wake-up, which keeps the load cheap.
-const tick = 250 * time.Microsecond
 
 // pacer sends the tokens of all paced streams when they are due.
 // It waits on a timerfd, since Go's own timers fire up to a millisecond late.
@@ -30,7 +28,11 @@ func startPacer() (*pacer, error) {
 		return nil, err
 	}
 	p := &pacer{fd: fd, timer: os.NewFile(uintptr(fd), "timer")}
-	go p.run()
+	timer, err := p.timer.SyscallConn()
+	if err != nil {
+		return nil, err
+	}
+	go p.run(timer)
 	return p, nil
 }
 
@@ -38,7 +40,7 @@ func startPacer() (*pacer, error) {
 // so that every contender gets the same evenly spread load, however fast it accepts requests.
 func (p *pacer) play(s *stream) {
 	pace, start := instant(s.pace), now()
-	s.due = start - start%pace + instant(s.phase.Truncate(tick))
+	s.due = start - start%pace + instant(s.phase)
 	for s.due < start+pace/2 {
 		s.due += pace
 	}
@@ -50,12 +52,11 @@ func (p *pacer) play(s *stream) {
 	<-s.done
 }
 
-func (p *pacer) run() {
-	for expiries := make([]byte, 8); ; {
-		if _, err := p.timer.Read(expiries); err != nil {
-			return
-		}
+// run sends what is due each time that the timer becomes readable. Setting the timer clears that, so it is never read.
+func (p *pacer) run(timer syscall.RawConn) {
+	_ = timer.Read(func(uintptr) bool { // until the timer is closed
 		p.mu.Lock()
+		defer p.mu.Unlock()
 		for limit := now(); len(p.streams) > 0 && p.streams[0].due <= limit; {
 			if s := p.streams[0]; s.step() {
 				s.due += instant(s.pace)
@@ -66,15 +67,17 @@ func (p *pacer) run() {
 			}
 		}
 		p.arm()
-		p.mu.Unlock()
-	}
+		return false
+	})
 }
 
+// arm makes a raw call, for the reason given at stampedConn. It can fail only once the timer is closed.
 func (p *pacer) arm() {
+	var due unix.ItimerSpec
 	if len(p.streams) > 0 {
-		due := unix.ItimerSpec{Value: unix.NsecToTimespec(int64(p.streams[0].due))}
-		_ = unix.TimerfdSettime(p.fd, unix.TFD_TIMER_ABSTIME, &due, nil) // fails only once closed
+		due.Value = unix.NsecToTimespec(int64(p.streams[0].due))
 	}
+	_, _, _ = unix.RawSyscall6(unix.SYS_TIMERFD_SETTIME, uintptr(p.fd), unix.TFD_TIMER_ABSTIME, uintptr(unsafe.Pointer(&due)), 0, 0, 0)
 }
 
 type byDue []*stream

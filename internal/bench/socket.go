@@ -11,6 +11,7 @@ import (
 	"net/http/httputil"
 	"syscall"
 	"time"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -21,20 +22,39 @@ type instant int64
 func now() instant                            { return instant(time.Now().UnixNano()) }
 func (t instant) sub(u instant) time.Duration { return time.Duration(t - u) }
 
-// stampedConn remembers when the bytes of its last read reached the machine.
+// stampedConn remembers when the bytes of its last read reached the machine. One goroutine uses it at a time.
+//
+// Its system calls cannot block, so they are made raw. Go's own wake the runtime's monitor thread, which here costs
+// as much as the call.
 type stampedConn struct {
 	net.Conn
 	raw      syscall.RawConn
 	received instant
-	control  [64]byte
+
+	// The state of one call, and its callbacks, are kept here so that a call allocates nothing.
+	data              []byte
+	n                 uintptr
+	errno             unix.Errno
+	msg               unix.Msghdr
+	vector            unix.Iovec
+	control           [64]byte
+	tryRead, tryWrite func(fd uintptr) bool
 }
 
 func stamp(conn net.Conn) (*stampedConn, error) {
 	raw, err := conn.(syscall.Conn).SyscallConn()
-	if err != nil {
-		return nil, err
+	c := &stampedConn{Conn: conn, raw: raw}
+	c.msg = unix.Msghdr{Iov: &c.vector, Iovlen: 1, Control: &c.control[0]}
+	c.tryRead = func(fd uintptr) bool {
+		c.msg.SetControllen(len(c.control))
+		c.n, _, c.errno = unix.RawSyscall(unix.SYS_RECVMSG, fd, uintptr(unsafe.Pointer(&c.msg)), 0)
+		return c.errno != unix.EAGAIN
 	}
-	return &stampedConn{Conn: conn, raw: raw}, nil
+	c.tryWrite = func(fd uintptr) bool {
+		c.n, _, c.errno = unix.RawSyscall(unix.SYS_WRITE, fd, uintptr(unsafe.Pointer(&c.data[0])), uintptr(len(c.data)))
+		return c.errno != unix.EAGAIN
+	}
+	return c, err
 }
 
 // askForStamps is the Control of a dialer or a listener. It runs before any byte can come.
@@ -45,26 +65,35 @@ func askForStamps(_, _ string, raw syscall.RawConn) (err error) {
 	return errors.Join(closed, err)
 }
 
-func (c *stampedConn) Read(p []byte) (n int, err error) {
-	var controlSize int
-	waitErr := c.raw.Read(func(fd uintptr) bool {
-		n, controlSize, _, _, err = unix.Recvmsg(int(fd), p, c.control[:], 0)
-		return !errors.Is(err, unix.EAGAIN)
-	})
-	switch {
-	case waitErr != nil:
-		return 0, waitErr
+func (c *stampedConn) Read(p []byte) (int, error) {
+	c.vector.Base = unsafe.SliceData(p)
+	c.vector.SetLen(len(p))
+	switch err := c.raw.Read(c.tryRead); {
 	case err != nil:
 		return 0, err
-	case n == 0:
+	case c.errno != 0:
+		return 0, c.errno
+	case c.n == 0:
 		return 0, io.EOF
-	case controlSize == 0: // the kernel takes a moment to start stamping
+	case c.msg.Controllen == 0: // the kernel takes a moment to start stamping
 		c.received = now()
 	default:
 		ts := c.control[unix.CmsgLen(0):]
 		c.received = instant(binary.NativeEndian.Uint64(ts)*1e9 + binary.NativeEndian.Uint64(ts[8:]))
 	}
-	return n, nil
+	return int(c.n), nil
+}
+
+func (c *stampedConn) Write(p []byte) (int, error) {
+	for c.data = p; len(c.data) > 0; c.data = c.data[c.n:] {
+		if err := c.raw.Write(c.tryWrite); err != nil {
+			return len(p) - len(c.data), err
+		}
+		if c.errno != 0 {
+			return len(p) - len(c.data), c.errno
+		}
+	}
+	return len(p), nil
 }
 
 // readBody passes use an HTTP body that has this length, or is chunked if that is -1. use must read all of it.
