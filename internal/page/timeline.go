@@ -123,7 +123,7 @@ func (h *happenings) story() (sentences []string) {
 		say("The stream stalled %d times. The longest stall took %.0f ms, %.0f ms into the request.", h.stalls, h.longestStall, h.longestStallAt)
 	}
 	if h.hidden > 1 {
-		say("%d tokens were not shown as they were made: they were reasoning, or the engine held them back.", h.hidden)
+		say("%d tokens were hidden: they were reasoning, or the engine held them back.", h.hidden)
 	}
 	if h.bursts == 1 {
 		say("Once, %d tokens came together.", h.largestBurst)

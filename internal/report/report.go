@@ -4,11 +4,14 @@ package report
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"io"
 	"maps"
 	"slices"
 	"strings"
 	"time"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/tokwire/tokwire/accounting"
 	"github.com/tokwire/tokwire/internal/reconcile"
@@ -103,9 +106,21 @@ func (c *Coverage) result() *Coverage {
 
 // WriteJSON writes the report as one JSON object.
 func (r *Report) WriteJSON(w io.Writer) error {
-	out := json.NewEncoder(w)
-	out.SetIndent("", "  ")
-	return out.Encode(r)
+	data, err := json.MarshalIndent(r, "", "  ")
+	if err != nil {
+		return err
+	}
+	// encoding/json escapes only ASCII's control characters, and terminals obey others too.
+	var out []byte
+	for _, c := range string(data) + "\n" {
+		if c > '~' && c <= 0xffff && !unicode.IsGraphic(c) {
+			out = fmt.Appendf(out, `\u%04x`, c)
+		} else {
+			out = utf8.AppendRune(out, c)
+		}
+	}
+	_, err = w.Write(out)
+	return err
 }
 
 // Options says what a report holds beyond the totals.

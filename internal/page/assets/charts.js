@@ -36,10 +36,13 @@ function fromZero(values, label) {
   return {from: 0, to: Math.ceil(most / step) * step, label};
 }
 
-/** Logarithmic where a linear axis would heap most points in one corner. @param {number[]} values @param {(v: number) => string} label @returns {Axis} */
-function fitting(values, label) {
-  const least = Math.min(...values), most = Math.max(...values);
-  return least > 0 && most > 50 * least ? {from: least / 1.5, to: most * 1.5, log: true, label} : fromZero(values, label);
+/** Whether a linear axis would heap most of the values in one corner. @param {number[]} values @returns {boolean} */
+const farApart = values => Math.max(...values) > 50 * Math.min(...values.filter(v => v > 0));
+
+/** On a logarithmic axis, zeros sit on the edge. @param {number[]} values @param {(v: number) => string} label @param {boolean} log @returns {Axis} */
+function fitting(values, label, log = farApart(values)) {
+  const positive = values.filter(v => v > 0);
+  return log && positive.length ? {from: Math.min(...positive) / 2, to: Math.max(...positive) * 2, log, label} : fromZero(values, label);
 }
 
 /** @param {number} from @param {number} to @returns {Axis} */
@@ -48,7 +51,7 @@ function clockAxis(from, to) {
   return {
     from, to, label: ms => days ? new Date(ms).toISOString().slice(5, 10) : clock(ms),
     ticks(room) {
-      const rough = (to - from) / 1000 / Math.max(room * 0.7, 1);
+      const rough = (to - from) / 1000 / Math.max(room * 0.85, 1);
       const steps = days ? [] : [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600, 43200];
       return multiples(from, to, 1000 * (steps.find(s => s >= rough) ?? 86400 * Math.ceil(rough / 86400)));
     },
@@ -64,7 +67,7 @@ function scale(axis, start, end) {
 /** @param {string} name @param {number} width @param {number} height @param {Axis} across @param {Axis} up @returns {Frame} */
 function frame(name, width, height, across, up) {
   const top = 14, bottom = height - 18, right = width - 8;
-  const levels = ticksOf(up, Math.max(2, Math.floor(height / 36)));
+  const levels = ticksOf(up, Math.max(2, Math.floor(height / 32)));
   const left = levels.length ? 8 + 6.5 * Math.max(...levels.map(v => up.label(v).length)) : 4;
   const x = scale(across, left, right), y = scale(up, bottom, top);
   const root = svg('svg', {class: 'chart', viewBox: `0 0 ${width} ${height}`, role: 'img', 'aria-label': name},

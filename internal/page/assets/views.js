@@ -24,7 +24,7 @@ function drawTiles(s) {
   ]);
   fill('alerts', (s.audit ?? []).filter(a => a.disagrees).map(a => html('p', {class: 'alert'},
     html('strong', {}, `The engine disagrees with the wire on ${number(a.disagrees)} of ${plural(a.agrees + a.disagrees + a.unchecked, 'request')}`
-      + ` ending in ${a.finish_reason}. `), a.example)));
+      + ` (${a.finish_reason}). `), a.example)));
 }
 
 /** @typedef {{title: string, remark: string, key?: Element, draw: (width: number) => Element}} Panel */
@@ -99,14 +99,15 @@ function scatterPanel(title, remark, rows, place, axes, otherwise) {
 function drawScatters(v) {
   const measured = v.rows.some(r => r.concurrency);
   drawPanels('scatters', [
-    scatterPanel('Decode tok/s against concurrency', measured ? 'across: requests open while it decoded' : 'across: requests in flight at its start',
+    scatterPanel('Decode tok/s against concurrency', measured ? 'requests that were open while it decoded' : 'requests in flight when it started',
       v.rows.filter(r => r.outcome === 'ok'), r => [measured ? r.concurrency : r.in_flight, r.decode_tps],
       (xs, ys) => [fromZero(xs, compact), fitting(ys, compact)], 'No request has a decode rate.'),
     scatterPanel('TTFT against uncached prompt tokens',
-      v.summary.cache_hit_rate === undefined ? 'across: whole prompts, as no cache is reported' : 'across: prompt tokens less cached tokens',
+      v.summary.cache_hit_rate === undefined ? 'whole prompts, as no cache is reported' : 'prompt tokens less cached tokens',
       v.rows, r => [r.prompt_tokens === undefined ? undefined : r.prompt_tokens - (r.cached_tokens ?? 0), r.ttft_ms],
-      (xs, ys) => [fitting(xs, compact), fitting(ys, time)], 'No request has both a TTFT and a prompt count.'),
-    scatterPanel('Claimed against wire decode time', 'across: the wire. True claims lie on the line',
+      // One kind of scale for both, so that time in proportion to tokens is a straight line.
+      (xs, ys) => [fitting(xs, compact, farApart(ys)), fitting(ys, time)], 'No request has both a TTFT and a prompt count.'),
+    scatterPanel('Claimed against wire decode time', 'a point below the line claims too little time',
       v.rows, r => [r.expected_ms, r.claimed_ms],
       (xs, ys) => Array(2).fill(fitting([...xs, ...ys], time)), 'The engine reports no decode time of its own.'),
   ]);

@@ -1,0 +1,249 @@
+package page
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"math"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/tokwire/tokwire/accounting"
+	"github.com/tokwire/tokwire/internal/report"
+)
+
+// request makes a record from pairs of ms and tokens.
+func request(startMs int, arrivals ...float64) *accounting.Record {
+	r := &accounting.Record{
+		V: 1, Time: time.UnixMilli(1_800_000_000_000 + int64(startMs)).UTC(), ID: fmt.Sprint("r", startMs), Model: "m", Stream: true,
+		Outcome: accounting.OK, FinishReason: "stop", InFlight: 1, PromptTokens: new(100), OutputTokens: new(0),
+	}
+	for pair := range slices.Chunk(arrivals, 2) {
+		r.Arrivals = append(r.Arrivals, accounting.Arrival{Ms: pair[0], Tokens: int(pair[1])})
+		*r.OutputTokens += int(pair[1])
+	}
+	first, last := arrivals[0], arrivals[len(arrivals)-2]
+	r.TTFTMs, r.FirstContentMs, r.DurationMs = &first, new(first), &last
+	if r.ITLCount = *r.OutputTokens - int(arrivals[1]); r.ITLCount > 0 {
+		r.DecodeMs, r.DecodeTPS, r.MaxGapMs = new(last-first), new(float64(r.ITLCount)*1000/(last-first)), new(20.0)
+	}
+	return r
+}
+
+func pass(l *Live, r *accounting.Record) {
+	l.Started(r)
+	l.Arrived(r, 1)
+	l.Ended(r)
+}
+
+func get[T any](t *testing.T, l *Live, target string) (answer T) {
+	t.Helper()
+	w := httptest.NewRecorder()
+	l.ServeHTTP(w, httptest.NewRequest(http.MethodGet, target, nil))
+	if err := json.Unmarshal(w.Body.Bytes(), &answer); err != nil {
+		t.Fatalf("%s: %v: %s", target, err, w.Body)
+	}
+	return answer
+}
+
+func TestTimelineNamesWhatHappened(t *testing.T) {
+	thinking := request(0, 20, 1, 40, 1, 60, 1, 80, 1)
+	thinking.FirstContentMs = new(60.0)
+	for _, c := range []struct {
+		name   string
+		record *accounting.Record
+		kinds  []kind
+		story  string
+	}{
+		{"steady", request(0, 20, 1, 40, 1, 60, 1), []kind{steady, steady, steady}, ""},
+		{"one arrival", request(0, 20, 17), []kind{burst}, "Once, 17 tokens came together."},
+		{"held back", request(0, 20, 1, 180, 8, 200, 1, 220, 1), []kind{steady, hidden, steady, steady}, "8 tokens were hidden"},
+		{"reasoning", thinking, []kind{hidden, hidden, steady, steady}, "2 tokens were hidden"},
+		{"speculation", request(0, 20, 1, 40, 4, 60, 2), []kind{steady, burst, burst}, "2 bursts of up to 4"},
+		{"stall", request(0, 20, 1, 40, 1, 540, 1, 560, 1), []kind{steady, steady, stall, steady}, "stalled for 500 ms, 40 ms into"},
+		{"jitter on a fast engine", request(0, 2, 1, 4, 1, 24, 1, 26, 1), []kind{steady, steady, steady, steady}, ""},
+	} {
+		lanes, story := timeline(c.record)
+		var kinds []kind
+		for _, s := range lanes[0] {
+			kinds = append(kinds, kind(s[2]))
+		}
+		if told := strings.Join(story, " "); !slices.Equal(kinds, c.kinds) || !strings.Contains(told, c.story) || c.story == "" && told != "" {
+			t.Errorf("%s: got %v and %q, want %v and %q", c.name, kinds, told, c.kinds, c.story)
+		}
+	}
+}
+
+func TestLongTimelineIsThinnedButKeepsItsTokensAndItsStall(t *testing.T) {
+	var arrivals []float64
+	for i := range 50_000 {
+		arrivals = append(arrivals, float64(10*i+100*(i/30_000)), 1)
+	}
+	lanes, _ := timeline(request(0, arrivals...))
+	var tokens, stalls float64
+	for _, s := range lanes[0] {
+		tokens += s[1]
+		if kind(s[2]) == stall {
+			stalls++
+		}
+	}
+	if len(lanes[0]) > 2*timelineSteps || tokens != 50_000 || stalls != 1 {
+		t.Errorf("%d steps, %v tokens, %v stalls", len(lanes[0]), tokens, stalls)
+	}
+}
+
+func TestSeriesKeepsItsSumsWhileItWidens(t *testing.T) {
+	var s series
+	for i := range 1000 {
+		r := request((i*617)%1000*1000, 500, 10, 2000, 40) // one a second, out of order
+		if i%2 == 0 {
+			r.Arrivals = nil
+		}
+		s.addRecord(r)
+	}
+	v := s.view()
+	if n := len(v.Concurrency); n < maxBuckets/2 || n > maxBuckets+1 {
+		t.Fatalf("%d points", n)
+	}
+	for i := 1; i < len(v.Concurrency)-1; i++ {
+		if open, rate := v.Concurrency[i][1], v.TokensPerSecond[i][1]; open != 2 || math.Abs(rate-50) > 2 {
+			t.Errorf("point %d: %v open at %v tok/s, want 2 at 50", i, open, rate)
+		}
+	}
+}
+
+func TestConcurrencyIsTheMeanWhileDecoding(t *testing.T) {
+	v := views{Rows: []row{
+		newRow(numbered{1, request(0, 100, 1, 300, 1)}), newRow(numbered{2, request(1, 99, 1, 199, 1)}),
+	}}
+	v.setConcurrency(nil)
+	if a, b := v.Rows[0].Concurrency, v.Rows[1].Concurrency; a != 1.5 || b != 2 {
+		t.Errorf("got %v and %v, want 1.5 and 2", a, b)
+	}
+}
+
+func TestLiveWindowIsBounded(t *testing.T) {
+	for name, c := range map[string]struct{ requests, arrivals, modelBytes, kept int }{
+		"in requests": {windowRequests + 500, 2, 1, windowRequests},
+		"in arrivals": {50, 131_072, 1, 10},
+		"in names":    {50, 2, 8 << 20, 3},
+	} {
+		l := NewLive()
+		arrivals, model := make([]accounting.Arrival, c.arrivals), strings.Repeat("m", c.modelBytes)
+		for i := range c.requests {
+			r := request(i, 20, 1)
+			r.Arrivals, r.Model = arrivals, model
+			pass(l, r)
+		}
+		m := l.moment()
+		if len(m.window) != c.kept || m.window[c.kept-1].n != c.requests || len(m.flights) != 0 {
+			t.Errorf("%s: kept %d, want the latest %d", name, len(m.window), c.kept)
+		}
+		if get[*detail](t, l, "/?request=1") != nil || get[*detail](t, l, fmt.Sprint("/?request=", c.requests)) == nil {
+			t.Errorf("%s: only a request in the window has details", name)
+		}
+	}
+}
+
+func TestObservingAllocatesNothing(t *testing.T) {
+	l, r := NewLive(), request(0, 20, 1)
+	if n := testing.AllocsPerRun(1000, func() { pass(l, r) }); n > 0 {
+		t.Errorf("%v allocations for a request", n)
+	}
+}
+
+func TestLiveSendsItsViewsOnlyWhenTheyChange(t *testing.T) {
+	l := NewLive()
+	pass(l, request(0, 20, 1, 40, 1))
+	first := get[update](t, l, "/?after=")
+	if again := get[update](t, l, "/?after="+first.Edition); first.Views == nil || again.Views != nil {
+		t.Errorf("views of %d bytes, then %d", len(first.Views), len(again.Views))
+	}
+}
+
+func TestLiveServesOnlyItsOwnPath(t *testing.T) {
+	for target, want := range map[string]int{"GET /": 200, "GET /v1/models": 404, "POST /": 405} {
+		method, path, _ := strings.Cut(target, " ")
+		w := httptest.NewRecorder()
+		if NewLive().ServeHTTP(w, httptest.NewRequest(method, path, nil)); w.Code != want {
+			t.Errorf("%s: %d, want %d", target, w.Code, want)
+		}
+	}
+}
+
+// The race detector is the judge here: the proxy writes to a record between its calls.
+func TestLiveNeverReadsAnOpenRecord(t *testing.T) {
+	l := NewLive()
+	var group sync.WaitGroup
+	for range 4 {
+		group.Go(func() {
+			for i := range 300 {
+				r := request(i, 20, 1, 40, 1)
+				l.Started(r)
+				r.Model = "answered"
+				l.Arrived(r, 2)
+				r.ID = "late"
+				l.Ended(r)
+			}
+		})
+	}
+	for range 20 {
+		get[update](t, l, "/?after=")
+	}
+	group.Wait()
+	if m := l.moment(); m.ended != 1200 || len(m.flights) != 0 {
+		t.Errorf("%d ended and %d open", m.ended, len(m.flights))
+	}
+}
+
+func writeReport(t *testing.T, w io.Writer, options report.Options, records ...*accounting.Record) {
+	t.Helper()
+	builder, p := report.NewBuilder(options), NewReport()
+	for _, r := range records {
+		builder.Add(r)
+		p.Add(r)
+	}
+	if err := p.Write(w, builder.Report()); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestLargeReportIsASampleWithTheSlowestAndTheFailures(t *testing.T) {
+	var arrivals []float64
+	for i := range 200 {
+		arrivals = append(arrivals, float64(20+20*i), 1)
+	}
+	long := request(0, arrivals...).Arrivals
+	records := make([]*accounting.Record, 20_000)
+	for i := range records {
+		records[i] = request(i, 20, 1)
+		records[i].Arrivals = long
+	}
+	records[12_345].DurationMs, records[17_000].Outcome = new(9e3), accounting.Truncated
+	var file strings.Builder
+	writeReport(t, &file, report.Options{}, records...)
+	_, data, _ := strings.Cut(file.String(), `type="application/json">`)
+	var v views
+	if err := json.NewDecoder(strings.NewReader(data)).Decode(&v); err != nil {
+		t.Fatal(err)
+	}
+	if file.Len() > 4<<20 || v.Seen != 20_000 || len(v.Rows) > sampleRequests+50 {
+		t.Errorf("%d bytes for %d of %d requests", file.Len(), len(v.Rows), v.Seen)
+	}
+	if slowest := v.Details[v.Slowest["duration"][0]]; slowest.Record.ID != "r12345" || slowest.Lanes == nil || v.Details[17_001] == nil {
+		t.Errorf("the slowest is %+v, and the failure %+v", slowest.Record, v.Details[17_001])
+	}
+}
+
+func BenchmarkObserve(b *testing.B) {
+	l, r := NewLive(), request(0, 20, 1)
+	b.ReportAllocs()
+	for b.Loop() {
+		pass(l, r)
+	}
+}
