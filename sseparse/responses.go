@@ -1,0 +1,110 @@
+package sseparse
+
+import "bytes"
+
+// decodeResponses reads an event of OpenAI's Responses API, or a whole response object.
+func (d *Decoder) decodeResponses(s *scanner, e *Event) {
+	var c Choice
+	var r response
+	var kind []byte
+	delta, tool := 0, 0
+	for ok := s.enter('{'); ok; ok = s.more('}') {
+		m := s.member()
+		switch string(m.Name) {
+		case "type":
+			kind = s.quoted()
+		case "delta":
+			delta = s.size()
+		case "item":
+			tool = d.decodeItem(s)
+		case "response":
+			for more := s.enter('{'); more; more = s.more('}') {
+				d.responseMember(s, e, &r, s.name())
+			}
+		default:
+			d.responseMember(s, e, &r, m.Name)
+		}
+		e.keep(s, m)
+	}
+	switch string(kind) {
+	case "response.created":
+		c.Opening = true
+	case "response.output_item.added":
+		c.addContent(tool)
+	case "error", "response.failed":
+		e.Error, e.Done = true, true
+	case "response.completed", "response.incomplete":
+		c.Finish, e.Done = d.responseFinish(r), true
+	case "":
+		if e.Error = e.Error || string(r.status) == "failed"; string(r.status) == "completed" || r.reason != nil {
+			c.Finish = d.responseFinish(r)
+		}
+	default:
+		if bytes.Contains(kind, []byte("reasoning")) {
+			c.addReasoning(delta)
+		} else {
+			c.addContent(delta)
+		}
+	}
+	e.Choices = append(e.Choices, c)
+}
+
+// response is how a response object says that it ended.
+type response struct {
+	status, reason []byte
+}
+
+func (d *Decoder) responseMember(s *scanner, e *Event, r *response, name []byte) {
+	switch string(name) {
+	case "status":
+		r.status = s.quoted()
+	case "incomplete_details":
+		for ok := s.enter('{'); ok; ok = s.more('}') {
+			if string(s.name()) == "reason" {
+				r.reason = s.quoted()
+			} else {
+				s.skip()
+			}
+		}
+	case "output":
+		for ok := s.enter('['); ok; ok = s.more(']') {
+			d.decodeItem(s)
+		}
+	case "usage":
+		e.Usage = decodeUsage(s)
+	case "metrics":
+		decodeMetrics(s, &e.Claim)
+	case "timings":
+		decodeTimings(s, &e.Claim)
+	default:
+		e.common(s, name)
+	}
+}
+
+// decodeItem returns the size of the name of the tool that an output item calls, if it calls one.
+func (d *Decoder) decodeItem(s *scanner) (size int) {
+	for ok := s.enter('{'); ok; ok = s.more('}') {
+		switch string(s.name()) {
+		case "type":
+			kind := s.quoted()
+			d.calledTool = d.calledTool || string(kind) == "function_call" || string(kind) == "custom_tool_call"
+		case "name":
+			size = s.size()
+		default:
+			s.skip()
+		}
+	}
+	return size
+}
+
+func (d *Decoder) responseFinish(r response) string {
+	switch {
+	case len(r.reason) > 0:
+		return finishReason(r.reason)
+	case string(r.status) == "incomplete":
+		return finishOther
+	case d.calledTool:
+		return finishTool
+	}
+	return finishStop
+}
