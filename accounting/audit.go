@@ -1,0 +1,136 @@
+package accounting
+
+import (
+	"math"
+
+	"github.com/tokwire/tokwire/internal/note"
+	"github.com/tokwire/tokwire/sseparse"
+)
+
+// How far a claim may be from the wire.
+const (
+	slackShare  = 0.10
+	slackTokens = 2
+	slackMs     = 5
+	slackFactor = 2 // where attribution is estimated
+	slackRate   = 0.05
+)
+
+// audited is the result for one claim.
+type audited struct {
+	figures     *figures
+	tokens      sseparse.Maybe[int]
+	expected    sseparse.Maybe[float64]
+	unaccounted sseparse.Maybe[float64]
+	findings    []string
+}
+
+// audit checks each choice's claim, and records the first that has a finding, or else the first.
+func (m *Meter) audit(r *Record) {
+	// A broken-off answer may end between a claim and its tokens, and back-pressure delays the wire.
+	checkable := r.Outcome == OK
+	timed := checkable && !r.HasNote(note.SlowClient)
+	var shown audited
+	consider := func(f *figures, c *choice) {
+		if f.claim == (sseparse.Claim{}) || len(shown.findings) > 0 {
+			return
+		}
+		a := audited{figures: f, tokens: f.claim.DecodeTokens.Or(f.usage.Output)}
+		if timed && c != nil {
+			a.checkDecodeTime(c)
+		}
+		if checkable {
+			a.checkOwnRate()
+		}
+		if timed && c != nil {
+			a.checkPromptTime(c)
+		}
+		if checkable {
+			a.checkTokenCount()
+		}
+		if shown.figures == nil || len(a.findings) > 0 {
+			shown = a
+		}
+	}
+	for i := range m.choices {
+		consider(&m.choices[i].figures, &m.choices[i])
+	}
+	consider(&m.total, nil)
+
+	if shown.figures != nil {
+		shown.write(r)
+	} else if checkable {
+		r.Verdict = Unchecked
+	}
+}
+
+func (a *audited) checkDecodeTime(c *choice) {
+	claimed := a.figures.claim.DecodeMs
+	samples, span := c.decoding()
+	if !claimed.OK || a.tokens.V < 2 || samples == 0 {
+		return
+	}
+	perToken := ms(span) / float64(samples)
+	expected := float64(a.tokens.V-1) * perToken
+	a.expected = sseparse.Maybe[float64]{V: round(expected), OK: true}
+	off := math.Abs(claimed.V-expected) > max(slackShare*expected, slackTokens*perToken, slackMs)
+	if c.estimated {
+		off = off && (claimed.V > slackFactor*expected || claimed.V < expected/slackFactor)
+	}
+	a.find(note.DecodeTime, off)
+}
+
+// checkOwnRate accepts n and n - 1 tokens over the time, since engines differ and each has changed its mind.
+func (a *audited) checkOwnRate() {
+	claim := &a.figures.claim
+	if !claim.DecodeTPS.OK || claim.DecodeMs.V <= 0 || a.tokens.V < 2 {
+		return
+	}
+	implied, n := claim.DecodeTPS.V*claim.DecodeMs.V/1000, float64(a.tokens.V)
+	a.find(note.OwnRate, math.Abs(implied-n) > slackRate*n && math.Abs(implied-(n-1)) > slackRate*(n-1))
+}
+
+func (a *audited) checkPromptTime(c *choice) {
+	claim, first := &a.figures.claim, c.firstToken()
+	if !claim.PromptMs.OK || !first.OK {
+		return
+	}
+	ttft := ms(first.V)
+	rest := ttft - claim.QueueMs.V - claim.PromptMs.V
+	a.unaccounted = sseparse.Maybe[float64]{V: round(rest), OK: true}
+	a.find(note.PromptTime, -rest > max(slackShare*ttft, slackMs))
+}
+
+func (a *audited) checkTokenCount() {
+	differ := func(x, y sseparse.Maybe[int]) bool { return x.OK && y.OK && x.V != y.V }
+	claim, usage := &a.figures.claim, &a.figures.usage
+	a.find(note.TokenCount, differ(claim.DecodeTokens, usage.Output) || differ(claim.PromptTokens, usage.Prompt))
+}
+
+func (a *audited) find(finding string, found bool) {
+	if found {
+		a.findings = append(a.findings, finding)
+	}
+}
+
+func (a *audited) write(r *Record) {
+	claim := &a.figures.claim
+	rounded := func(v sseparse.Maybe[float64]) *float64 {
+		v.V = round(v.V)
+		return pointer(v)
+	}
+	r.Claimed = &Claimed{
+		QueueMs: rounded(claim.QueueMs), PromptMs: rounded(claim.PromptMs), DecodeMs: rounded(claim.DecodeMs),
+		DecodeTPS: rounded(claim.DecodeTPS), TotalMs: rounded(claim.TotalMs),
+		DecodeTokens: pointer(a.tokens), PromptTokens: pointer(claim.PromptTokens),
+	}
+	r.ExpectedDecodeMs, r.UnaccountedMs, r.Findings = pointer(a.expected), pointer(a.unaccounted), a.findings
+	switch {
+	case len(a.findings) > 0:
+		r.Verdict = Disagrees
+	case a.expected.OK:
+		r.Verdict = Agrees
+	default:
+		r.Verdict = Unchecked
+	}
+}
