@@ -24,7 +24,7 @@ type Observer interface {
 	Started(r *accounting.Record)
 	// Arrived is called at the first sign of a token, then a few times a second while more come.
 	// tokens is the growth of the server's running count since the last call, and 0 if there is no such count.
-	// The record also has its status, its engine and the response's model, which no longer changes.
+	// The record also has its status, its engine and, if the stream has named it yet, the response's model.
 	Arrived(r *accounting.Record, tokens int)
 	// Ended is called once for each Started, with the whole record, arrivals included.
 	Ended(r *accounting.Record)
@@ -57,6 +57,8 @@ type Config struct {
 	UpstreamCAs *x509.CertPool
 	// OuterProxy is an http or https proxy through which TCP upstreams are reached.
 	OuterProxy *url.URL
+	// NoProxy, if set, names by host:port the upstreams that are dialled directly all the same.
+	NoProxy func(address string) bool
 	// OwnAddrs are the program's other listeners, which are never dialled, like the proxy's own.
 	OwnAddrs []net.Addr
 

@@ -1,0 +1,132 @@
+// Package sock moves bytes on sockets: reads that know when their bytes came, writes that need not wait,
+// and notice of a peer that has left. Linux has a fast driver; every system has the portable one.
+package sock
+
+import (
+	"errors"
+	"io"
+	"net"
+	"sync"
+	"time"
+)
+
+// Stamp says when the bytes of a read reached the machine.
+type Stamp struct {
+	At     time.Time
+	Lag    time.Duration // how long they then waited to be read
+	Kernel bool          // if false, At is when the read returned
+}
+
+// Sink takes the bytes of one read, which it must not keep, and says whether it wants more.
+type Sink interface {
+	Received(p []byte, at Stamp) (more bool)
+}
+
+// driver is all that differs between systems.
+type driver interface {
+	// read is net.Conn's Read, and sets Conn.stamp.
+	read(p []byte) (int, error)
+	pump(Sink) error
+	// tryWrite writes what fits without waiting.
+	tryWrite(p []byte) (int, error)
+	quiet() bool
+	watch(left func())
+	unwatch()
+	release()
+}
+
+// System holds what connections share.
+type System struct {
+	buffers sync.Pool
+	fast    *fastSystem // nil where there is none, or it is not wanted
+}
+
+const bufferSize = 64 << 10
+
+// NewSystem returns a system that uses the fast driver where it can, unless told to be portable.
+func NewSystem(portable bool) *System {
+	s := &System{buffers: sync.Pool{New: func() any { return new([bufferSize]byte) }}}
+	if !portable {
+		s.fast = newFastSystem()
+	}
+	return s
+}
+
+// Close releases s, once its connections are closed.
+func (s *System) Close() { s.fast.close() }
+
+// Conn is a connection. One goroutine may read while another writes.
+type Conn struct {
+	net.Conn
+	system *System
+	driver driver
+	stamp  Stamp // of the last read
+}
+
+// Wrap takes over c. With stamped, its reads ask the kernel for their times.
+func (s *System) Wrap(c net.Conn, stamped bool) *Conn {
+	conn := &Conn{Conn: c, system: s}
+	if conn.driver = s.fast.drive(conn, stamped); conn.driver == nil {
+		conn.driver = &portable{conn: conn}
+	}
+	return conn
+}
+
+func (c *Conn) Read(p []byte) (int, error) { return c.driver.read(p) }
+
+// Pump gives each read to sink, until that has enough or a read fails. A deadline ends it as it ends a read,
+// and may do so early: the caller checks its own reasons, sets the deadline again and goes on.
+func (c *Conn) Pump(sink Sink) error { return c.driver.pump(sink) }
+
+// PumpThrough is Pump for a reader that sits on c, as TLS does. The times are still those of c's reads.
+func (c *Conn) PumpThrough(r io.Reader, sink Sink) error {
+	// A stream that waits holds its buffer, so it gets a big one only when it has shown a need.
+	buf := make([]byte, 2<<10)
+	for {
+		n, err := r.Read(buf)
+		if n > 0 && !sink.Received(buf[:n], c.stamp) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		if n == len(buf) && n < bufferSize {
+			buf = make([]byte, min(4*n, bufferSize))
+		}
+	}
+}
+
+// Quiet reports whether an idle connection is, as far as can be seen, still open with nothing to read.
+func (c *Conn) Quiet() bool { return c.driver.quiet() }
+
+// Watch has left called once if the peer closes or half-closes before Unwatch. Nobody may read in between,
+// and what the peer sends is kept for later reads. left must not block.
+func (c *Conn) Watch(left func()) { c.driver.watch(left) }
+
+// Unwatch ends a Watch, if there is one. Its function is not running when this returns.
+func (c *Conn) Unwatch() { c.driver.unwatch() }
+
+// Wake ends a read that waits, as a deadline would.
+func (c *Conn) Wake() { _ = c.SetReadDeadline(time.Unix(1, 0)) }
+
+// CloseWrite tells the peer that nothing more will be sent.
+func (c *Conn) CloseWrite() error {
+	if half, ok := c.Conn.(interface{ CloseWrite() error }); ok {
+		return half.CloseWrite()
+	}
+	return errors.ErrUnsupported
+}
+
+// Close closes the connection. It may be called again, and from any goroutine but a Sink's.
+func (c *Conn) Close() error {
+	c.driver.release()
+	return c.Conn.Close()
+}
+
+// Reset closes the connection so that the peer's read fails and does not just end.
+func (c *Conn) Reset() {
+	if tcp, ok := c.Conn.(*net.TCPConn); ok {
+		_ = tcp.SetLinger(0)
+	}
+	_ = c.Close()
+}

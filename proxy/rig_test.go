@@ -1,0 +1,416 @@
+package proxy
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/tokwire/tokwire/accounting"
+	"github.com/tokwire/tokwire/internal/ca"
+	"github.com/tokwire/tokwire/internal/script"
+)
+
+const (
+	chat     = "/v1/chat/completions"
+	plain    = `{"model":"m","messages":[{"role":"user","content":"hi"}],"stream":true}`
+	asking   = `{"model":"m","messages":[{"role":"user","content":"hi"}],"stream":true,"stream_options":{"include_usage":true}}`
+	sse      = "Content-Type: text/event-stream"
+	patience = 20 * time.Second
+)
+
+// mode is a way to reach the engine. Forward mode has TLS on both sides.
+type mode string
+
+const (
+	reverse  mode = "reverse"
+	portable mode = "portable"
+	forward  mode = "forward"
+)
+
+func eachMode(t *testing.T, test func(*testing.T, mode)) {
+	t.Helper()
+	for _, m := range []mode{reverse, portable, forward} {
+		t.Run(string(m), func(t *testing.T) { test(t, m) })
+	}
+}
+
+// steadily passes if one of a few tries does. It is for checks of time, which a busy machine can spoil but not fake.
+func steadily(t *testing.T, try func() error) {
+	t.Helper()
+	var err error
+	for range 8 {
+		if err = try(); err == nil {
+			return
+		}
+	}
+	t.Error(err)
+}
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+func await[T any](t *testing.T, c <-chan T) T {
+	t.Helper()
+	select {
+	case v := <-c:
+		return v
+	case <-time.After(patience):
+		t.Fatal("waited in vain")
+		panic("unreachable")
+	}
+}
+
+func listen() net.Listener { return must(net.Listen("tcp", "127.0.0.1:0")) }
+
+// watcher is an Observer that keeps what it is told.
+type watcher struct {
+	records chan *accounting.Record
+	mu      sync.Mutex
+	counts  map[string]int
+}
+
+func (w *watcher) add(what string, n int) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.counts[what] += n
+}
+
+func (w *watcher) count(what string) int {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.counts[what]
+}
+
+func (w *watcher) Started(*accounting.Record)               { w.add("open", 1) }
+func (w *watcher) Arrived(_ *accounting.Record, tokens int) { w.add("tokens", tokens) }
+func (w *watcher) Unmeasured(_, reason string)              { w.add(reason, 1) }
+func (w *watcher) Retried(_, reason string)                 { w.add(reason, 1) }
+func (w *watcher) Ended(r *accounting.Record) {
+	w.add("open", -1)
+	w.records <- r
+}
+
+// call is one request as the engine has it. The engine is written on bare sockets, so that it can misbehave.
+type call struct {
+	*http.Request
+	net.Conn
+	reader *bufio.Reader
+	start  time.Time
+	nth    int // on its connection, from 1
+	body   *string
+}
+
+func (c *call) text() string {
+	if c.body == nil {
+		data, _ := io.ReadAll(c.Body)
+		c.body = new(string(data))
+	}
+	return *c.body
+}
+
+func (c *call) has(s string) bool { return strings.Contains(c.text(), s) }
+func (c *call) raw(s string)      { _, _ = io.WriteString(c.Conn, s) }
+func (c *call) end()              { c.raw("0\r\n\r\n") }
+
+func (c *call) head(headers ...string) {
+	c.text()
+	c.raw("HTTP/1.1 200 OK\r\n" + strings.Join(append(headers, "Transfer-Encoding: chunked\r\n\r\n"), "\r\n"))
+}
+
+func (c *call) send(items ...any) {
+	for _, w := range script.Of(items...) {
+		time.Sleep(time.Until(c.start.Add(w.At)))
+		c.raw(fmt.Sprintf("%x\r\n%s\r\n", len(w.Data), w.Data))
+	}
+}
+
+func (c *call) stream(items ...any) {
+	c.head(sse)
+	c.send(items...)
+	c.end()
+}
+
+func (c *call) reply(status int, body string, headers ...string) {
+	c.text()
+	headers = append(headers, fmt.Sprintf("Content-Length: %d\r\n\r\n", len(body)))
+	c.raw(fmt.Sprintf("HTTP/1.1 %d X\r\n", status) + strings.Join(headers, "\r\n") + body)
+}
+
+// closed waits for the proxy to close the connection.
+func (c *call) closed() { _, _ = io.Copy(io.Discard, c.reader) }
+
+func (c *call) hangUp() { _ = c.Conn.Close() }
+
+func reset(conn net.Conn) {
+	if secured, ok := conn.(*tls.Conn); ok {
+		conn = secured.NetConn()
+	}
+	_ = conn.(*net.TCPConn).SetLinger(0)
+	_ = conn.Close()
+}
+
+// serveEngine serves until the returned function is called, which also closes its connections.
+func serveEngine(ln net.Listener, handle func(*call)) (stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	go func() {
+		for {
+			conn, err := ln.Accept()
+			if err != nil {
+				return
+			}
+			go func() {
+				defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+				defer conn.Close()
+				for reader, nth := bufio.NewReader(conn), 1; ; nth++ {
+					req, err := http.ReadRequest(reader)
+					if err != nil {
+						return
+					}
+					c := &call{Request: req, Conn: conn, reader: reader, start: time.Now(), nth: nth}
+					if req.UserAgent() == "tokwire" {
+						c.reply(404, "")
+					} else {
+						handle(c)
+					}
+				}
+			}()
+		}
+	}()
+	return func() { _ = ln.Close(); cancel() }
+}
+
+// engineTLS returns a server's configuration for 127.0.0.1, and the roots that trust it.
+func engineTLS() (*tls.Config, *x509.CertPool) {
+	s := httptest.NewTLSServer(nil)
+	defer s.Close()
+	roots := x509.NewCertPool()
+	roots.AddCert(s.Certificate())
+	return &tls.Config{Certificates: s.TLS.Certificates}, roots
+}
+
+func newCA(hosts ...string) (*tls.Certificate, *x509.CertPool) {
+	cert := must(ca.New(hosts))
+	roots := x509.NewCertPool()
+	roots.AddCert(cert.Leaf)
+	return cert, roots
+}
+
+// rig is an engine, a proxy and a client.
+type rig struct {
+	*watcher
+	t          *testing.T
+	proxy      *Proxy
+	mode       mode
+	addr       string // the proxy's
+	engine     string
+	engineTLS  *tls.Config
+	stopEngine func()
+	roots      *x509.CertPool
+	client     *http.Client
+	log        *lockedBuffer
+}
+
+type lockedBuffer struct {
+	mu sync.Mutex
+	b  bytes.Buffer
+}
+
+func (l *lockedBuffer) Write(p []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.b.Write(p)
+}
+
+func (l *lockedBuffer) String() string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.b.String()
+}
+
+func newRig(t *testing.T, cfg Config) *rig {
+	t.Helper()
+	r := &rig{t: t, watcher: &watcher{records: make(chan *accounting.Record, 1<<14), counts: map[string]int{}}, log: new(lockedBuffer)}
+	cfg.Observers, cfg.Log = append(cfg.Observers, r.watcher), zerolog.New(r.log)
+	r.proxy = must(New(cfg))
+	r.client = &http.Client{Timeout: 3 * patience, Transport: &http.Transport{
+		DisableCompression: true, MaxIdleConnsPerHost: 100, ExpectContinueTimeout: patience,
+		DialContext: func(context.Context, string, string) (net.Conn, error) { return r.connect() },
+	}}
+	t.Cleanup(r.stop)
+	return r
+}
+
+func (r *rig) stop() {
+	r.client.CloseIdleConnections()
+	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Millisecond)
+	defer cancel()
+	_ = r.proxy.Shutdown(ctx)
+	if open := r.count("open"); open != 0 {
+		r.t.Errorf("%d requests have no record", open)
+	}
+}
+
+func start(t *testing.T, m mode, cfg Config, handle func(*call)) *rig {
+	t.Helper()
+	var server *tls.Config
+	if m == forward {
+		server, cfg.UpstreamCAs = engineTLS()
+	}
+	cfg.Portable = m == portable
+	r := newRig(t, cfg)
+	front := listen()
+	r.mode, r.addr, r.engine, r.engineTLS = m, front.Addr().String(), "127.0.0.1:0", server
+	r.startEngine(handle)
+	t.Cleanup(func() { r.stopEngine() })
+	var err error
+	if m == forward {
+		f := Forward{Intercept: []string{"127.0.0.1"}}
+		f.CA, r.roots = newCA("127.0.0.1")
+		err = r.proxy.ServeForward(front, f)
+	} else {
+		err = r.proxy.Serve(front, r.engine)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return r
+}
+
+func (r *rig) startEngine(handle func(*call)) {
+	ln := must(net.Listen("tcp", r.engine))
+	if addr := ln.Addr().String(); addr != r.engine {
+		r.engine = addr
+	}
+	if r.engineTLS != nil {
+		ln = tls.NewListener(ln, r.engineTLS)
+	}
+	r.stopEngine = serveEngine(ln, handle)
+}
+
+// connect returns a connection on which HTTP reaches the engine through the proxy.
+func (r *rig) connect() (net.Conn, error) {
+	conn, err := net.Dial("tcp", r.addr)
+	if err != nil || r.mode != forward {
+		return conn, err
+	}
+	if resp := requestTunnel(conn, r.engine, ""); resp.StatusCode != 200 {
+		return nil, fmt.Errorf("CONNECT: %s", resp.Status)
+	}
+	return tls.Client(conn, &tls.Config{RootCAs: r.roots, ServerName: "127.0.0.1"}), nil
+}
+
+func requestTunnel(conn net.Conn, to, headers string) *answer {
+	fmt.Fprintf(conn, "CONNECT %s HTTP/1.1\r\nHost: %[1]s\r\n%s\r\n", to, headers)
+	resp, err := http.ReadResponse(bufio.NewReader(conn), &http.Request{Method: http.MethodConnect})
+	if err != nil || resp.StatusCode != 200 {
+		return read(resp, err)
+	}
+	return &answer{Response: resp}
+}
+
+// answer is a response that has been read to its end, or to an error.
+type answer struct {
+	*http.Response
+	text string
+	err  error
+}
+
+func read(resp *http.Response, err error) *answer {
+	if err != nil {
+		return &answer{Response: new(http.Response), err: err}
+	}
+	defer resp.Body.Close()
+	body, err := io.ReadAll(resp.Body)
+	return &answer{resp, string(body), err}
+}
+
+func (r *rig) request(method, path string, body io.Reader, headers ...string) *http.Request {
+	req := must(http.NewRequest(method, "http://"+r.engine+path, body))
+	for _, h := range headers {
+		name, value, _ := strings.Cut(h, ": ")
+		req.Header.Add(name, value)
+	}
+	return req
+}
+
+func (r *rig) post(path, body string, headers ...string) *answer {
+	return read(r.client.Do(r.request("POST", path, strings.NewReader(body), headers...))) //nolint:bodyclose // read does
+}
+
+// wire is a client on a bare socket.
+type wire struct {
+	net.Conn
+	*bufio.Reader
+}
+
+// open sends text, in which HOST stands for the engine and a line feed for CRLF.
+func (r *rig) open(text string) *wire {
+	conn := must(r.connect())
+	r.t.Cleanup(func() { _ = conn.Close() })
+	_ = conn.SetDeadline(time.Now().Add(patience))
+	_, _ = io.WriteString(conn, strings.NewReplacer("HOST", r.engine, "\n", "\r\n").Replace(text))
+	return &wire{conn, bufio.NewReader(conn)}
+}
+
+func posting(body string) string {
+	return fmt.Sprintf("POST %s HTTP/1.1\nHost: HOST\nContent-Length: %d\n\n%s", chat, len(body), body)
+}
+
+func (w *wire) answer() *answer { return read(http.ReadResponse(w.Reader, nil)) } //nolint:bodyclose // read does
+
+// until reads up to and including a text.
+func (w *wire) until(text string) (string, error) {
+	var got []byte
+	for !bytes.HasSuffix(got, []byte(text)) {
+		b, err := w.ReadByte()
+		if err != nil {
+			return string(got), err
+		}
+		got = append(got, b)
+	}
+	return string(got), nil
+}
+
+func (w *wire) skip(text string) { must(w.until(text)) }
+
+func (r *rig) record() *accounting.Record {
+	r.t.Helper()
+	return await(r.t, r.records)
+}
+
+// match checks the next record, within scheduling noise.
+func (r *rig) match(want string) error {
+	r.t.Helper()
+	return script.Match(r.record(), want, script.Slack{Ms: 8, Share: 0.12})
+}
+
+func (r *rig) expect(want string) {
+	r.t.Helper()
+	if err := r.match(want); err != nil {
+		r.t.Error(err)
+	}
+}
+
+func same[T comparable](t *testing.T, what string, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Errorf("%s:\n got %.700q\nwant %.700q", what, fmt.Sprint(got), fmt.Sprint(want))
+	}
+}
