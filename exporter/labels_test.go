@@ -50,9 +50,9 @@ func TestMadeUpNamesAreBounded(t *testing.T) {
 
 func TestIdleSetsMakeRoom(t *testing.T) {
 	g := newRig(MetricsOptions{MaxLabelSets: 2})
-	at := func(minutes time.Duration, model string) *accounting.Record {
+	at := func(minutes int, model string) *accounting.Record {
 		r := answered(model, 1)
-		r.Time = r.Time.Add(minutes * time.Minute)
+		r.Time = r.Time.Add(time.Duration(minutes) * time.Minute)
 		return r
 	}
 	streaming := at(0, "streaming")
@@ -94,6 +94,16 @@ func TestFailuresFindTheirModel(t *testing.T) {
 	g.request(refused("gpt-2024"))
 	g.want(t, 1, "requests_total", "model=other")
 	g.want(t, 2, "requests_total", "model=gpt-2024", "code=404")
+}
+
+func TestModelNamedLate(t *testing.T) {
+	g, r := newRig(MetricsOptions{}), answered("asked", 5)
+	g.Started(r)
+	g.Arrived(r, 1)
+	r.Model = "answered"
+	g.Ended(r)
+	g.want(t, 1, "requests_total", "model=answered")
+	g.want(t, 5, "generation_tokens_total")
 }
 
 func TestLabelValues(t *testing.T) {

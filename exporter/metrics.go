@@ -46,6 +46,7 @@ type Metrics struct {
 type request struct {
 	upstream *upstream
 	set      *labelSet // nil until the first sign of a token
+	model    string    // the one that set was chosen for
 	counted  int       // tokens already in generation_tokens_total
 }
 
@@ -148,14 +149,17 @@ func (m *Metrics) Arrived(r *accounting.Record, tokens int) {
 	}
 }
 
-// settle gives a request its labels for good. Success may earn its upstream a label that it lacked at the start.
+// settle gives a request its labels. Success may earn its upstream a label that it lacked at the start.
 func (m *Metrics) settle(req *request, r *accounting.Record, succeeded bool, now time.Time) {
 	u := m.table.upstream(r.Upstream, succeeded, now)
 	u.open++
 	if req.upstream != nil {
 		req.upstream.open--
 	}
-	req.upstream, req.set = u, m.table.set(u, r, succeeded, now)
+	if req.set != nil {
+		req.set.open--
+	}
+	req.upstream, req.set, req.model = u, m.table.set(u, r, succeeded, now), r.Model
 	req.set.open++
 }
 
@@ -165,13 +169,15 @@ func (m *Metrics) Ended(r *accounting.Record) {
 	m.mu.Lock()
 	req := m.open[r]
 	delete(m.open, r)
-	if req.set == nil {
-		m.settle(&req, r, r.Outcome == accounting.OK || r.TTFTMs != nil, end)
-	} else {
+	arrived := req.set != nil
+	if arrived {
 		req.upstream.decoding--
-		req.upstream.touch(end)
-		req.set.touch(end)
 	}
+	if !arrived || req.model != r.Model { // A stream may name its model only after its first token.
+		m.settle(&req, r, arrived || r.Outcome == accounting.OK || r.TTFTMs != nil, end)
+	}
+	req.upstream.touch(end)
+	req.set.touch(end)
 	req.upstream.open--
 	req.set.open--
 	m.mu.Unlock()

@@ -7,6 +7,9 @@ import (
 	"text/template"
 
 	"github.com/alecthomas/kong"
+
+	"github.com/tokwire/tokwire/internal/profile"
+	"github.com/tokwire/tokwire/internal/sim"
 )
 
 type completionCmd struct {
@@ -44,12 +47,12 @@ func (c *completionCmd) Run(con *console, ctx *kong.Context) error {
 		}
 		command := completedCommand{Name: node.Name, Help: completionHint(node.Help), HasArgs: len(node.Positional) > 0}
 		if command.HasArgs {
-			command.Words = completionWords(node.Positional[0])
+			command.Words = completionWords(node, node.Positional[0])
 		}
 		for _, f := range slices.Concat(node.Flags, []*kong.Flag{ctx.Model.HelpFlag}) {
 			if !f.Hidden {
 				command.Flags = append(command.Flags, completedFlag{
-					Name: f.Name, Help: completionHint(f.Help), TakesValue: !f.IsBool(), Words: completionWords(f.Value),
+					Name: f.Name, Help: completionHint(f.Help), TakesValue: !f.IsBool(), Words: completionWords(node, f.Value),
 					Path: f.PlaceHolder == "FILE" || f.PlaceHolder == "DIR",
 				})
 			}
@@ -63,8 +66,14 @@ func (c *completionCmd) Run(con *console, ctx *kong.Context) error {
 	return nil
 }
 
-func completionWords(v *kong.Value) string {
-	return strings.TrimSpace(strings.Join(v.EnumSlice(), " "))
+func completionWords(command *kong.Node, v *kong.Value) string {
+	words := v.EnumSlice()
+	if v.Name == "engine" && command.Name == "sim" {
+		words = sim.Engines()
+	} else if v.Name == "engine" {
+		words = slices.Concat([]string{"auto"}, profile.Names())
+	}
+	return strings.TrimSpace(strings.Join(words, " "))
 }
 
 // completionHint is the first sentence of a help text, without the characters that the shells would read.

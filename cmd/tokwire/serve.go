@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"os/signal"
 	"syscall"
@@ -107,18 +108,27 @@ func (c *serveCmd) Run(con *console) error {
 	return c.drain(s, stop)
 }
 
-// listen starts every listener, and then says where they are.
-func (c *serveCmd) listen(s *stack, names []string, forward *proxy.Forward) error {
+// listen starts every listener, and then says where they are. Reverse mode starts last, because it probes the
+// engines and logs what it finds: a start that fails should have said nothing else.
+func (c *serveCmd) listen(s *stack, names []string, forward *proxy.Forward) (err error) {
+	var listeners []net.Listener
+	var bound []string
+	defer func() {
+		if err != nil {
+			for _, ln := range listeners {
+				ln.Close()
+			}
+		}
+	}()
+	for _, addr := range c.Listen {
+		ln, err := listenFor("--listen", addr)
+		if err != nil {
+			return err
+		}
+		listeners, bound = append(listeners, ln), append(bound, ln.Addr().String())
+	}
 	line := s.log.With().Str("version", buildVersion())
 	if len(names) > 0 {
-		bound := make([]string, len(names))
-		for i, upstream := range c.Upstream {
-			addr, err := s.serve(c.Listen[i], upstream)
-			if err != nil {
-				return err
-			}
-			bound[i] = addr.String()
-		}
 		line = line.Strs("listen", bound).Strs("upstream", names)
 	}
 	if forward != nil {
@@ -127,6 +137,11 @@ func (c *serveCmd) listen(s *stack, names []string, forward *proxy.Forward) erro
 			return err
 		}
 		line = line.Stringer("forward", addr).Strs("intercept", forward.Intercept)
+	}
+	for i, ln := range listeners {
+		if err := s.serveListener(ln, c.Upstream[i]); err != nil {
+			return err
+		}
 	}
 	if s.webAddr != nil {
 		line = line.Stringer("web", s.webAddr)

@@ -55,6 +55,7 @@ type stack struct {
 	records    *exporter.Records
 	traces     *exporter.Traces
 	admin      *admin.Server
+	announce   func(net.Addr) // tells the live page where clients connect; nil once that is done
 	brokenPipe chan os.Signal
 }
 
@@ -139,6 +140,8 @@ func (s *stack) startAdmin(o *stackOptions, cfg *proxy.Config) error {
 		ln.Close()
 		return fmt.Errorf("--web.config.file: %s", oneLineOf(err))
 	}
+	scheme := map[bool]string{false: "http://", true: "https://"}[o.tls != nil]
+	s.announce = func(addr net.Addr) { live.Announce(scheme + addr.String()) }
 	s.webAddr = ln.Addr()
 	cfg.OwnAddrs = append(cfg.OwnAddrs, s.webAddr)
 	cfg.Observers = append(cfg.Observers, metrics, live)
@@ -147,7 +150,15 @@ func (s *stack) startAdmin(o *stackOptions, cfg *proxy.Config) error {
 
 // serve starts reverse mode for an upstream, [NAME=]URL, and returns the bound address.
 func (s *stack) serve(addr, upstream string) (net.Addr, error) {
-	return serveOn("--listen", addr, func(ln net.Listener) error { return s.proxy.Serve(ln, upstream) })
+	return serveOn("--listen", addr, func(ln net.Listener) error { return s.serveListener(ln, upstream) })
+}
+
+func (s *stack) serveListener(ln net.Listener, upstream string) error {
+	if s.announce != nil {
+		s.announce(ln.Addr())
+		s.announce = nil
+	}
+	return s.proxy.Serve(ln, upstream)
 }
 
 // serveForward starts forward mode, and returns the bound address.

@@ -130,10 +130,6 @@ func (f *proxyFlags) labels() (map[string]string, error) {
 		if _, twice := labels[name]; twice {
 			return nil, fmt.Errorf("--label: %q is given twice: choose another name", name)
 		}
-		switch strings.ToLower(header) {
-		case "authorization", "proxy-authorization", "cookie", "api-key", "x-api-key", "x-goog-api-key":
-			return nil, fmt.Errorf("--label: %s holds credentials, which must not reach metrics and records: use another header", header)
-		}
 		labels[name] = header
 	}
 	return labels, nil

@@ -26,7 +26,11 @@ func (s *stack) startTraces() {
 			func(_, text string) { s.log.Warn().Str("error", text).Msg("an OTEL_* variable was ignored") },
 			funcr.Options{RenderArgsHook: func([]any) []any { return nil }},
 		))
-		s.traces, err = exporter.NewTraces(exporter.TracesOptions{Version: buildVersion(), Log: s.log})
+		opts := exporter.TracesOptions{Version: buildVersion(), Log: s.log}
+		if os.Getenv("OTEL_EXPORTER_OTLP_ENDPOINT")+os.Getenv("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT") == "" {
+			opts.URL = "http://localhost:4318/v1/traces" // The specification's default. The Go SDK's is https.
+		}
+		s.traces, err = exporter.NewTraces(opts)
 	}
 	if err != nil {
 		s.log.Warn().Err(err).Msg("tracing is off")

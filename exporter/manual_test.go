@@ -1,0 +1,60 @@
+package exporter
+
+import (
+	"os"
+	"reflect"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/tokwire/tokwire/accounting"
+	"github.com/tokwire/tokwire/internal/note"
+)
+
+// wantRows checks that each name is in the first cell of a row of the page's tables.
+func wantRows(t *testing.T, page string, names []string) {
+	t.Helper()
+	firstCells := regexp.MustCompile(`(?m)^\|[^|]*`).FindAllString(string(must(os.ReadFile("../docs/"+page))), -1)
+	cells := strings.Join(firstCells, "")
+	for _, name := range names {
+		if !strings.Contains(cells, "`"+name+"`") {
+			t.Errorf("docs/%s has no row for `%s`", page, name)
+		}
+	}
+}
+
+func TestManualHasEveryMetric(t *testing.T) {
+	var names []string
+	for _, m := range regexp.MustCompile(`# TYPE tokwire_(\w+)`).FindAllStringSubmatch(string(must(os.ReadFile("testdata/scrape.txt"))), -1) {
+		names = append(names, m[1])
+	}
+	for _, f := range families() {
+		names = append(names, f.labels...)
+	}
+	wantRows(t, "metrics.md", names)
+}
+
+func TestManualHasEveryFieldAndNote(t *testing.T) {
+	var names []string
+	for prefix, typ := range map[string]reflect.Type{"": reflect.TypeFor[accounting.Record](), "claimed.": reflect.TypeFor[accounting.Claimed]()} {
+		for field := range typ.Fields() {
+			if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "-" && field.IsExported() {
+				names = append(names, prefix+name)
+			}
+		}
+	}
+	for code := range note.Meanings() {
+		names = append(names, code)
+	}
+	wantRows(t, "records.md", names)
+}
+
+func TestManualHasEverySpanAttribute(t *testing.T) {
+	r := filled("x", 1)
+	r.Address, r.Labels = "host:1", map[string]string{"NAME": "x"}
+	var names []string
+	for _, a := range exported(t, r).GetAttributes() {
+		names = append(names, a.GetKey())
+	}
+	wantRows(t, "tracing.md", names)
+}
