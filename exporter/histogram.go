@@ -62,9 +62,19 @@ func classicIndex(bounds []float64, v float64) int {
 	return i
 }
 
-// nativeIndex is the least i with v ≤ 2^(i/8).
+// nativeIndex is the least i with v ≤ 2^(i/8). A logarithm would double the cost of a sample.
 func nativeIndex(v float64) int {
-	return int(math.Ceil(math.Log2(v) * (1 << nativeSchema)))
+	fraction, exponent := math.Frexp(v)
+	i := (exponent - 1) << nativeSchema
+	for _, bound := range &[...]float64{ // 2^(i/8) / 2
+		0.5, 0.5452538663326288, 0.5946035575013605, 0.6484197773255048,
+		0.7071067811865475, 0.7711054127039704, 0.8408964152537144, 0.9170040432046711,
+	} {
+		if fraction > bound {
+			i++
+		}
+	}
+	return i
 }
 
 // snapshot returns the histogram as it is now.

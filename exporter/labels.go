@@ -69,7 +69,7 @@ type upstream struct {
 	decoding int
 	fixed    bool // never makes room
 	sets     map[string]*labelSet
-	// aliases finds a set by the model that clients ask for, which is all that a failed request has.
+	// aliases finds a set by the model that clients ask for, until a response names its own.
 	aliases map[string]*labelSet
 }
 
@@ -124,11 +124,26 @@ func (t *table) upstream(name string, succeeded bool, now time.Time) *upstream {
 	return u
 }
 
+// stage says how far a record's model can be trusted.
+type stage int
+
+const (
+	failed    stage = iota // the model is whatever the client asked for
+	streaming              // the engine has accepted it, but may give its own name only in the last event
+	answered
+)
+
 // set returns the record's label set. Only success makes a new one: anyone can send a request that fails.
-func (t *table) set(u *upstream, r *accounting.Record, succeeded bool, now time.Time) *labelSet {
+func (t *table) set(u *upstream, r *accounting.Record, at stage, now time.Time) *labelSet {
 	t.setKey(r, r.Model)
-	s := u.sets[string(t.key)]
-	if s == nil && succeeded {
+	var s *labelSet
+	if at == failed || at == streaming && r.Model == r.RequestModel {
+		s = u.aliases[string(t.key)]
+	}
+	if s == nil {
+		s = u.sets[string(t.key)]
+	}
+	if s == nil && at != failed {
 		if t.sets >= t.maxSets {
 			t.dropIdle(now)
 		}
@@ -137,14 +152,12 @@ func (t *table) set(u *upstream, r *accounting.Record, succeeded bool, now time.
 			s.counted = true
 			t.sets++
 		}
-	} else if s == nil {
-		s = u.aliases[string(t.key)]
 	}
 	if s == nil {
 		s = t.otherSet(u, r.API)
 	}
 	s.touch(now)
-	if succeeded {
+	if at == answered {
 		s.engine = labelValue(r.Engine)
 		t.addAlias(u, s, r)
 	}

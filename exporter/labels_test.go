@@ -19,14 +19,14 @@ func TestMadeUpNamesAreBounded(t *testing.T) {
 		real   string // the labels that the real model gets
 	}{
 		"models refused":  {refused, 2, "upstream=u model=m"},
-		"models accepted": {func(s string) *accounting.Record { return answered(s, 1) }, 201, "upstream=u model=other"},
+		"models accepted": {func(s string) *accounting.Record { return success(s, 1) }, 201, "upstream=u model=other"},
 		"label values refused": {func(s string) *accounting.Record {
 			r := refused("m")
 			r.Labels = map[string]string{"team": s}
 			return r
 		}, 2, "upstream=u model=m"},
 		"hosts refused":  {func(s string) *accounting.Record { return onHost(refused("m"), s) }, upstreamsOnSight + 2, "upstream=u model=m"},
-		"hosts accepted": {func(s string) *accounting.Record { return onHost(answered("m", 1), s) }, maxUpstreams, "upstream=other model=m"},
+		"hosts accepted": {func(s string) *accounting.Record { return onHost(success("m", 1), s) }, maxUpstreams, "upstream=other model=m"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			g := newRig(MetricsOptions{Labels: []string{"team"}})
@@ -35,7 +35,7 @@ func TestMadeUpNamesAreBounded(t *testing.T) {
 				g.request(r)
 				g.Unmeasured(r.Upstream, "route")
 			}
-			genuine := answered("m", 1)
+			genuine := success("m", 1)
 			genuine.Time, genuine.ReasoningTokens = genuine.Time.Add(time.Minute), new(1)
 			g.request(genuine)
 			if n := len(g.find("requests_total")); n != c.series {
@@ -51,18 +51,18 @@ func TestMadeUpNamesAreBounded(t *testing.T) {
 func TestIdleSetsMakeRoom(t *testing.T) {
 	g := newRig(MetricsOptions{MaxLabelSets: 2})
 	at := func(minutes int, model string) *accounting.Record {
-		r := answered(model, 1)
+		r := success(model, 1)
 		r.Time = r.Time.Add(time.Duration(minutes) * time.Minute)
 		return r
 	}
-	streaming := at(0, "streaming")
-	g.Started(streaming)
-	g.Arrived(streaming, 1)
+	open := at(0, "streaming")
+	g.Started(open)
+	g.Arrived(open, 1)
 	g.request(at(0, "old"))
 	g.request(at(59, "early"))
 	g.request(at(61, "new"))
 	g.request(at(62, "late"))
-	g.Ended(streaming)
+	g.Ended(open)
 	for model, want := range map[string]float64{"streaming": 1, "old": 0, "new": 1, "other": 2} {
 		g.want(t, want, "requests_total", "model="+model)
 	}
@@ -71,7 +71,7 @@ func TestIdleSetsMakeRoom(t *testing.T) {
 func TestIdleUpstreamsMakeRoom(t *testing.T) {
 	g := newRig(MetricsOptions{Upstreams: []string{"named"}})
 	for i := range maxUpstreams {
-		r := answered("m", 1)
+		r := success("m", 1)
 		r.Upstream = fmt.Sprint(i)
 		g.request(r)
 	}
@@ -86,7 +86,7 @@ func TestIdleUpstreamsMakeRoom(t *testing.T) {
 
 // A failed request has only the name that the client asked for.
 func TestFailuresFindTheirModel(t *testing.T) {
-	g, r := newRig(MetricsOptions{}), answered("gpt-2024", 1)
+	g, r := newRig(MetricsOptions{}), success("gpt-2024", 1)
 	r.RequestModel = "gpt"
 	g.request(refused("gpt"))
 	g.request(r)
@@ -97,13 +97,17 @@ func TestFailuresFindTheirModel(t *testing.T) {
 }
 
 func TestModelNamedLate(t *testing.T) {
-	g, r := newRig(MetricsOptions{}), answered("asked", 5)
-	g.Started(r)
-	g.Arrived(r, 1)
-	r.Model = "answered"
-	g.Ended(r)
-	g.want(t, 1, "requests_total", "model=answered")
-	g.want(t, 5, "generation_tokens_total")
+	g := newRig(MetricsOptions{})
+	for range 3 {
+		r := success("asked", 5)
+		g.Started(r)
+		g.Arrived(r, 1)
+		r.Model = "named"
+		g.Ended(r)
+	}
+	g.want(t, 3, "requests_total", "model=named")
+	g.want(t, 14, "generation_tokens_total", "model=named")
+	g.want(t, 1, "generation_tokens_total", "model=asked") // before the name was known
 }
 
 func TestLabelValues(t *testing.T) {
@@ -111,7 +115,7 @@ func TestLabelValues(t *testing.T) {
 		hostile:                   "a\"b\\c\uFFFD\uFFFD\uFFFD\uFFFD[2J\uFFFD<世>",
 		strings.Repeat("世", 3000): strings.Repeat("世", maxValue/3),
 	} {
-		g, r := newRig(MetricsOptions{Labels: []string{"team"}}), answered(value, 1)
+		g, r := newRig(MetricsOptions{Labels: []string{"team"}}), success(value, 1)
 		r.Upstream, r.Labels = value, map[string]string{"team": value}
 		g.request(r)
 		g.want(t, 1, "requests_total", "upstream="+want, "model="+want, "team="+want)

@@ -46,7 +46,6 @@ type Metrics struct {
 type request struct {
 	upstream *upstream
 	set      *labelSet // nil until the first sign of a token
-	model    string    // the one that set was chosen for
 	counted  int       // tokens already in generation_tokens_total
 }
 
@@ -138,7 +137,7 @@ func (m *Metrics) Arrived(r *accounting.Record, tokens int) {
 	m.mu.Lock()
 	req := m.open[r]
 	if req.set == nil {
-		m.settle(&req, r, true, r.Time)
+		m.settle(&req, r, streaming, r.Time)
 		req.upstream.decoding++
 	}
 	req.counted += tokens
@@ -149,9 +148,10 @@ func (m *Metrics) Arrived(r *accounting.Record, tokens int) {
 	}
 }
 
-// settle gives a request its labels. Success may earn its upstream a label that it lacked at the start.
-func (m *Metrics) settle(req *request, r *accounting.Record, succeeded bool, now time.Time) {
-	u := m.table.upstream(r.Upstream, succeeded, now)
+// settle gives a request its labels, at its first token and again at its end.
+// Success may earn its upstream a label that it lacked at the start.
+func (m *Metrics) settle(req *request, r *accounting.Record, at stage, now time.Time) {
+	u := m.table.upstream(r.Upstream, at != failed, now)
 	u.open++
 	if req.upstream != nil {
 		req.upstream.open--
@@ -159,7 +159,7 @@ func (m *Metrics) settle(req *request, r *accounting.Record, succeeded bool, now
 	if req.set != nil {
 		req.set.open--
 	}
-	req.upstream, req.set, req.model = u, m.table.set(u, r, succeeded, now), r.Model
+	req.upstream, req.set = u, m.table.set(u, r, at, now)
 	req.set.open++
 }
 
@@ -173,11 +173,11 @@ func (m *Metrics) Ended(r *accounting.Record) {
 	if arrived {
 		req.upstream.decoding--
 	}
-	if !arrived || req.model != r.Model { // A stream may name its model only after its first token.
-		m.settle(&req, r, arrived || r.Outcome == accounting.OK || r.TTFTMs != nil, end)
+	at := failed
+	if arrived || r.Outcome == accounting.OK || r.TTFTMs != nil {
+		at = answered
 	}
-	req.upstream.touch(end)
-	req.set.touch(end)
+	m.settle(&req, r, at, end)
 	req.upstream.open--
 	req.set.open--
 	m.mu.Unlock()

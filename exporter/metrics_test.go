@@ -71,8 +71,8 @@ func (g rig) want(t *testing.T, want float64, name string, labels ...string) {
 	}
 }
 
-// answered is a successful request with a token every 20 ms.
-func answered(model string, tokens int) *accounting.Record {
+// success is a successful request with a token every 20 ms.
+func success(model string, tokens int) *accounting.Record {
 	r := &accounting.Record{
 		Time: time.Now(), Upstream: "u", Engine: "vllm", API: "chat", Model: model, RequestModel: model,
 		Status: 200, Outcome: accounting.OK, FinishReason: "stop", Attribution: accounting.Exact,
@@ -123,7 +123,7 @@ func TestGoldenScrape(t *testing.T) {
 
 func TestOpenStream(t *testing.T) {
 	g := newRig(MetricsOptions{})
-	r := answered("m", 30)
+	r := success("m", 30)
 	for _, step := range []struct {
 		do                        func()
 		waiting, decoding, tokens float64
@@ -156,7 +156,7 @@ func TestWhatEntersHistograms(t *testing.T) {
 		"extreme times": {func(r *accounting.Record) { *r.TTFTMs, *r.DurationMs = -1, 1e300 }, []float64{1, 4, 1, 1, 1}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			g, r := newRig(MetricsOptions{}), answered("m", 5)
+			g, r := newRig(MetricsOptions{}), success("m", 5)
 			c.change(r)
 			g.request(r)
 			for i, name := range names {
@@ -170,7 +170,7 @@ func TestWhatEntersHistograms(t *testing.T) {
 func TestCacheIsAbsentUntilReported(t *testing.T) {
 	g := newRig(MetricsOptions{})
 	for i, cached := range []*int{nil, new(0), new(80)} {
-		r := answered("m", 1)
+		r := success("m", 1)
 		r.CachedTokens = cached
 		g.request(r)
 		if n := len(g.find("cached_tokens_total")); n != min(i, 1) {
@@ -227,7 +227,7 @@ func TestHistogramMatchesClientGolang(t *testing.T) {
 
 func TestExemplars(t *testing.T) {
 	for parent, want := range map[string]int{"": 1, clientTrace + "-01": 1, clientTrace + "-00": 0} {
-		g, r := newRig(MetricsOptions{}), answered("m", 5)
+		g, r := newRig(MetricsOptions{}), success("m", 5)
 		r.TraceID, r.TraceParent = traceID, parent
 		g.request(r)
 		for _, name := range []string{"time_to_first_token_seconds", "inter_token_latency_seconds"} {
@@ -246,7 +246,7 @@ func TestScrapesDuringRequests(t *testing.T) {
 	for worker := range 8 {
 		wg.Go(func() {
 			for i := range 200 {
-				g.request(answered(fmt.Sprint(worker), 3))
+				g.request(success(fmt.Sprint(worker), 3))
 				if i%50 == 0 {
 					must(g.registry.Gather())
 				}
@@ -260,7 +260,7 @@ func TestScrapesDuringRequests(t *testing.T) {
 }
 
 func TestRequestsDoNotAllocate(t *testing.T) {
-	g, r := newRig(MetricsOptions{Labels: []string{"team"}}), answered("m", 50)
+	g, r := newRig(MetricsOptions{Labels: []string{"team"}}), success("m", 50)
 	if n := testing.AllocsPerRun(100, func() { g.request(r) }); n != 0 {
 		t.Errorf("%v allocations a request", n)
 	}
@@ -269,7 +269,7 @@ func TestRequestsDoNotAllocate(t *testing.T) {
 func BenchmarkMetrics(b *testing.B) {
 	for _, tokens := range []int{1, 1000} {
 		b.Run(fmt.Sprint("tokens=", tokens), func(b *testing.B) {
-			g, r := newRig(MetricsOptions{}), answered("m", tokens)
+			g, r := newRig(MetricsOptions{}), success("m", tokens)
 			b.ReportAllocs()
 			for b.Loop() {
 				g.request(r)
@@ -281,7 +281,7 @@ func BenchmarkMetrics(b *testing.B) {
 func BenchmarkArrived(b *testing.B) {
 	g, open := newRig(MetricsOptions{}), make([]*accounting.Record, 5000)
 	for i := range open {
-		open[i] = answered("m", 1)
+		open[i] = success("m", 1)
 		g.Started(open[i])
 	}
 	b.ReportAllocs()

@@ -106,7 +106,7 @@ func TestSpanOfAFailure(t *testing.T) {
 }
 
 func TestUnsampledParent(t *testing.T) {
-	r := answered("m", 1)
+	r := success("m", 1)
 	r.TraceParent = clientTrace + "-00"
 	if span := exported(t, r); span != nil {
 		t.Errorf("got %v", span)
@@ -123,7 +123,7 @@ func TestStuckCollector(t *testing.T) {
 	t.Setenv("OTEL_EXPORTER_OTLP_TIMEOUT", "3600000")
 	x := must(NewTraces(TracesOptions{URL: collector.URL}))
 	for range 5000 {
-		x.Ended(answered("m", 1))
+		x.Ended(success("m", 1))
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
 	defer cancel()
@@ -135,7 +135,7 @@ func TestStuckCollector(t *testing.T) {
 func BenchmarkTraces(b *testing.B) {
 	collector := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, req *http.Request) { io.Copy(io.Discard, req.Body) }))
 	defer collector.Close()
-	x, r := must(NewTraces(TracesOptions{URL: collector.URL})), answered("m", 1)
+	x, r := must(NewTraces(TracesOptions{URL: collector.URL})), success("m", 1)
 	defer x.Close(b.Context())
 	b.ReportAllocs()
 	for b.Loop() {
