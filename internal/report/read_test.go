@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -39,7 +40,7 @@ func gzipped(text string) string {
 
 func TestReadTakesRecordsAsPeopleKeepThem(t *testing.T) {
 	want := []*accounting.Record{request(0, 100, 20, 5), request(1000, 50, 10, 3)}
-	want[0].Arrivals[1].Choice = 1 // must not leak into the next record, which reuses the room
+	want[0].Arrivals[1].Choice = 1
 	want[1].Model = "naïve 世界"
 	a, b := lineOf(want[0]), lineOf(want[1])
 	plain := a + "\n" + b + "\n"
@@ -48,30 +49,61 @@ func TestReadTakesRecordsAsPeopleKeepThem(t *testing.T) {
 		data    string
 		skipped int
 	}{
-		"plain":            {plain, 0},
-		"no final newline": {a + "\n" + b, 0},
-		"CRLF":             {a + "\r\n" + b + "\r\n", 0},
-		"byte-order marks": {"\ufeff" + a + "\n\ufeff" + b, 0},
-		"UTF-16":           {utf16, 0},
-		"blank lines":      {"\n" + a + "\n \t\n\n" + b + "\n\n", 0},
-		"unknown fields":   {`{"new":{"x":[1]},` + a[1:] + "\n" + b, 0},
-		"an array":         {"[\n" + a + ",\n" + b + "\n]\n", 0},
-		"prefixes":         {"proxy-1  | " + a + "\n[pod/x] 2026-01-01T00:00:00Z " + b, 0},
-		"gzip":             {gzipped(plain), 0},
-		"two gzips":        {gzipped(a+"\n") + gzipped(b+"\n"), 0},
-		"gzip, cut":        {gzipped(plain)[:len(gzipped(plain))-4], 1},
-		"log lines":        {"starting\n" + a + "\n" + `{"v":1,"level":"info","time":"2026-01-01T00:00:00Z"}` + "\n" + b, 2},
-		"a cut last line":  {plain + a[:90], 1},
-		"a cut and a new":  {a + "\n" + a[:90] + b + "\n", 1},
-		"a long line":      {a + "\n" + strings.Repeat("x", 1<<20) + "\n" + b, 1},
-		"damaged figures":  {plain + strings.Replace(a, `"ttft_ms":`, `"ttft_ms":-`, 1) + "\n" + strings.Replace(a, "[100,", "[1e300,", 1), 2},
-		"a wrong type":     {plain + strings.Replace(a, `"ttft_ms":100`, `"ttft_ms":"100"`, 1), 1},
+		"plain":                {plain, 0},
+		"no final newline":     {a + "\n" + b, 0},
+		"CRLF":                 {a + "\r\n" + b + "\r\n", 0},
+		"byte-order marks":     {"\ufeff" + a + "\n\ufeff" + b, 0},
+		"UTF-16":               {utf16, 0},
+		"blank lines":          {"\n" + a + "\n \t\n\n" + b + "\n\n", 0},
+		"unknown fields":       {`{"new":{"x":[1]},` + a[1:] + "\n" + b, 0},
+		"an array":             {"[\n" + a + ",\n" + b + "\n]\n", 0},
+		"an array on one line": {"[" + a + "," + b + "]", 0},
+		"CR":                   {a + "\r" + b + "\r", 0},
+		"spaces":               {strings.ReplaceAll(plain, ",", ", "), 0},
+		"from a data frame":    {strings.NewReplacer(`"status":200`, `"status":200.0,"cached_tokens":null`, "T08:", " 08:", `Z"`, `+0000"`).Replace(plain), 0},
+		"prefixes":             {"proxy-1  | " + a + "\n[pod/x] 2026-01-01T00:00:00Z " + b, 0},
+		"gzip":                 {gzipped(plain), 0},
+		"two gzips":            {gzipped(a+"\n") + gzipped(b+"\n"), 0},
+		"gzip, cut":            {gzipped(plain)[:len(gzipped(plain))-4], 1},
+		"log lines":            {"starting\n" + a + "\n" + `{"v":1,"level":"info","time":"2026-01-01T00:00:00Z"}` + "\n" + b, 2},
+		"a cut last line":      {plain + a[:90], 1},
+		"a cut and a new":      {a + "\n" + a[:90] + b + "\n", 1},
+		"a long line":          {a + "\n" + strings.Repeat("x", 1<<20) + "\n" + b, 1},
+		"damaged figures":      {plain + strings.Replace(a, `"ttft_ms":`, `"ttft_ms":-`, 1) + "\n" + strings.Replace(a, "[100,", "[1e300,", 1), 2},
+		"a wrong type":         {plain + strings.Replace(a, `"ttft_ms":100`, `"ttft_ms":"100"`, 1), 1},
 	} {
 		got, skipped, err := readAll(c.data)
+		for _, r := range got {
+			r.Time = r.Time.UTC()
+		}
 		if err != nil || skipped != c.skipped || !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: %d records, %d skipped, %v; want the 2 records and %d skipped", name, len(got), skipped, err, c.skipped)
 		}
 	}
+}
+
+func TestReadKeepsTheOrderOfManyBatches(t *testing.T) {
+	var data strings.Builder
+	for i := range 10_000 {
+		data.WriteString(lineOf(request(i, 100, 20, 2)) + "\n")
+	}
+	got, skipped, err := readAll(data.String())
+	if err != nil || skipped != 0 || len(got) != 10_000 || !slices.IsSortedFunc(got, func(a, b *accounting.Record) int { return a.Time.Compare(b.Time) }) {
+		t.Errorf("%d records, %d skipped, %v", len(got), skipped, err)
+	}
+}
+
+func FuzzScanArrivals(f *testing.F) {
+	for _, seed := range []string{"[0.1,1],[1234.567891,20,3]]}", "[999999999999999,1]]}", "[1e3,1]]}", "[1]]}", "[1,1,1,1]]}", "[1,1],]}"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		got := scanArrivals([]byte(text))
+		var want accounting.Record
+		if err := json.Unmarshal([]byte(`{"arrivals":[`+text), &want); got != nil && err == nil && !slices.Equal(got, want.Arrivals) {
+			t.Errorf("%q gives %v, but %v to encoding/json", text, got, want.Arrivals)
+		}
+	})
 }
 
 func TestReadPassesOnFailures(t *testing.T) {

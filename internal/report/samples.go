@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"github.com/DataDog/sketches-go/ddsketch"
+	"github.com/DataDog/sketches-go/ddsketch/mapping"
+	"github.com/DataDog/sketches-go/ddsketch/store"
 )
 
 const (
@@ -64,7 +66,8 @@ func (s *samples) add(value float64, count int) {
 	}
 	s.exact = append(s.exact, Sample{value, count})
 	if len(s.exact) > exactSamples {
-		s.sketch, _ = ddsketch.NewDefaultDDSketch(sketchError) // fails only for an error outside 0 to 1
+		bins, _ := mapping.NewCubicallyInterpolatedMapping(sketchError) // fails only for an error outside 0 to 1
+		s.sketch = ddsketch.NewDDSketchFromStoreProvider(bins, store.DenseStoreConstructor)
 		for _, sample := range s.exact {
 			s.addToSketch(sample)
 		}

@@ -1,0 +1,119 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/tidwall/gjson"
+)
+
+// finished is what a command left behind.
+type finished struct {
+	status   int
+	out, err string
+}
+
+// invoke runs tokwire in this process. Its outputs are files, which a child process can share.
+func invoke(t *testing.T, in io.Reader, args ...string) finished {
+	dir := t.TempDir()
+	out, _ := os.Create(filepath.Join(dir, "out"))
+	defer out.Close()
+	errs, _ := os.Create(filepath.Join(dir, "err"))
+	defer errs.Close()
+	status := run(args, &console{in: in, out: out, err: errs})
+	return finished{status, contentOf(out.Name()), contentOf(errs.Name())}
+}
+
+func contentOf(path string) string {
+	data, _ := os.ReadFile(path)
+	return string(data)
+}
+
+// want checks the status, and words that must be in either output.
+func (f finished) want(t *testing.T, status int, words ...string) {
+	t.Helper()
+	all := strings.Join(strings.Fields(f.out+f.err), " ")
+	for _, w := range words {
+		if !strings.Contains(all, w) {
+			t.Errorf("no %q in:\n%s%s", w, f.out, f.err)
+		}
+	}
+	if f.status != status {
+		t.Errorf("status %d, want %d:\n%s%s", f.status, status, f.out, f.err)
+	}
+}
+
+// figure returns a number of the JSON report on standard output.
+func (f finished) figure(t *testing.T, path string) float64 {
+	t.Helper()
+	v := gjson.Get(f.out, path)
+	if !gjson.Valid(f.out) || v.Type != gjson.Number {
+		t.Fatalf("no %s in:\n%s%s", path, f.out, f.err)
+	}
+	return v.Float()
+}
+
+// savedRecords are in the order of their ends: the first to start, with a TTFT of 900 ms, is last.
+func savedRecords() string {
+	var b strings.Builder
+	for _, r := range [][2]int{{2, 100}, {3, 200}, {4, 300}, {0, 900}} {
+		fmt.Fprintf(&b, `{"v":1,"time":"2026-01-01T00:00:0%dZ","model":"m","outcome":"ok","ttft_ms":%d,"duration_ms":%d,"labels":{"team":"a"}}`+"\n",
+			r[0], r[1], 10*r[1])
+	}
+	return b.String()
+}
+
+func TestReportCommand(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for name, content := range map[string]string{"r": savedRecords(), "logged": "starting\n" + savedRecords(), "empty": "", "indented": "{\n}\n"} {
+		if err := os.WriteFile(name, []byte(content), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for _, c := range []struct {
+		args   string
+		status int
+		words  string
+	}{
+		{"r", 0, "TTFT (ms) 375.00 250.00"},
+		{"r - logged", 0, "Requests 12"},
+		{"logged", 0, "Skipped 1 line"},
+		{"r --skip 2s", 0, "TTFT (ms) 200.00 200.00"},
+		{"- --skip 2s --format json", 0, `"warm_up_requests": 1`},
+		{"r --by team", 0, "By team"},
+		{"r --baseline logged --skip 3s --format markdown", 0, "| TTFT p50 (ms) | 250.00 | 250.00 | 0 |"},
+		{"logged --format csv", 0, "skipped lines with no whole record: 1"},
+		{"r --format html", 0, "<!doctype html>"},
+		{"r --slo ttft=300ms --min-goodput 75%", 0, "75% met ttft=300ms"},
+		{"r --slo ttft=300ms --min-goodput 76%", 3, "goodput is below 76%: 3 of 4"},
+
+		{"r --min-goodput 76%", 2, "add --slo"},
+		{"r --slo ttft=300", 2, "ttft=500ms"},
+		{"r --format yaml", 2, "use text, markdown"},
+		{"r --format csv --baseline r", 2, "--baseline has no place"},
+		{"r --by tema", 1, `no record has a label "tema"`},
+		{"r --skip 1m", 1, "--skip leaves none of the 4"},
+		{"missing", 1, "missing"},
+		{".", 1, "is a folder"},
+		{"empty", 1, "it is empty"},
+		{"indented", 1, "jq -c"},
+		{"r --baseline empty", 1, "--baseline: no records"},
+		{"r --output ./r", 1, "would overwrite"},
+		{"r --output no/such/folder", 1, "--output"},
+	} {
+		t.Run(c.args, func(t *testing.T) {
+			invoke(t, strings.NewReader(savedRecords()), append([]string{"report"}, strings.Fields(c.args)...)...).want(t, c.status, c.words)
+		})
+	}
+	for name, start := range map[string]string{"o.json": "{", "o.md": "## ", "o.CSV": "time,", "o.html": "<!doctype", "o.txt": "tokwire report"} {
+		invoke(t, nil, "report", "r", "--output", name).want(t, 0)
+		invoke(t, nil, "report", "empty", "--output", name).want(t, 1) // and must leave the report there
+		if got := contentOf(name); !strings.HasPrefix(got, start) {
+			t.Errorf("%s starts with %.20q, want %q", name, got, start)
+		}
+	}
+}
