@@ -7,6 +7,7 @@ package sseparse
 import (
 	"bytes"
 	"math"
+	"slices"
 	"strings"
 )
 
@@ -90,7 +91,7 @@ func (d *Decoder) End() { d.ended = true }
 
 // Rest gives up the bytes that were fed and are not yet part of any event.
 func (d *Decoder) Rest() []byte {
-	rest := append(d.held[:len(d.held):len(d.held)], d.input...)
+	rest := slices.Concat(d.held, d.input)
 	d.held, d.input = nil, nil
 	return rest
 }

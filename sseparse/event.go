@@ -93,16 +93,6 @@ type Claim struct {
 	PromptTokens Maybe[int] // cached tokens included
 }
 
-// Member finds a top-level member by name. If the name is repeated, the last one counts.
-func (e *Event) Member(name string) (Member, bool) {
-	for i := len(e.Members) - 1; i >= 0; i-- {
-		if string(e.Members[i].Name) == name {
-			return e.Members[i], true
-		}
-	}
-	return Member{}, false
-}
-
 func (e *Event) reset(raw []byte, kind Kind) {
 	*e = Event{Raw: raw, Kind: kind, Members: e.Members[:0], Choices: e.Choices[:0]}
 }

@@ -2,13 +2,17 @@
 package capture
 
 import (
+	"bytes"
 	"embed"
 	"fmt"
 	"io/fs"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/tokwire/tokwire/sseparse"
 )
 
 //go:embed testdata
@@ -86,4 +90,34 @@ func read(name string) []byte {
 
 func lines(name string) []string {
 	return strings.Split(strings.TrimRight(string(read(name)), "\n"), "\n")
+}
+
+// Answers returns the cases in which a measured API answered with status 200.
+func Answers() []Case {
+	return slices.DeleteFunc(All(), func(c Case) bool { return c.Status != 200 || c.API() == "" })
+}
+
+// API is the case's API, or empty if its route is not measured.
+func (c Case) API() sseparse.API { return sseparse.APIOf(c.Path) }
+
+// Framing is how the case's body is cut into events.
+func (c Case) Framing() sseparse.Framing {
+	switch {
+	case bytes.Contains(c.Head, []byte("text/event-stream")):
+		return sseparse.SSE
+	case bytes.Contains(c.Head, []byte("application/x-ndjson")):
+		return sseparse.NDJSON
+	}
+	return sseparse.Whole
+}
+
+// Engine is the name of the profile for the case's server.
+func (c Case) Engine() string {
+	switch {
+	case strings.HasPrefix(c.Server, "llama-server"):
+		return "llamacpp"
+	case c.Server == "litellm":
+		return "generic"
+	}
+	return c.Server
 }

@@ -103,7 +103,9 @@ func (e *Endpoint) Hostname() string {
 // or /v1 alone, or neither; nothing is doubled.
 func (e *Endpoint) Prefix(target string) string {
 	switch {
-	case !strings.HasPrefix(target, "/"), e.prefix != "" && under(target, e.prefix):
+	case !strings.HasPrefix(target, "/"):
+		return ""
+	case e.prefix != "" && under(target, e.prefix) && (!e.v1 || under(target[len(e.prefix):], "/v1")):
 		return ""
 	case e.v1 && livesUnderV1(target):
 		return e.prefix + "/v1"

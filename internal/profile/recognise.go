@@ -54,17 +54,15 @@ func ByHeader(shown Profile, name, value []byte) Profile {
 func ByEvent(believed Profile, e *sseparse.Event) Profile {
 	holds := func(s string) bool { return bytes.Contains(e.Raw, []byte(s)) }
 	var fingerprint []byte
-	if m, ok := e.Member("system_fingerprint"); ok {
-		fingerprint = e.Raw[m.Value:m.End]
+	if i := lastMember(e, "system_fingerprint"); i >= 0 {
+		fingerprint = e.Raw[e.Members[i].Value:e.Members[i].End]
 	}
-	_, tokenIDs := e.Member("prompt_token_ids")
-	_, groq := e.Member("x_groq")
 	switch {
 	case string(fingerprint) == `"fp_ollama"`:
 		return named(Ollama)
-	case bytes.HasPrefix(fingerprint, []byte(`"vllm-`)), tokenIDs:
+	case bytes.HasPrefix(fingerprint, []byte(`"vllm-`)), lastMember(e, "prompt_token_ids") >= 0:
 		return named(VLLM)
-	case groq:
+	case lastMember(e, "x_groq") >= 0:
 		// Nothing is added from now on, but what was added to this request has OpenAI's effect.
 		p := named(Passive)
 		p.honours, p.traits = Final, finalMarksAll

@@ -56,7 +56,7 @@ func (s *fastSystem) run() {
 					d.hangUp()
 				}
 			}
-			if n < len(events) && err != unix.EINTR { //nolint:errorlint // a bare errno
+			if n < len(events) && err != unix.EINTR {
 				return false
 			}
 		}
