@@ -35,7 +35,7 @@ func (s *bodyStore) grow(b *heldBody, size int) bool {
 	if !ok {
 		buffer = new(make([]byte, 1<<class))
 	}
-	data := append((*buffer)[:0:size], b.data...)
+	data := (*buffer)[:copy(*buffer, b.data):size]
 	s.recycle(b)
 	*b = heldBody{data, buffer}
 	return true

@@ -162,14 +162,6 @@ func (c *client) readBody(body *http1.Body, p []byte) (int, error) {
 	return 0, nil
 }
 
-// takeStream gives up HTTP, and returns the connection with whatever has been read ahead.
-func (c *client) takeStream() *stream {
-	s := &stream{Conn: c.Conn, ahead: append([]byte(nil), c.pending...)}
-	c.pending, c.muted, c.unread = nil, true, false
-	c.shed()
-	return s
-}
-
 // whenCut says how to end the open request when Shutdown stops waiting.
 func (c *client) whenCut(f func()) {
 	c.mu.Lock()
@@ -217,28 +209,3 @@ func isLoopback(addr net.Addr) bool {
 	tcp, ok := addr.(*net.TCPAddr)
 	return ok && tcp.IP.IsLoopback() || addr != nil && addr.Network() == "unix"
 }
-
-// stream is a connection that carries anything, some of which may have been read already.
-type stream struct {
-	net.Conn
-	ahead []byte
-}
-
-func (s *stream) Read(p []byte) (int, error) {
-	if len(s.ahead) == 0 {
-		return s.Conn.Read(p)
-	}
-	n := copy(p, s.ahead)
-	s.ahead = s.ahead[n:]
-	return n, nil
-}
-
-func (s *stream) CloseWrite() error {
-	if half, ok := s.Conn.(interface{ CloseWrite() error }); ok {
-		return half.CloseWrite()
-	}
-	return s.Close()
-}
-
-// CloseRead has nothing to do. With it, goproxy passes a half-close on.
-func (*stream) CloseRead() error { return nil }

@@ -13,6 +13,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -223,7 +224,7 @@ func (f *forwarder) serveTunnel(conn *connection, to destination) {
 		return
 	}
 	const handshakeRecord = 0x16
-	s.ahead, to.secure, c.Conn = append(first, s.ahead...), first[0] == handshakeRecord, s
+	s.ahead, to.secure, c.Conn = slices.Concat(first, s.ahead), first[0] == handshakeRecord, s
 	if to.secure {
 		secured := tls.Server(s, f.signer.config(to.host))
 		// The handshake's deep stack should not stay with the stream.

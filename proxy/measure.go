@@ -67,7 +67,10 @@ type measurementData struct {
 }
 
 func (m *measurement) beginRead(at time.Duration, stamp sock.Stamp) {
-	m.at, m.lag, m.outputs = at, stamp.Lag, 0
+	// TLS makes several reads of one of the socket's.
+	if at != m.at {
+		m.at, m.lag, m.outputs = at, stamp.Lag, 0
+	}
 	m.maxLag, m.fallback = max(m.maxLag, stamp.Lag), m.fallback || !stamp.Kernel
 }
 

@@ -104,8 +104,9 @@ func New(cfg Config) (*Proxy, error) {
 }
 
 func (p *Proxy) configure() error {
-	cfg, ok := &p.cfg, false
+	cfg := &p.cfg
 	if cfg.Engine != "" && cfg.Engine != "auto" {
+		var ok bool
 		if p.engine, ok = profile.Named(cfg.Engine); !ok {
 			return fmt.Errorf("unknown engine %q: use auto, %s", cfg.Engine, strings.Join(profile.Names(), ", "))
 		}

@@ -52,7 +52,7 @@ func (m *measurement) readHeaders(req *request) {
 	r := m.record
 	if r.ID = profile.Short(req.Get("x-request-id")); r.ID == "" {
 		var id [8]byte
-		binary.BigEndian.PutUint64(id[:], rand.Uint64()) //nolint:gosec // it tells records apart, and guards nothing
+		binary.BigEndian.PutUint64(id[:], rand.Uint64()) // it tells records apart, and guards nothing
 		r.ID, m.ownID = hex.EncodeToString(id[:]), true
 	}
 	if parent := req.Get("traceparent"); len(parent) >= 55 && parent[2] == '-' && parent[35] == '-' {
@@ -72,13 +72,14 @@ func (m *measurement) readHeaders(req *request) {
 
 func (m *measurement) readBody() {
 	defer m.guard()
-	x, ok := m.x, false
+	x := m.x
 	switch coding := x.req.Get("content-encoding"); {
 	case len(coding) > 0 && !http1.Equal(coding, "identity"):
 		m.record.AddNote(note.BodyCompressed)
 	case !x.whole:
 		m.record.AddNote(note.BodyTooLarge)
 	default:
+		var ok bool
 		if m.request, ok = profile.ReadRequest(x.api, x.body.data); !ok {
 			m.record.AddNote(note.BodyNotJSON)
 		}

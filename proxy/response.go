@@ -4,7 +4,6 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"sync"
 	"time"
 
 	"github.com/tokwire/tokwire/internal/http1"
@@ -308,25 +307,4 @@ func (x *exchange) releaseHeld() {
 	s.payload, x.holdUntil = x.measure.undo.Release(s.payload), time.Time{}
 	x.write(s)
 	x.proxy.recycle(s)
-}
-
-// tunnel copies both ways after a 101, and passes each side's close on.
-func (x *exchange) tunnel(e *engineConn) {
-	c := x.client
-	c.out.Unwatch()
-	if !x.stopSending(e, true) || x.interrupted.Load() != int32(running) {
-		return
-	}
-	_ = e.socket.SetDeadline(time.Time{})
-	client, engine := c.takeStream(), &stream{Conn: e.Conn, ahead: x.partial}
-	pass := func(to, from *stream) {
-		if _, err := io.Copy(to, from); err != nil || to.CloseWrite() != nil {
-			e.close()
-			_ = c.out.Close()
-		}
-	}
-	var up sync.WaitGroup
-	up.Go(func() { pass(engine, client) })
-	pass(client, engine)
-	up.Wait()
 }

@@ -310,7 +310,7 @@ func (r *rig) connect() (net.Conn, error) {
 	if err != nil || r.mode != forward {
 		return conn, err
 	}
-	if resp := requestTunnel(conn, r.engine, ""); resp.StatusCode != 200 {
+	if resp := requestTunnel(conn, r.engine, ""); resp.StatusCode != http.StatusOK {
 		return nil, fmt.Errorf("CONNECT: %s", resp.Status)
 	}
 	return tls.Client(conn, &tls.Config{RootCAs: r.roots, ServerName: "127.0.0.1"}), nil
@@ -319,7 +319,7 @@ func (r *rig) connect() (net.Conn, error) {
 func requestTunnel(conn net.Conn, to, headers string) *answer {
 	fmt.Fprintf(conn, "CONNECT %s HTTP/1.1\r\nHost: %[1]s\r\n%s\r\n", to, headers)
 	resp, err := http.ReadResponse(bufio.NewReader(conn), &http.Request{Method: http.MethodConnect})
-	if err != nil || resp.StatusCode != 200 {
+	if err != nil || resp.StatusCode != http.StatusOK {
 		return read(resp, err)
 	}
 	return &answer{Response: resp}
@@ -351,7 +351,7 @@ func (r *rig) request(method, path string, body io.Reader, headers ...string) *h
 }
 
 func (r *rig) post(path, body string, headers ...string) *answer {
-	return read(r.client.Do(r.request("POST", path, strings.NewReader(body), headers...))) //nolint:bodyclose // read does
+	return read(r.client.Do(r.request("POST", path, strings.NewReader(body), headers...)))
 }
 
 // wire is a client on a bare socket.
@@ -373,7 +373,7 @@ func posting(body string) string {
 	return fmt.Sprintf("POST %s HTTP/1.1\nHost: HOST\nContent-Length: %d\n\n%s", chat, len(body), body)
 }
 
-func (w *wire) answer() *answer { return read(http.ReadResponse(w.Reader, nil)) } //nolint:bodyclose // read does
+func (w *wire) answer() *answer { return read(http.ReadResponse(w.Reader, nil)) }
 
 // until reads up to and including a text.
 func (w *wire) until(text string) (string, error) {

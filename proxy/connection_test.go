@@ -1,0 +1,366 @@
+package proxy
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/tokwire/tokwire/accounting"
+	. "github.com/tokwire/tokwire/internal/script" //nolint:revive // it is a notation
+)
+
+func TestClientLeaves(t *testing.T) {
+	for _, c := range []struct {
+		name, request string
+		sends         func(*call)
+		reads, want   string
+	}{
+		{"mid-stream", plain, func(e *call) { e.head(sse); e.send(Count(T("a"), 7, 1)) }, "\n\n", "status=200 output_tokens=1 +partial"},
+		{"after the headers", plain, func(e *call) { e.head(sse) }, "\r\n\r\n", "status=200 ttft_ms="},
+		{"before the headers", plain, func(*call) {}, "", "status="},
+		{"not streamed", `{"model":"m"}`, func(*call) {}, "", "status= stream=false"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			eachMode(t, func(t *testing.T, m mode) {
+				reached, closed := make(chan bool, 1), make(chan time.Time, 1)
+				r := start(t, m, Config{}, func(e *call) {
+					c.sends(e)
+					reached <- true
+					e.closed()
+					closed <- time.Now()
+				})
+				steadily(t, func() error {
+					w := r.open(posting(c.request))
+					await(t, reached)
+					w.skip(c.reads)
+					left := time.Now()
+					_ = w.Close()
+					r.expect("outcome=cancelled " + c.want)
+					if after := await(t, closed).Sub(left); after > 100*time.Millisecond {
+						return fmt.Errorf("the engine's connection was closed after %v", after)
+					}
+					return nil
+				})
+				same(t, "retries", r.count("connection"), 0)
+			})
+		})
+	}
+}
+
+func TestClientLeavesDuringItsRequest(t *testing.T) {
+	eachMode(t, func(t *testing.T, m mode) {
+		r := start(t, m, Config{}, func(*call) { t.Error("half a request reached the engine") })
+		_ = r.open(strings.TrimSuffix(posting(plain), "}")).Close()
+		r.expect("outcome=cancelled duration_ms=")
+	})
+}
+
+func TestClientLeavesAtTheEnd(t *testing.T) {
+	for _, last := range []string{`"stop"`, Done} {
+		eachMode(t, func(t *testing.T, m mode) {
+			left := make(chan bool)
+			r := start(t, m, Config{}, func(e *call) {
+				e.head(sse)
+				if e.send(T("a"), Fin); last == Done {
+					e.send(U(7, 3), Done)
+				}
+				<-left
+				time.Sleep(20 * time.Millisecond)
+				e.send(U(7, 3), Done)
+				e.end()
+			})
+			steadily(t, func() error {
+				w := r.open(posting(plain))
+				w.skip(last)
+				_ = w.Close()
+				left <- true
+				return r.match("outcome=ok prompt_tokens=7 output_tokens=3")
+			})
+		})
+	}
+}
+
+func TestNothingWaitsForTheNextEvent(t *testing.T) {
+	eachMode(t, func(t *testing.T, m mode) {
+		steps, next := []any{Raw(": hi\n"), Role, T("a"), T("b"), Fin, Done}, make(chan bool)
+		r := start(t, m, Config{}, func(e *call) {
+			e.head(sse + "; charset=utf-8")
+			for _, step := range steps {
+				<-next
+				e.send(step)
+			}
+			e.end()
+		})
+		w := r.open(posting(plain))
+		w.skip("\r\n\r\n")
+		for _, step := range steps {
+			next <- true
+			w.skip(Of(step).String())
+		}
+		r.expect("outcome=ok")
+	})
+}
+
+func TestAbortedStreamsReachNobodyElse(t *testing.T) {
+	eachMode(t, func(t *testing.T, m mode) {
+		r := start(t, m, Config{}, func(e *call) {
+			if !e.has(`"A"`) {
+				e.stream(T("B"), Fin, Done)
+				return
+			}
+			e.head(sse)
+			for range 1000 {
+				e.send(T("A"))
+			}
+			e.end()
+		})
+		for range 200 {
+			w := r.open(posting(With(plain, `"user":"A"`)))
+			w.skip("\n\n")
+			_ = w.Close()
+			same(t, "body", r.post(chat, plain).text, Of(T("B"), Fin, Done).String())
+		}
+	})
+}
+
+func TestReusedConnectionFails(t *testing.T) {
+	for _, c := range []struct {
+		name    string
+		cfg     Config
+		fail    func(*call)
+		retries int
+		want    string
+	}{
+		{"at once", Config{}, func(*call) {}, 1, "outcome=ok"},
+		{"with retries off", Config{NoRetry: true}, func(*call) {}, 0, "outcome=unreachable status=502"},
+		{"after some work", Config{}, func(*call) { time.Sleep(3 * atOnce) }, 0, "outcome=unreachable"},
+		{"after a byte", Config{}, func(e *call) { e.raw("H"); time.Sleep(20 * time.Millisecond) }, 0, "outcome=unreachable"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			t.Parallel()
+			eachMode(t, func(t *testing.T, m mode) {
+				r := start(t, m, c.cfg, func(e *call) {
+					if e.nth == 1 {
+						e.stream(T("a"), Fin, Done)
+					} else {
+						c.fail(e)
+						reset(e.Conn)
+					}
+				})
+				r.post(chat, plain)
+				r.expect("outcome=ok")
+				r.post(chat, plain)
+				r.expect(c.want)
+				same(t, "retries", r.count("connection"), c.retries)
+			})
+		})
+	}
+}
+
+func TestConnectionsThatAreNotReused(t *testing.T) {
+	for name, respond := range map[string]func(*call){
+		"llama-server's after a stream": func(e *call) { e.head(sse, "Server: llama.cpp", "Keep-Alive: timeout=5, max=100"); e.end() },
+		"one that says close":           func(e *call) { e.reply(200, "{}", "Connection: close") },
+		"one with bytes to spare":       func(e *call) { e.raw("HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\n{}HTTP/1.1 200 OK\r\n") },
+	} {
+		r := start(t, reverse, Config{}, func(e *call) { same(t, name, e.nth, 1); e.text(); respond(e) })
+		for range 3 {
+			same(t, name, r.post(chat, plain).StatusCode, 200)
+		}
+	}
+}
+
+func TestIdleConnectionsExpireBeforeUvicorns(t *testing.T) {
+	r := start(t, reverse, Config{}, func(e *call) { e.reply(200, "{}") })
+	pool := &r.proxy.listeners[0].(*listener).upstream.pool
+	for after, kept := range map[time.Duration]bool{0: true, 4500 * time.Millisecond: false} {
+		r.post(chat, plain)
+		r.record()
+		e := pool.get(time.Now().Add(after))
+		if same(t, fmt.Sprint("kept for ", after), e != nil, kept); e != nil {
+			e.close()
+		}
+	}
+}
+
+func TestCutStreamStaysCut(t *testing.T) {
+	const half = `data: {"choices":[{"ind`
+	for name, cut := range map[string]func(net.Conn){"reset": reset, "closed": func(c net.Conn) { _ = c.Close() }} {
+		eachMode(t, func(t *testing.T, m mode) {
+			seen := make(chan bool)
+			r := start(t, m, Config{}, func(e *call) {
+				e.head(sse)
+				e.send(T("a"), Raw(half))
+				<-seen
+				cut(e.Conn)
+			})
+			resp := must(r.client.Do(r.request("POST", chat, strings.NewReader(plain))))
+			must(io.ReadFull(resp.Body, make([]byte, len(Of(T("a")).String()))))
+			seen <- true
+			rest := read(resp, nil)
+			same(t, name, rest.text, half)
+			same(t, name, errors.Is(rest.err, io.ErrUnexpectedEOF), true)
+			r.expect("outcome=truncated +partial")
+		})
+	}
+}
+
+// The last bytes and the close make one wake-up, which the fast driver must not sleep through.
+func TestCloseWithTheLastBytes(t *testing.T) {
+	eachMode(t, func(t *testing.T, m mode) {
+		body := Of(T("a"), Fin, Done).String()
+		r := start(t, m, Config{}, func(e *call) {
+			e.text()
+			e.raw("HTTP/1.0 200 OK\r\n" + sse + "\r\n\r\n" + body)
+			e.hangUp()
+		})
+		for range 200 {
+			got := r.post(chat, plain)
+			same(t, "body", got.text+fmt.Sprint(got.err), body+"<nil>")
+			r.expect("outcome=ok")
+		}
+	})
+}
+
+func TestNoLimitOnTimeByDefault(t *testing.T) {
+	r := newRig(t, Config{})
+	x := newExchange(r.proxy)
+	x.zero, x.lastRead = time.Now(), time.Now()
+	for _, x.answered = range []bool{false, true} {
+		same(t, "deadline", x.deadline(), time.Time{})
+		same(t, "ended two hours on", x.attend(x.zero.Add(2*time.Hour)), false)
+	}
+}
+
+func TestTimeouts(t *testing.T) {
+	eachMode(t, func(t *testing.T, m mode) {
+		r := start(t, m, Config{HeadersTimeout: 400 * time.Millisecond, SilenceTimeout: 400 * time.Millisecond}, func(e *call) {
+			switch {
+			case e.has("slow"):
+				e.stream(Paced(0, 40, 15, func(int) string { return T("a") }), Fin)
+				return
+			case e.has("stream"):
+				e.head(sse)
+				e.send(T("a"))
+			}
+			e.closed()
+		})
+		same(t, "status", r.post(chat, "{}").StatusCode, 504)
+		r.expect("outcome=timeout status=504")
+		same(t, "cut", r.post(chat, plain).err != nil, true)
+		r.expect("outcome=timeout status=200")
+		same(t, "error", r.post(chat, With(plain, `"slow":1`)).err, nil)
+		r.expect("outcome=ok")
+	})
+}
+
+func TestUnreachable(t *testing.T) {
+	eachMode(t, func(t *testing.T, m mode) {
+		r := start(t, m, Config{}, nil)
+		r.stopEngine()
+		for path, shape := range map[string]string{chat: `{"error":{"code":502,"message":"tokwire: cannot connect`, "/v1/messages": `"type":"api_error"},"type":"error"}`, "/api/chat": `{"error":"tokwire: `} {
+			got := r.post(path+"?key=SECRET", plain, "Authorization: Bearer SECRET")
+			if got.StatusCode != http.StatusBadGateway || got.Header.Get("Content-Type") != "application/json" || !strings.Contains(got.text, shape) || !strings.Contains(got.text, "refused") {
+				t.Errorf("%s: %d %s", path, got.StatusCode, got.text)
+			}
+			r.expect("outcome=unreachable status=502 duration_ms=")
+			same(t, "a secret is shown", strings.Contains(got.text+r.log.String(), "SECRET"), false)
+		}
+		r.startEngine(func(e *call) { e.reply(200, "{}") })
+		same(t, "status once it is up", r.post(chat, plain).StatusCode, 200)
+	})
+}
+
+func TestNoCapOnConnections(t *testing.T) {
+	const n = 1000
+	var arrived, clients sync.WaitGroup
+	arrived.Add(n)
+	r := start(t, reverse, Config{}, func(e *call) {
+		arrived.Done()
+		arrived.Wait()
+		e.stream(T("a"), Fin, Done)
+	})
+	for range n {
+		clients.Go(func() { same(t, "status", r.post(chat, plain).StatusCode, 200) })
+	}
+	clients.Wait()
+	most := 0
+	for range n {
+		record := r.record()
+		most = max(most, record.InFlight)
+		same(t, "has proxy_ms", record.Outcome == accounting.OK && record.ProxyMs != nil, true)
+	}
+	same(t, "in flight", most, n)
+}
+
+func TestUpstreamKinds(t *testing.T) {
+	server, roots := engineTLS()
+	socket, secured := filepath.Join(t.TempDir(), "s"), listen()
+	engine := func(e *call) { e.stream(T(e.Host+e.RequestURI), Fin, Done) }
+	defer serveEngine(must(net.Listen("unix", socket)), engine)()
+	defer serveEngine(tls.NewListener(secured, server), engine)()
+	for _, c := range []struct {
+		upstream string
+		cfg      Config
+		shows    string
+		want     string
+	}{
+		{"a=unix://" + socket, Config{}, "kept" + chat, "upstream=a outcome=ok +fallback_clock"},
+		{"https://" + secured.Addr().String() + "/team/v1/", Config{UpstreamCAs: roots}, "kept/team" + chat, "outcome=ok"},
+		{"https://" + secured.Addr().String(), Config{}, "--upstream-ca", "outcome=unreachable status=502"},
+	} {
+		r, front := newRig(t, c.cfg), listen()
+		r.addr, r.engine = front.Addr().String(), "kept"
+		same(t, "error", r.proxy.Serve(front, c.upstream), nil)
+		if got := r.post(chat, plain).text; !strings.Contains(got, c.shows) {
+			t.Errorf("%s: %s", c.upstream, got)
+		}
+		r.expect(c.want)
+	}
+}
+
+func TestShutdown(t *testing.T) {
+	eachMode(t, func(t *testing.T, m mode) {
+		var stuck atomic.Bool
+		finish := make(chan bool)
+		r := start(t, m, Config{}, func(e *call) {
+			e.head(sse)
+			if e.send(T("a")); stuck.Swap(true) {
+				e.closed()
+				return
+			}
+			<-finish
+			e.send(Fin, Done)
+			e.end()
+		})
+		finishing := r.open(posting(plain))
+		finishing.skip("\n\n")
+		hanging := r.open(posting(plain))
+		hanging.skip("\n\n")
+
+		ctx, giveUp := context.WithCancel(t.Context())
+		done := make(chan error)
+		go func() { done <- r.proxy.Shutdown(ctx) }()
+		for !r.proxy.draining.Load() {
+			time.Sleep(time.Millisecond)
+		}
+		finish <- true
+		finishing.skip("0\r\n\r\n")
+		r.expect("outcome=ok")
+		giveUp()
+		same(t, "error", await(t, done), context.Canceled)
+		same(t, "records", len(r.records), 1)
+		r.expect("outcome=truncated +shutdown")
+		_, err := hanging.until("0\r\n\r\n")
+		same(t, "cut", err != nil, true)
+	})
+}

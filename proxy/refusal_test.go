@@ -1,0 +1,84 @@
+package proxy
+
+import (
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	. "github.com/tokwire/tokwire/internal/script" //nolint:revive // it is a notation
+)
+
+func TestStepDown(t *testing.T) {
+	for _, c := range []struct {
+		refuses         string
+		status, retries int
+		want            string
+	}{
+		{"stream_options", 422, 2, "forced=off output_tokens= +no_usage"},
+		{"continuous_usage_stats", 400, 1, "forced=usage output_tokens=3"},
+	} {
+		eachMode(t, func(t *testing.T, m mode) {
+			r := start(t, m, Config{}, func(e *call) {
+				switch {
+				case e.has(c.refuses):
+					time.Sleep(300 * time.Millisecond)
+					e.reply(c.status, `{"detail":"not allowed"}`)
+				case e.has("include_usage"):
+					e.stream(T("a"), Fin, U(7, 3), Done)
+				default:
+					same(t, "request", e.text(), plain)
+					e.stream(T("a"), Fin, Done)
+				}
+			})
+			for _, remembered := range []string{" +force_refused", " -force_refused"} {
+				same(t, "body", r.post(chat, plain).text, Of(T("a"), Fin, Done).String())
+				record := r.record()
+				if err := Match(record, "outcome=ok status=200 "+c.want+remembered, Slack{}); err != nil || *record.TTFTMs > 290 {
+					t.Error(err, *record.TTFTMs)
+				}
+				same(t, "retries", r.count("refusal"), c.retries)
+			}
+		})
+	}
+}
+
+func TestErrorsOfTheClientsOwn(t *testing.T) {
+	eachMode(t, func(t *testing.T, m mode) {
+		var calls atomic.Int32
+		r := start(t, m, Config{}, func(e *call) {
+			switch calls.Add(1); {
+			case e.has("quote"): // as vLLM does
+				e.reply(400, e.text())
+			case e.has("unframed"):
+				e.raw("HTTP/1.0 400 X\r\n\r\nbad")
+				e.hangUp()
+			case e.has("wrong"):
+				e.raw("HTTP/1.1 400 X\r\nTransfer-Encoding: chunked\r\n\r\n")
+				e.send(Raw("b"), 5, Raw("ad"))
+				e.end()
+			default:
+				e.stream(T("a"), Fin, U(7, 1), Done)
+			}
+		})
+		wrong, quoted, long := With(plain, `"wrong":1`), With(plain, `"quote":1`), With(plain, `"quote":"`+strings.Repeat("x", 2*maxJudged)+`"`)
+		for _, c := range []struct {
+			request, body string
+			calls         int32
+			want          string
+		}{
+			{wrong, "bad", 3, "outcome=http_error status=400 forced=off"},
+			{plain, Of(T("a"), Fin, Done).String(), 1, "outcome=ok forced=tokens"},
+			{wrong, "bad", 1, "outcome=http_error status=400"},
+			{With(plain, `"unframed":1`), "bad", 1, "outcome=http_error status=400"},
+			{quoted, quoted, 3, "outcome=http_error"},
+			{long, long, 3, "outcome=http_error"},
+			{plain, Of(T("a"), Fin, Done).String(), 1, "outcome=ok forced=tokens"},
+		} {
+			calls.Store(0)
+			same(t, "body", r.post(chat, c.request).text, c.body)
+			same(t, "calls", calls.Load(), c.calls)
+			r.expect(c.want)
+		}
+	})
+}
