@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -27,6 +28,14 @@ Examples:
 	tokwire demo
 	tokwire demo --serve
 	tokwire demo --serve --web.listen-address :8411 --records demo.jsonl`
+}
+
+// Validate is called by kong.
+func (c *demoCmd) Validate() error {
+	if !c.Serve && (len(c.Listen) > 0 || c.Records != "") {
+		return errors.New("--listen and --records need --serve")
+	}
+	return nil
 }
 
 func (c *demoCmd) Run(con *console) error {

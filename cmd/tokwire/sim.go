@@ -65,7 +65,7 @@ func (c *simCmd) Run(con *console) error {
 		return err
 	}
 	t := engine.Truth()
-	fmt.Fprintf(con.out, "Answered %d requests (%d more aborted): %d prompt tokens, %d of them cached, and %d output tokens\n",
+	fmt.Fprintf(con.out, "Requests: %d answered, %d aborted. Tokens: %d prompt, %d cached, %d output.\n",
 		t.Requests, t.Aborted, t.PromptTokens, t.CachedTokens, t.OutputTokens)
 	return nil
 }

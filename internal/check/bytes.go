@@ -72,7 +72,7 @@ func (c *checker) compare(ctx context.Context) (Bytes, error) {
 // compareOne tries a few times, because an engine may word or split its answer differently each time.
 func (c *checker) compareOne(ctx context.Context, body fields) (Bytes, error) {
 	var direct, through []string
-	var usageLost bool
+	var advice string
 	for range attempts {
 		d, err := c.send(ctx, c.direct, string(chatRoute), body)
 		if err != nil {
@@ -82,7 +82,7 @@ func (c *checker) compareOne(ctx context.Context, body fields) (Bytes, error) {
 		if err != nil {
 			return Bytes{}, err
 		}
-		usageLost = d.hasUsageEvent() && !p.hasUsageEvent()
+		advice = c.advise(body["stream_options"] != nil, d.usages(), p.usages())
 		direct, through = append(direct, d.masked()), append(through, p.masked())
 		if overlap(direct, through, func(s string) string { return s }) {
 			return Bytes{Verdict: same}, nil
@@ -96,20 +96,33 @@ func (c *checker) compareOne(ctx context.Context, body fields) (Bytes, error) {
 	if varies {
 		d, p = shape(d), shape(p)
 	}
-	result := Bytes{Verdict: differ, Advice: "Try --engine NAME or --force usage. With --force off, nothing is changed."}
-	if usageLost {
-		result.Advice = "This server sends usage to everyone. Use --keep-usage."
-	}
+	result := Bytes{Verdict: differ, Advice: advice}
 	result.Direct, result.Proxied = firstDifference(d, p)
 	return result, nil
 }
 
 func (a answer) masked() string { return fmt.Sprintf("status %d\n%s", a.status, mask(a.body)) }
 
-func (a answer) hasUsageEvent() bool {
-	return slices.ContainsFunc(a.events(), func(e gjson.Result) bool {
-		return e.Get("usage").IsObject() && e.Get("choices.#").Int() == 0
-	})
+// usages counts the events that hold usage.
+func (a answer) usages() int {
+	return len(slices.DeleteFunc(a.events(), func(e gjson.Result) bool { return !e.Get("usage").IsObject() }))
+}
+
+// advise names the remedy for a difference, from how often usage came directly and through the proxy.
+// The client with no stream_options is compared first, so a later one differs only where that one did not.
+func (c *checker) advise(sentOptions bool, direct, through int) string {
+	switch {
+	case direct > through && sentOptions:
+		// This is vLLM 0.10.2's flag. --keep-usage would change what the other clients get.
+		return "The server forces usage on only some clients. Turn that off: tokwire asks."
+	case direct > through && direct > 1:
+		return "This server sends running usage to everyone. Use --force off."
+	case direct > through:
+		return "This server sends usage to everyone. Use --keep-usage."
+	case direct < through && c.cfg.Proxy.KeepUsage:
+		return "This server does not send usage to everyone. Leave out --keep-usage."
+	}
+	return "Try --engine NAME or --force usage. With --force off, nothing is changed."
 }
 
 func overlap(these, those []string, view func(string) string) bool {

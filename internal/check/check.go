@@ -82,7 +82,7 @@ func (c *checker) run(ctx context.Context) (*Report, error) {
 		}
 	}
 	report.Timings = judge(timed)
-	report.Figures = figures(report.Engine, chat, timed)
+	report.Figures = c.figures(report.Engine, chat, timed)
 	if report.Bytes, err = c.compare(ctx); err != nil {
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package check
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"io"
 	"net/http"
@@ -20,7 +21,7 @@ import (
 
 func simulate(t *testing.T, cfg sim.Config) http.Handler {
 	t.Helper()
-	cfg.TTFT, cfg.Pace = 5*time.Millisecond, 4*time.Millisecond
+	cfg.TTFT, cfg.Pace = 5*time.Millisecond, cmp.Or(cfg.Pace, 3*time.Millisecond)
 	engine, err := sim.New(cfg)
 	if err != nil {
 		t.Fatal(err)
@@ -44,17 +45,16 @@ func run(t *testing.T, cfg Config) *Report {
 	return report
 }
 
-// summary gives the engine, the figures' initials, the bytes' verdict, and the verdicts for length and stop.
+// summary gives the engine, a mark for each figure, the bytes' verdict, and the verdicts for length and stop.
 func summary(r *Report) string {
-	s := r.Engine + " "
+	var qualities, verdicts strings.Builder
 	for _, f := range r.Figures {
-		s += map[string]string{exact: "X", estimated: "~", unavailable: "-"}[f.Quality]
+		qualities.WriteString(map[string]string{exact: "X", estimated: "~", unavailable: "-"}[f.Quality])
 	}
-	s += " " + r.Bytes.Verdict
 	for _, t := range r.Timings {
-		s += " " + t.Verdict
+		verdicts.WriteString(" " + t.Verdict)
 	}
-	return s
+	return fmt.Sprintf("%s %s %s%s", r.Engine, &qualities, r.Bytes.Verdict, &verdicts)
 }
 
 // edit changes each request's body before the engine sees it.
@@ -78,11 +78,12 @@ func TestHonestEnginesPass(t *testing.T) {
 		{sim.Config{Engine: "fastdeploy"}, "fastdeploy XXXXX- same", "The server reports none."},
 		{sim.Config{Engine: "llamacpp", PrefixCache: true}, "llamacpp XXXXXX same agrees agrees", "PASS"},
 		{sim.Config{Engine: "ollama"}, "ollama XXXX-X same agrees agrees", "(api/chat)"},
-		{sim.Config{Engine: "strata", Hidden: 3}, "strata ~~XXXX same agrees agrees", "An upper bound"},
+		{sim.Config{Engine: "strata", Hidden: 6}, "strata ~~XXXX same agrees agrees", "An upper bound"},
 		{sim.Config{Engine: "openai"}, "openai XXXXX- same", "when a parser hides"},
 	} {
 		t.Run(tc.cfg.Engine, func(t *testing.T) {
 			t.Parallel()
+			tc.cfg.Pace = 10 * time.Millisecond // so that few delays join two steps into one arrival
 			r := run(t, Config{Upstream: serve(t, simulate(t, tc.cfg))})
 			if summary(r) != tc.want || !r.Passed || !strings.Contains(r.String(), tc.mention) {
 				t.Errorf("got %s, want %s and %q in\n%s", summary(r), tc.want, tc.mention, r)
@@ -101,7 +102,7 @@ func TestEachFaultFails(t *testing.T) {
 		for _, fault := range sim.Faults() {
 			t.Run(engine+" "+fault, func(t *testing.T) {
 				t.Parallel()
-				r := run(t, Config{Upstream: serve(t, simulate(t, sim.Config{Engine: engine, Fault: fault}))})
+				r := run(t, Config{Upstream: serve(t, simulate(t, sim.Config{Engine: engine, Fault: fault, Pace: 5 * time.Millisecond}))})
 				want := " disagrees disagrees"
 				if fault == sim.LastStep {
 					want = " agrees disagrees"
@@ -125,35 +126,48 @@ func TestAModelThatRunsOnIsStoppedOnAWord(t *testing.T) {
 	}
 }
 
-func TestAMinorityAccusesNobody(t *testing.T) {
-	for verdicts, want := range map[string]string{
-		"aaa": "agrees", "daaa": "agrees", "dadaa": "agrees", "dadad": "disagrees", "ddd": "disagrees",
-		"d": "unchecked", "dduuu": "unchecked", "uuu": "unchecked",
+// The letters are requests that agree, disagree with the wire, contradict themselves, or are unchecked.
+func TestNoiseAccusesNobody(t *testing.T) {
+	for letters, want := range map[string]string{
+		"aaa": "agrees true", "daaa": "agrees false", "daaaa": "agrees true", "acaa": "agrees false",
+		"dddd": "unchecked false", "dadadd": "unchecked false", "uuu": "unchecked true",
+		"ddddd": "disagrees true", "ddadddd": "disagrees true", "acaac": "disagrees true",
 	} {
 		var records []*accounting.Record
-		for _, v := range verdicts {
-			records = append(records, &accounting.Record{
-				FinishReason: stop, Claimed: &accounting.Claimed{},
-				Verdict: map[rune]string{'a': "agrees", 'd': "disagrees", 'u': "unchecked"}[v],
-			})
+		for _, letter := range letters {
+			records = append(records, map[rune]*accounting.Record{
+				'a': {Verdict: accounting.Agrees},
+				'd': {Verdict: accounting.Disagrees, Findings: []string{"decode_time"}},
+				'c': {Verdict: accounting.Disagrees, Findings: []string{"own_rate"}},
+				'u': {Verdict: accounting.Unchecked},
+			}[letter])
 		}
-		if got := judge(records); got[0].Verdict != "unchecked" || got[1].Verdict != want {
-			t.Errorf("%s: got %+v, want %s", verdicts, got, want)
+		if got, settled := verdict(records); fmt.Sprint(got, " ", settled) != want {
+			t.Errorf("%s: got %s %t, want %s", letters, got, settled, want)
 		}
 	}
 }
 
-func TestUsageSentToEveryone(t *testing.T) {
-	for _, engine := range []string{"sglang", "vllm"} {
-		t.Run(engine, func(t *testing.T) {
+func TestUsageSentUnasked(t *testing.T) {
+	for _, tc := range []struct {
+		engine string
+		always bool
+		proxy  proxy.Config
+		advice string
+	}{
+		{"sglang", true, proxy.Config{}, "Use --keep-usage."},
+		{"sglang", true, proxy.Config{KeepUsage: true}, ""},
+		{"sglang", false, proxy.Config{KeepUsage: true}, "Leave out --keep-usage."},
+		{"vllm-new", true, proxy.Config{}, "Use --force off."},
+		{"vllm-new", true, proxy.Config{Force: "off"}, ""},
+		{"vllm", true, proxy.Config{}, "only some clients"},
+	} {
+		t.Run(tc.engine, func(t *testing.T) {
 			t.Parallel()
-			upstream := serve(t, simulate(t, sim.Config{Engine: engine, AlwaysUsage: true}))
-			if r := run(t, Config{Upstream: upstream}); r.Passed || !strings.Contains(r.String(), "Use --keep-usage.") {
-				t.Error(r)
-			}
-			// vLLM 0.10.2 sends it only to clients with stream_options, so no one setting suits all of its clients.
-			if r := run(t, Config{Upstream: upstream, Proxy: proxy.Config{KeepUsage: true}}); r.Passed != (engine == "sglang") {
-				t.Error(r)
+			upstream := serve(t, simulate(t, sim.Config{Engine: tc.engine, AlwaysUsage: tc.always}))
+			r := run(t, Config{Upstream: upstream, Proxy: tc.proxy})
+			if r.Passed != (tc.advice == "") || !strings.Contains(r.Bytes.Advice, tc.advice) {
+				t.Errorf("want %q in\n%s", tc.advice, r)
 			}
 		})
 	}

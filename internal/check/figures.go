@@ -16,9 +16,10 @@ const (
 )
 
 // figures says what the records of streamed chat hold. The engine's timings may come from another route's.
-// Each figure gets the best that any request showed: what is possible once is possible, and the rest is noise.
-func figures(engine string, chat, timed []*accounting.Record) []Figure {
-	seen := func(holds func(*accounting.Record) bool) bool { return slices.ContainsFunc(chat, holds) }
+func (c *checker) figures(engine string, chat, timed []*accounting.Record) []Figure {
+	// A delay can make one request look better or worse than the engine allows, so at least half must show it.
+	seen := func(holds func(*accounting.Record) bool) bool { return 2*len(where(chat, holds)) >= len(chat) }
+	cached := slices.ContainsFunc(chat, func(r *accounting.Record) bool { return r.CachedTokens != nil })
 	// A count that came only at the end matches the events of plain text, but cannot place a hidden token.
 	running := engine != profile.Generic && seen(func(r *accounting.Record) bool { return r.Forced == "tokens" })
 
@@ -27,10 +28,10 @@ func figures(engine string, chat, timed []*accounting.Record) []Figure {
 	case seen(func(r *accounting.Record) bool { return r.TTFTMs != nil && !r.HasNote(note.TTFTUpperBound) }):
 		ttft = Figure{Name: ttft.Name, Quality: exact}
 		if !running {
-			ttft.Remark = "An upper bound when a parser hides the first tokens."
+			ttft.Remark = "An upper bound when a parser hides tokens."
 		}
 	case seen(func(r *accounting.Record) bool { return r.TTFTMs != nil }):
-		ttft.Quality, ttft.Remark = estimated, "An upper bound: the first event brings several tokens."
+		ttft.Quality, ttft.Remark = estimated, "An upper bound: the first event has many tokens."
 	}
 
 	rate := Figure{Name: "decode_rate", Quality: unavailable, Remark: "Tokens come all at once, or with no count."}
@@ -44,12 +45,15 @@ func figures(engine string, chat, timed []*accounting.Record) []Figure {
 		rate.Quality, rate.Remark = estimated, "Events carry no running count."
 	}
 
-	const noUsage = "The server sends no usage."
+	noUsage := "The server sends no usage."
+	if c.cfg.Proxy.Force == "off" {
+		noUsage = "With --force off, only if the client asks."
+	}
 	return []Figure{
 		ttft, rate,
 		count("prompt_tokens", seen(func(r *accounting.Record) bool { return r.PromptTokens != nil }), noUsage),
 		count("output_tokens", seen(func(r *accounting.Record) bool { return r.OutputTokens != nil }), noUsage),
-		count("cached_tokens", seen(func(r *accounting.Record) bool { return r.CachedTokens != nil }), cacheRemark(engine)),
+		count("cached_tokens", cached, cacheRemark(engine)),
 		audit(engine, timed),
 	}
 }
@@ -85,7 +89,7 @@ func audit(engine string, timed []*accounting.Record) Figure {
 	case engine == profile.SGLang && checked:
 		f.Remark = "Only on /generate."
 	case engine == profile.SGLang:
-		f.Remark = "Only on /generate, with SGLang's --enable-metrics."
+		f.Remark = "Only on /generate, with --enable-metrics."
 	case engine == profile.VLLM && !checked:
 		f.Remark = "Newer vLLM has --enable-per-request-metrics."
 	case !checked && slices.ContainsFunc(timed, claims):

@@ -118,10 +118,12 @@ func (t *Timing) tally() string {
 		return t.Verdict + ": no answer ended this way"
 	case t.Disagreed == 0:
 		return t.Verdict
+	case t.Verdict == accounting.Unchecked:
+		return fmt.Sprintf("%s: %d of %d disagreed; try again", t.Verdict, t.Disagreed, t.Requests)
 	case t.Verdict == accounting.Disagrees:
 		return fmt.Sprintf("%s in %d of %d requests", t.Verdict, t.Disagreed, t.Requests)
 	}
-	return fmt.Sprintf("%s (%d of %d disagreed, taken as noise)", t.Verdict, t.Disagreed, t.Requests)
+	return fmt.Sprintf("%s (%d of %d disagreed: noise)", t.Verdict, t.Disagreed, t.Requests)
 }
 
 func (r *Report) conclusion() string {

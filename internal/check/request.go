@@ -4,10 +4,12 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/url"
 	"strings"
@@ -112,9 +114,14 @@ func (c *checker) send(ctx context.Context, to destination, path string, body fi
 		data, err = io.ReadAll(io.LimitReader(resp.Body, maxAnswer))
 	}
 	var wrapped *url.Error
+	var dial *net.OpError
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
 		return answer{}, fmt.Errorf("%s took more than %s: raise --timeout", path, c.cfg.Timeout)
+	case errors.As(err, &dial) && dial.Op == "dial":
+		return answer{}, fmt.Errorf("%w (is the engine running?)", dial)
+	case errors.As(err, new(*tls.CertificateVerificationError)):
+		return answer{}, fmt.Errorf("%w (--upstream-ca adds a private CA)", errors.Unwrap(err))
 	case errors.As(err, &wrapped):
 		return answer{}, wrapped.Err
 	case err != nil:

@@ -9,11 +9,18 @@ import (
 
 	"github.com/tokwire/tokwire/accounting"
 	"github.com/tokwire/tokwire/internal/explain"
+	"github.com/tokwire/tokwire/internal/note"
 )
 
-// A verdict needs this many requests, out of at most twice as many less one. One request that a busy machine delayed,
-// or two, must not accuse an engine.
-const votes = 3
+// A busy machine can make several requests in a row disagree, while a fault makes nearly all of them do so.
+// So it takes a longer lead to accuse an engine than to clear it.
+const (
+	leadToAgree    = 3
+	leadToDisagree = 5
+	// No delay makes an engine contradict its own figures, so this many such requests accuse it whatever the rest say.
+	contradictions = 2
+	mostRequests   = 12
+)
 
 const (
 	stop   = "stop"
@@ -42,22 +49,39 @@ func (c *checker) probe(ctx context.Context, r route) ([]*accounting.Record, err
 	return all, nil
 }
 
-// vote repeats a request until its verdict is settled. It gives up at once if the request does not end as wanted,
-// or if the engine claims nothing. It also returns the last answer's text.
+// vote repeats a request until its verdict is settled, or gives up at once if it does not end as wanted.
+// It also returns the last answer's text.
 func (c *checker) vote(ctx context.Context, r route, q question, want string) (text string, all []*accounting.Record, _ error) {
-	tally := map[string]int{}
-	for len(all) < 2*votes-1 {
+	for settled := false; !settled && len(all) < mostRequests; {
 		answer, record, err := c.measure(ctx, r, q)
 		if err != nil {
 			return "", nil, err
 		}
 		text, all = answer, append(all, record)
-		tally[record.Verdict]++
-		if tally[record.Verdict] == votes || record.Claimed == nil || len(all) == 1 && record.FinishReason != want {
+		if _, settled = verdict(all); all[0].FinishReason != want {
 			break
 		}
 	}
 	return text, all, nil
+}
+
+// verdict weighs the records' verdicts. Until it is settled, more requests could change it.
+func verdict(records []*accounting.Record) (verdict string, settled bool) {
+	tally, contradicted := map[string]int{}, 0
+	for _, r := range records {
+		tally[r.Verdict]++
+		if slices.Contains(r.Findings, note.OwnRate) || slices.Contains(r.Findings, note.TokenCount) {
+			contradicted++
+		}
+	}
+	lead := tally[accounting.Agrees] - tally[accounting.Disagrees]
+	switch {
+	case -lead >= leadToDisagree || contradicted >= contradictions:
+		return accounting.Disagrees, true
+	case lead > 0:
+		return accounting.Agrees, lead >= leadToAgree
+	}
+	return accounting.Unchecked, tally[accounting.Unchecked] >= leadToAgree && lead == 0
 }
 
 // stopWord returns the word that makes its first appearance last, within the first half of the text.
@@ -79,28 +103,23 @@ func judge(records []*accounting.Record) []Timing {
 		return timings
 	}
 	for _, reason := range []string{length, stop} {
-		byVerdict := map[string][]*accounting.Record{}
-		t := Timing{API: records[0].API, FinishReason: reason, Verdict: accounting.Unchecked}
-		for _, r := range records {
-			if r.FinishReason == reason {
-				t.Requests++
-				byVerdict[r.Verdict] = append(byVerdict[r.Verdict], r)
-			}
+		ended := where(records, func(r *accounting.Record) bool { return r.FinishReason == reason })
+		with := func(verdict string) []*accounting.Record {
+			return where(ended, func(r *accounting.Record) bool { return r.Verdict == verdict })
 		}
-		t.Disagreed = len(byVerdict[accounting.Disagrees])
-		switch agreed := len(byVerdict[accounting.Agrees]); {
-		case t.Disagreed >= votes && t.Disagreed > agreed:
-			t.Verdict = accounting.Disagrees
-		case agreed > t.Disagreed:
-			t.Verdict = accounting.Agrees
-		}
-		t.show(byVerdict[t.Verdict])
+		t := Timing{API: records[0].API, FinishReason: reason, Requests: len(ended), Disagreed: len(with(accounting.Disagrees))}
+		t.Verdict, _ = verdict(ended)
+		t.show(with(t.Verdict))
 		timings = append(timings, t)
 	}
 	return timings
 }
 
 func claims(r *accounting.Record) bool { return r.Claimed != nil }
+
+func where(records []*accounting.Record, holds func(*accounting.Record) bool) []*accounting.Record {
+	return slices.DeleteFunc(slices.Clone(records), func(r *accounting.Record) bool { return !holds(r) })
+}
 
 // show takes the figures of the median request.
 func (t *Timing) show(records []*accounting.Record) {
