@@ -174,7 +174,8 @@ func (s *subject) records() (records []accounting.Record, err error) {
 		if err := json.Unmarshal(line, &r); err != nil {
 			return nil, err
 		}
-		if r.ID != fillerID && (r.Outcome != accounting.OK || r.OutputTokens == nil || r.Stream && r.Forced != "tokens" && !r.HasNote(note.BodyTooLarge)) {
+		counted := r.OutputTokens != nil && (!r.Stream || r.Forced == "tokens")
+		if r.ID != fillerID && (r.Outcome != accounting.OK || !counted && !r.HasNote(note.BodyTooLarge)) {
 			return nil, fmt.Errorf("a request was not measured: %s", bytes.TrimSpace(line))
 		}
 		records = append(records, r)
