@@ -123,6 +123,13 @@ func TestSlowClient(t *testing.T) {
 	}
 }
 
+// onEvent takes the lock that every new connection takes, since raw system calls order nothing for the race detector.
+func (r *rig) onEvent(hook func(*sseparse.Event)) {
+	r.proxy.mu.Lock()
+	defer r.proxy.mu.Unlock()
+	r.proxy.onEvent = hook
+}
+
 type panicking struct{ Observer }
 
 func TestFailOpen(t *testing.T) {
@@ -130,11 +137,11 @@ func TestFailOpen(t *testing.T) {
 		r := start(t, m, Config{Observers: []Observer{panicking{}}}, func(e *call) {
 			e.stream(T("a"), T(e.Header.Get("X-Text")), Raw("data: {"), 5, Raw("}\n\n"), Fin, Done)
 		})
-		r.proxy.onEvent = func(e *sseparse.Event) {
+		r.onEvent(func(e *sseparse.Event) {
 			if strings.Contains(string(e.Raw), "SECRET") {
 				panic(string(e.Raw))
 			}
-		}
+		})
 		for text, want := range map[string]string{"SECRET": "+measure_panic", "b": "-measure_panic finish_reason=stop"} {
 			same(t, "body", r.post(chat, plain, "X-Text: "+text).text, Of(T("a"), T(text), "{}", Fin, Done).String())
 			r.expect("outcome=ok " + want)
@@ -163,11 +170,11 @@ func TestKernelTimestamps(t *testing.T) {
 	eachMode(t, func(t *testing.T, m mode) {
 		r := start(t, m, Config{}, func(e *call) { e.stream(20, T("a"), 50, T("b"), 60, T("c"), 200, Fin, U(7, 3), Done) })
 		// The proxy is held up from the first token until long after the third.
-		r.proxy.onEvent = func(e *sseparse.Event) {
+		r.onEvent(func(e *sseparse.Event) {
 			if strings.Contains(string(e.Raw), `"a"`) {
 				time.Sleep(120 * time.Millisecond)
 			}
-		}
+		})
 		steadily(t, func() error {
 			r.post(chat, plain)
 			if m == portable {
