@@ -40,7 +40,7 @@ func (m *measurement) start(x *exchange, received bool) {
 	r.Model, r.RequestModel, r.Stream = m.request.Model, m.request.Model, m.request.Stream
 
 	m.belief = u.memory.Recall(m.request.Model, x.client.began)
-	m.profile, m.undo.Moved = cmp.Or(p.engine, profile.ByAPI(x.api), m.belief.Profile), m.belief.Moved
+	m.profile, m.undo.Moved = cmp.Or(p.engine, profile.ByAPI(m.belief.Profile, x.api)), m.belief.Moved
 	m.meter.Options = accounting.Options{ChoicesPerPrompt: m.request.Choices, MaxArrivals: p.cfg.Limits.Arrivals}
 	r.Engine = m.profile.Name
 	m.setLevel(m.belief.Level)

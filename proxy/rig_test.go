@@ -47,16 +47,16 @@ func eachMode(t *testing.T, test func(*testing.T, mode)) {
 	}
 }
 
-// steadily passes if one of a few tries does. It is for checks of time, which a busy machine can spoil but not fake.
+// steadily tries until a try passes. It is for checks of time, which a busy machine can spoil but not fake.
 func steadily(t *testing.T, try func() error) {
 	t.Helper()
-	var err error
-	for range 8 {
-		if err = try(); err == nil {
-			return
-		}
+	err := try()
+	for end := time.Now().Add(patience); err != nil && !t.Failed() && time.Now().Before(end); {
+		err = try()
 	}
-	t.Error(err)
+	if err != nil {
+		t.Error(err)
+	}
 }
 
 func must[T any](v T, err error) T {

@@ -21,12 +21,12 @@ func ByHost(host string) Profile {
 	return Profile{}
 }
 
-// ByAPI recognises an engine by a route that is its own.
-func ByAPI(api sseparse.API) Profile {
-	if api == sseparse.OllamaChat || api == sseparse.OllamaGenerate || api == sseparse.OllamaEmbed {
+// ByAPI recognises Ollama by its own routes, unless the engine is known: others imitate them.
+func ByAPI(believed Profile, api sseparse.API) Profile {
+	if believed.Name == Generic && (api == sseparse.OllamaChat || api == sseparse.OllamaGenerate || api == sseparse.OllamaEmbed) {
 		return named(Ollama)
 	}
-	return Profile{}
+	return believed
 }
 
 // ByHeader takes one header of a response, and improves on what the earlier ones showed.
