@@ -44,8 +44,8 @@ func openAIGo(t *testing.T, g *rig) {
 			t.Fatalf("%s: %d choices: %v", prompt, len(whole.Choices), err)
 		}
 		got := whole.Choices[0].Message.Content
-		for _, call := range whole.Choices[0].Message.ToolCalls {
-			got += call.Function.Name + " " + gjson.Get(call.Function.Arguments, "city").Str
+		if calls := whole.Choices[0].Message.ToolCalls; len(calls) == 1 {
+			got += calls[0].Function.Name + " " + gjson.Get(calls[0].Function.Arguments, "city").Str
 		}
 		if r := g.next(t); got != want || r.TTFTMs == nil {
 			t.Errorf("%s: the answer is %q, and the record %s", prompt, got, show(r))
