@@ -47,10 +47,10 @@ type flightView struct {
 }
 
 func (f *flight) view(now time.Time) flightView {
-	since := func(t time.Time) float64 { return round(float64(t.Sub(f.start)) / float64(time.Millisecond)) }
-	v := flightView{N: f.n, ID: report.Clip(f.id), Model: report.Clip(f.model), OpenMs: since(now), Tokens: f.tokens}
-	if !f.first.IsZero() {
-		v.FirstMs, v.LastMs = new(since(f.first)), new(since(f.last))
+	ms := func(d time.Duration) float64 { return round(float64(d) / float64(time.Millisecond)) }
+	v := flightView{N: f.n, ID: report.Clip(f.id), Model: report.Clip(f.model), OpenMs: ms(now.Sub(f.start)), Tokens: f.tokens}
+	if f.first > 0 {
+		v.FirstMs, v.LastMs = new(ms(f.first)), new(ms(f.last))
 	}
 	return v
 }
@@ -144,13 +144,13 @@ func (m *moment) views() *views {
 		slow.offer(r.Record, func() *detail { return &detail{Row: rows[i]} }) // described below, if it stays among them
 	}
 	// Without the open requests, every line would fall away towards the present.
-	open := make([]span, len(m.flights))
-	for i, f := range m.flights {
-		v := f.view(m.now)
-		open[i] = span{epochMs(f.start), epochMs(f.start) + v.OpenMs}
-		over.addOpen(open[i])
+	open := map[string][]span{}
+	for _, f := range m.flights {
+		v, start := f.view(m.now), epochMs(f.start)
+		open[f.upstream] = append(open[f.upstream], span{start, start + v.OpenMs})
+		over.addOpen(span{start, start + v.OpenMs})
 		if v.FirstMs != nil {
-			over.addTokens(span{open[i].from + *v.FirstMs, open[i].from + *v.LastMs}, f.tokens)
+			over.addTokens(span{start + *v.FirstMs, start + *v.LastMs}, f.tokens)
 		}
 	}
 	summary := builder.Report()

@@ -33,11 +33,13 @@ type Live struct {
 }
 
 // flight is a copy of what is needed from an open request, whose record may not be read.
+// Past 128 bytes, a map would allocate for each one.
 type flight struct {
 	n           int
 	id, model   string
+	upstream    string
 	start       time.Time
-	first, last time.Time // the first and the latest sign of a token
+	first, last time.Duration // from start to the first and the latest sign of a token; 0 until then
 	tokens      int
 }
 
@@ -56,16 +58,16 @@ func (l *Live) Started(r *accounting.Record) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.started++
-	l.flights[r] = flight{n: l.started, id: r.ID, model: r.Model, start: r.Time}
+	l.flights[r] = flight{n: l.started, id: r.ID, model: r.Model, upstream: r.Upstream, start: r.Time}
 }
 
 // Arrived implements proxy.Observer.
 func (l *Live) Arrived(r *accounting.Record, tokens int) {
-	now := time.Now()
+	now := max(time.Since(r.Time), 1)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	f := l.flights[r]
-	if f.first.IsZero() {
+	if f.first == 0 {
 		f.first = now
 	}
 	f.last, f.model = now, r.Model

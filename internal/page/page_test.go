@@ -118,10 +118,12 @@ func TestSeriesKeepsItsSumsWhileItWidens(t *testing.T) {
 }
 
 func TestConcurrencyIsTheMeanWhileDecoding(t *testing.T) {
+	elsewhere := request(0, 100, 1, 300, 1)
+	elsewhere.Upstream = "another"
 	v := views{Rows: []row{
-		newRow(numbered{1, request(0, 100, 1, 300, 1)}), newRow(numbered{2, request(1, 99, 1, 199, 1)}),
+		newRow(numbered{1, request(0, 100, 1, 300, 1)}), newRow(numbered{2, request(1, 99, 1, 199, 1)}), newRow(numbered{3, elsewhere}),
 	}}
-	v.setConcurrency(nil)
+	v.setConcurrency(map[string][]span{})
 	if a, b := v.Rows[0].Concurrency, v.Rows[1].Concurrency; a != 1.5 || b != 2 {
 		t.Errorf("got %v and %v, want 1.5 and 2", a, b)
 	}

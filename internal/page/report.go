@@ -76,7 +76,7 @@ func (p *Report) Write(w io.Writer, summary *report.Report) error {
 	v := newViews(summary, &p.over, rows, &p.slow)
 	v.Seen, v.Details = p.seen, details
 	if len(rows) == p.seen {
-		v.setConcurrency(nil)
+		v.setConcurrency(map[string][]span{})
 	}
 	return writeDocument(w, v)
 }

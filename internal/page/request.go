@@ -38,11 +38,13 @@ type row struct {
 	DurationMs   *float64 `json:"duration_ms,omitempty"`
 	ClaimedMs    *float64 `json:"claimed_ms,omitempty"`
 	ExpectedMs   *float64 `json:"expected_ms,omitempty"`
+
+	upstream string
 }
 
 func newRow(r numbered) row {
 	w := row{
-		N: r.n, Start: epochMs(r.Time), OpenMs: round(report.OpenMs(r.Record)),
+		upstream: r.Upstream, N: r.n, Start: epochMs(r.Time), OpenMs: round(report.OpenMs(r.Record)),
 		ID: report.Clip(r.ID), Model: report.Clip(r.Model), Outcome: r.Outcome, FinishReason: r.FinishReason,
 		Disagrees: r.Verdict == accounting.Disagrees, SlowClient: !report.Timed(r.Record), InFlight: r.InFlight,
 		Prompt: r.PromptTokens, Cached: r.CachedTokens, Output: r.OutputTokens,

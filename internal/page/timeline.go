@@ -18,7 +18,7 @@ type kind int
 
 const (
 	steady kind = iota // one token, in about the usual time
-	burst              // several tokens at once, in about the usual time
+	burst              // several tokens at once, after no great wait
 	hidden             // tokens made at the usual pace but not shown: reasoning, or held back by a parser
 	stall              // a long wait that no tokens make up for
 )
@@ -82,11 +82,11 @@ func paceOf(arrivals []accounting.Arrival) pace {
 }
 
 func (p pace) classify(gapMs float64, tokens int) kind {
-	const noticeableMs = 50
+	const noticeableMs = 50 // less can be the scheduling of a busy machine
 	switch {
 	case gapMs > 4*p.gapMs && gapMs > 3*p.tokenMs*float64(tokens) && gapMs >= noticeableMs:
 		return stall
-	case tokens > 1 && gapMs > 1.5*p.gapMs:
+	case tokens > 1 && gapMs > 1.5*p.gapMs && gapMs >= noticeableMs:
 		return hidden
 	case tokens > 1:
 		return burst
@@ -123,7 +123,7 @@ func (h *happenings) story() (sentences []string) {
 		say("The stream stalled %d times. The longest stall took %.0f ms, %.0f ms into the request.", h.stalls, h.longestStall, h.longestStallAt)
 	}
 	if h.hidden > 1 {
-		say("%d tokens were hidden: they were reasoning, or the engine held them back.", h.hidden)
+		say("%d tokens were hidden: they were reasoning, or were held back and sent together.", h.hidden)
 	}
 	if h.bursts == 1 {
 		say("Once, %d tokens came together.", h.largestBurst)

@@ -36,15 +36,29 @@ func newViews(r *report.Report, over *series, rows []row, slow *slowest) *views 
 	}
 }
 
-// setConcurrency gives each row the mean number of requests that were open while it was decoding.
+// setConcurrency gives each row the mean number of requests that were open on its upstream while it was decoding.
 // The count at its start would put the first requests of a burst at 1, 2, 3. Rows and open must be all the requests.
-func (v *views) setConcurrency(open []span) {
-	type edge struct{ at, open, area float64 } // area is the integral of open, up to at
+func (v *views) setConcurrency(open map[string][]span) {
 	for _, r := range v.Rows {
-		open = append(open, span{r.Start, r.Start + r.OpenMs})
+		open[r.upstream] = append(open[r.upstream], span{r.Start, r.Start + r.OpenMs})
 	}
-	edges := make([]edge, 0, 2*len(open))
-	for _, s := range open {
+	areas := map[string]func(float64) float64{}
+	for upstream, spans := range open {
+		areas[upstream] = openArea(spans)
+	}
+	for i, r := range v.Rows {
+		if r.TTFTMs != nil && r.OpenMs > *r.TTFTMs {
+			from, to, area := r.Start+*r.TTFTMs, r.Start+r.OpenMs, areas[r.upstream]
+			v.Rows[i].Concurrency = round((area(to) - area(from)) / max(to-from, 0.001))
+		}
+	}
+}
+
+// openArea returns the integral of the number of open spans, up to a time.
+func openArea(spans []span) func(at float64) float64 {
+	type edge struct{ at, open, area float64 }
+	edges := make([]edge, 0, 2*len(spans))
+	for _, s := range spans {
 		edges = append(edges, edge{at: s.from, open: 1}, edge{at: s.to, open: -1})
 	}
 	slices.SortFunc(edges, func(a, b edge) int { return cmp.Compare(a.at, b.at) })
@@ -52,16 +66,10 @@ func (v *views) setConcurrency(open []span) {
 		edges[i].area = edges[i-1].area + edges[i-1].open*(edges[i].at-edges[i-1].at)
 		edges[i].open += edges[i-1].open
 	}
-	area := func(at float64) float64 {
+	return func(at float64) float64 {
 		i, _ := slices.BinarySearchFunc(edges, at, func(e edge, at float64) int { return cmp.Compare(e.at, at) })
 		e := edges[max(i-1, 0)]
 		return e.area + e.open*(at-e.at)
-	}
-	for i, r := range v.Rows {
-		if r.TTFTMs != nil && r.OpenMs > *r.TTFTMs {
-			from, to := r.Start+*r.TTFTMs, r.Start+r.OpenMs
-			v.Rows[i].Concurrency = round((area(to) - area(from)) / max(to-from, 0.001))
-		}
 	}
 }
 

@@ -135,7 +135,7 @@ func Compare(ours *Tally, before, after *Snapshot) *Result {
 	r.Requests = pair(new(float64(ours.ok)), g.of(g.requests, ""))
 	r.PromptTokens = pair(ours.prompt.known(), g.of(g.prompt, ""))
 	r.OutputTokens = pair(ours.output.known(), g.of(g.output, ""))
-	r.UncachedPromptTokens = pair(sum{ours.prompt.total - ours.cached.total, ours.prompt.n}.known(), g.of(g.uncached, ""))
+	r.UncachedPromptTokens = pair(sum{ours.prompt.total - ours.cached.total, ours.cached.n}.known(), g.of(g.uncached, ""))
 	r.CacheHitRate = pair(over(ours.cached.known(), ours.prompt.known()), over(g.of(g.hits, ""), g.of(g.lookups, "")))
 	r.MeanTTFTMs = pair(over(&ours.ttftMs.total, &ours.ttftMs.n), g.meanMs(g.ttft))
 	r.MeanITLMs = pair(over(&ours.decodeMs, &ours.gaps), g.itlMs(ours))

@@ -150,6 +150,11 @@ func TestFigures(t *testing.T) {
 			json:    "audit.0.agrees=2 audit.0.decode_time_ratio=1 audit.1.finish_reason=stop audit.1.disagrees=1 audit.1.decode_time_ratio=0.1",
 			text:    []string{"1 decode_time", "claimed 20.0 ms to decode 11 tokens"},
 		},
+		"nothing to audit": {
+			records: records{with(func(r *accounting.Record) { r.Verdict = accounting.Unchecked })},
+			json:    "audit.0.unchecked=1 audit.0.decode_time_ratio=",
+			text:    []string{"none that could be checked"},
+		},
 		"goodput": {
 			options: Options{SLO: SLO{"ttft_ms": 100, "tpot_ms": 20}},
 			records: records{request(0, 100, 20, 11), request(0, 101, 20, 11), request(0, 20, 30, 11), request(700, 100, 20, 11)},

@@ -32,7 +32,7 @@ func (t *Table) note(format string, args ...any) {
 func (s *Summary) Subject() string {
 	var parts []string
 	for _, names := range [][]string{s.Models, s.Engines, s.Upstreams} {
-		if len(names) > 0 {
+		if len(names) > 0 && !slices.Contains(parts, few(names)) { // an upstream may be named after its engine
 			parts = append(parts, few(names))
 		}
 	}
@@ -248,6 +248,12 @@ func (s *Summary) audit() Table {
 	t := Table{ID: "audit", Title: "The engine's own timings, by finish reason", Prose: true, Head: []string{
 		"", "agree", "disagree", "unchecked", "claimed/wire", "unaccounted", "findings",
 	}}
+	if !slices.ContainsFunc(s.Audit, func(a Audit) bool { return a.Agrees+a.Disagrees > 0 || a.UnaccountedMs != nil }) {
+		if s.Audit != nil {
+			t.note("The responses held none that could be checked.")
+		}
+		return t
+	}
 	for _, a := range s.Audit {
 		t.row(a.FinishReason, whole(a.Agrees), whole(a.Disagrees), whole(a.Unchecked),
 			number(a.DecodeTimeRatio), number(a.UnaccountedMs), counted(a.Findings))
@@ -255,9 +261,7 @@ func (s *Summary) audit() Table {
 			t.note("%s", a.Example)
 		}
 	}
-	if len(t.Rows) > 0 {
-		t.note("Medians: claimed over wire decode time, and the ms of TTFT that the engine does not account for.")
-	}
+	t.note("Medians: claimed over wire decode time, and the ms of TTFT that the engine does not account for.")
 	return t
 }
 

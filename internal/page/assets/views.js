@@ -23,8 +23,7 @@ function drawTiles(s) {
     s.goodput && tile('Met the SLO', percent(s.goodput.share), `goodput ${number(s.goodput.per_second)}/s`),
   ]);
   fill('alerts', (s.audit ?? []).filter(a => a.disagrees).map(a => html('p', {class: 'alert'},
-    html('strong', {}, `The engine disagrees with the wire on ${number(a.disagrees)} of ${plural(a.agrees + a.disagrees + a.unchecked, 'request')}`
-      + ` (${a.finish_reason}). `), a.example)));
+    html('strong', {}, `The engine disagrees with the wire on ${number(a.disagrees)} of ${plural(a.agrees + a.disagrees, `checked "${a.finish_reason}" request`)}. `), a.example)));
 }
 
 /** @typedef {{title: string, remark: string, key?: Element, draw: (width: number) => Element}} Panel */
@@ -99,7 +98,7 @@ function scatterPanel(title, remark, rows, place, axes, otherwise) {
 function drawScatters(v) {
   const measured = v.rows.some(r => r.concurrency);
   drawPanels('scatters', [
-    scatterPanel('Decode tok/s against concurrency', measured ? 'requests that were open while it decoded' : 'requests in flight when it started',
+    scatterPanel('Decode tok/s against concurrency', measured ? 'requests open on its engine while it decoded' : 'requests in flight when it started',
       v.rows.filter(r => r.outcome === 'ok'), r => [measured ? r.concurrency : r.in_flight, r.decode_tps],
       (xs, ys) => [fromZero(xs, compact), fitting(ys, compact)], 'No request has a decode rate.'),
     scatterPanel('TTFT against uncached prompt tokens',
