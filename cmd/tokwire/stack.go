@@ -41,6 +41,8 @@ type stackOptions struct {
 	tls       *tls.Config      // for the listeners of reverse mode
 	upstreams []string         // names that have their metrics from the start
 	observers []proxy.Observer // called after the exporters
+
+	noProxy func(address string) bool // upstreams that skip the outer proxy
 }
 
 // stack is a proxy with its log, its exporters and its admin address.
@@ -79,7 +81,7 @@ func (s *stack) start(con *console, o *stackOptions) error {
 	if cfg.UpstreamCAs, cfg.OuterProxy, err = o.upstream.load(); err != nil {
 		return err
 	}
-	cfg.Log, cfg.TLS = s.log, o.tls
+	cfg.Log, cfg.TLS, cfg.NoProxy = s.log, o.tls, o.noProxy
 	if s.startTraces(); s.traces != nil {
 		cfg.Observers = append(cfg.Observers, s.traces) // first, since it gives records their trace id
 	}
