@@ -14,6 +14,8 @@ const (
 	slackMs     = 5
 	slackFactor = 2 // where attribution is estimated
 	slackRate   = 0.05
+	// Ollama's claims fell up to 21% short on a busy machine.
+	slackCompute = 0.30
 )
 
 // audited is the result for one claim.
@@ -37,7 +39,7 @@ func (m *Meter) audit(r *Record) {
 		}
 		a := audited{figures: f, tokens: f.claim.DecodeTokens.Or(f.usage.Output)}
 		if timed && c != nil {
-			a.checkDecodeTime(c)
+			a.checkDecodeTime(c, m.Options.ClaimsComputeOnly)
 		}
 		if checkable {
 			a.checkOwnRate()
@@ -64,7 +66,7 @@ func (m *Meter) audit(r *Record) {
 	}
 }
 
-func (a *audited) checkDecodeTime(c *choice) {
+func (a *audited) checkDecodeTime(c *choice, computeOnly bool) {
 	claimed := a.figures.claim.DecodeMs
 	samples, span := c.decoding()
 	if !claimed.OK || a.tokens.V < 2 || samples == 0 {
@@ -73,7 +75,11 @@ func (a *audited) checkDecodeTime(c *choice) {
 	perToken := ms(span) / float64(samples)
 	expected := float64(a.tokens.V-1) * perToken
 	a.expected = sseparse.Maybe[float64]{V: round(expected), OK: true}
-	off := math.Abs(claimed.V-expected) > max(slackShare*expected, slackTokens*perToken, slackMs)
+	share := slackShare
+	if computeOnly && claimed.V < expected {
+		share = slackCompute
+	}
+	off := math.Abs(claimed.V-expected) > max(share*expected, slackTokens*perToken, slackMs)
 	if c.estimated {
 		off = off && (claimed.V > slackFactor*expected || claimed.V < expected/slackFactor)
 	}

@@ -26,6 +26,8 @@ type Options struct {
 	UsagePerChoice bool
 	// NoCacheReport is set if the engine's count of cached tokens is a constant.
 	NoCacheReport bool
+	// ClaimsComputeOnly is set if the engine's decode time leaves out what happens between its steps.
+	ClaimsComputeOnly bool
 	// ChoicesPerPrompt is the request's n. The default is 1.
 	ChoicesPerPrompt int
 	// MaxArrivals is how many arrivals are kept before neighbours are merged. The default is 131,072.

@@ -57,6 +57,7 @@ const (
 	usagePerChoice
 	usagePerCompletion // as usagePerChoice, on completions only
 	guessesUsage       // message_start holds an estimate, and cached tokens are a constant 0
+	claimsComputeOnly  // eval_duration sums the model's steps, without sampling, sending or waiting for a CPU
 )
 
 // Named returns the profile with this name.
@@ -74,7 +75,7 @@ func Named(name string) (Profile, bool) {
 		p = Profile{adds: Timings, honours: Final | Timings,
 			traits: movesTimings | closesAfterStream | openingIsFirstToken | oneTokenPerEvent | usagePerChoice}
 	case Ollama:
-		p = Profile{adds: Final, honours: Final, traits: finalMarksAll | foldsKeys | oneTokenPerEvent | guessesUsage}
+		p = Profile{adds: Final, honours: Final, traits: finalMarksAll | foldsKeys | oneTokenPerEvent | guessesUsage | claimsComputeOnly}
 	case Strata, Passive:
 	case OpenAI:
 		p = Profile{adds: Final, honours: Final, traits: finalMarksAll}
@@ -104,7 +105,7 @@ func (p *Profile) ClosesAfterStream() bool { return p.has(closesAfterStream) }
 // Describe sets those of a meter's options that depend on the engine.
 func (p *Profile) Describe(api sseparse.API, o *accounting.Options) {
 	o.OpeningMarksFirstToken = p.has(openingIsFirstToken) || p.has(roleIsFirstToken) && api == sseparse.Chat
-	o.OneTokenPerEvent = p.has(oneTokenPerEvent)
+	o.OneTokenPerEvent, o.ClaimsComputeOnly = p.has(oneTokenPerEvent), p.has(claimsComputeOnly)
 	o.UsagePerChoice = p.has(usagePerChoice) || p.has(usagePerCompletion) && api == sseparse.Completions
 	o.OpeningUsageIsGuess, o.NoCacheReport = p.has(guessesUsage), p.has(guessesUsage)
 }
