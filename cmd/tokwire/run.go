@@ -125,11 +125,13 @@ func (c *runCmd) measure(con *console, tool *loadTool, seen *runObserver, signal
 	}
 	var forward *interception
 	if len(c.Intercept) > 0 {
-		if forward, err = newInterception(c.Intercept); err != nil {
+		if err = inheritProxy(&o, engine); err == nil {
+			forward, err = newInterception(c.Intercept)
+		}
+		if err != nil {
 			return nil, nil, fmt.Errorf("--intercept: %w", err)
 		}
 		defer forward.remove()
-		forward.inheritProxy(con, &o.upstream)
 	}
 	counters, err := newEngineCounters(c.EngineMetrics, engine, &c.Reach)
 	if err != nil {

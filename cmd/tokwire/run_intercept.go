@@ -2,14 +2,18 @@ package main
 
 import (
 	"cmp"
-	"fmt"
+	"errors"
 	"net"
 	"net/netip"
+	"net/url"
 	"os"
 	"slices"
 	"strings"
 
+	"golang.org/x/net/http/httpproxy"
+
 	"github.com/tokwire/tokwire/internal/ca"
+	"github.com/tokwire/tokwire/internal/endpoint"
 	"github.com/tokwire/tokwire/proxy"
 )
 
@@ -43,17 +47,32 @@ func inheritedVariable(name string) string {
 	return strings.TrimSpace(cmp.Or(os.Getenv(strings.ToLower(name)), os.Getenv(name)))
 }
 
-// inheritProxy makes the proxy that the command would have used our own way out.
-func (i *interception) inheritProxy(con *console, reach *upstreamFlags) {
-	outer := cmp.Or(inheritedVariable("HTTPS_PROXY"), inheritedVariable("ALL_PROXY"), inheritedVariable("HTTP_PROXY"))
-	if reach.UpstreamProxy != "" || outer == "" {
-		return
+// inheritProxy makes the proxy that the command would have used our own way out, for the same hosts.
+// The engine, which may be nil, is reached as it is without --intercept.
+func inheritProxy(o *stackOptions, engine *endpoint.Endpoint) error {
+	inherited := httpproxy.Config{
+		HTTPSProxy: cmp.Or(inheritedVariable("HTTPS_PROXY"), inheritedVariable("ALL_PROXY")),
+		HTTPProxy:  cmp.Or(inheritedVariable("HTTP_PROXY"), inheritedVariable("ALL_PROXY")),
+		NoProxy:    inheritedVariable("NO_PROXY"),
 	}
-	if slices.ContainsFunc(splitNoProxy(inheritedVariable("NO_PROXY")), i.intercepts) {
-		fmt.Fprintln(con.err, "tokwire: NO_PROXY names an intercepted host, so the inherited HTTPS_PROXY is not used")
-		return
+	outer := upstreamFlags{UpstreamProxy: cmp.Or(inherited.HTTPSProxy, inherited.HTTPProxy)}
+	if o.upstream.UpstreamProxy != "" || outer.UpstreamProxy == "" {
+		return nil
 	}
-	reach.UpstreamProxy = outer
+	if _, _, err := outer.load(); err != nil {
+		return errors.New("the proxy in HTTPS_PROXY, HTTP_PROXY or ALL_PROXY is not http or https: unset it, or name another with --upstream-proxy")
+	}
+	proxyFor := inherited.ProxyFunc()
+	o.upstream.UpstreamProxy = outer.UpstreamProxy
+	o.noProxy = func(address string) bool {
+		target := &url.URL{Scheme: "https", Host: address}
+		if target.Port() == "80" {
+			target.Scheme = "http"
+		}
+		via, _ := proxyFor(target) // fails only for a CGI program
+		return via == nil || engine != nil && address == engine.Address
+	}
+	return nil
 }
 
 // env sends the command's requests to the listener at addr.

@@ -72,6 +72,7 @@ func TestRunIntercepts(t *testing.T) {
 		{name: "with no set-up", host: "localhost"},
 		{name: "in spite of NO_PROXY", host: "localhost", noProxy: "*"},
 		{name: "behind a proxy", host: "api.test", noProxy: "internal.test", outer: true},
+		{name: "behind a proxy that the host goes around", host: "localhost", noProxy: "localhost", outer: true},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			outer, asked := corporateProxy(t, port)
