@@ -3,6 +3,7 @@ package report
 import (
 	"bytes"
 	"encoding/json"
+	"slices"
 	"strings"
 	"time"
 
@@ -67,12 +68,10 @@ func parseRewritten(data []byte) (r *accounting.Record, size int) {
 func parseOwn(data []byte) *accounting.Record {
 	r := &accounting.Record{}
 	// Arrivals come last and are most of a file. Scanning them here is several times faster than any JSON library.
-	const member = `,"arrivals":[`
-	if i := bytes.Index(data, []byte(member)); i >= 0 {
-		if r.Arrivals = scanArrivals(data[i+len(member):]); r.Arrivals != nil {
-			data[i] = '}'
-			defer func(at *byte) { *at = ',' }(&data[i])
-			data = data[:i+1]
+	if bytes.HasSuffix(data, []byte("]]}")) {
+		rest, arrivals, _ := bytes.Cut(data, []byte(`,"arrivals":[`))
+		if r.Arrivals = scanArrivals(arrivals); r.Arrivals != nil {
+			data = append(slices.Clip(rest), '}')
 		}
 	}
 	if fastjson.Unmarshal(data, r) != nil || !plausible(r) {
