@@ -60,6 +60,7 @@ const compact = v => v >= 10000 ? compactNumber.format(v) : number(v);
 /** @param {number | undefined} ms @returns {string} */
 function time(ms) {
   if (ms === undefined) return ABSENT;
+  if (ms >= 1e6) return ms < 1e7 ? `${number(ms / 60e3)} min` : `${number(ms / 3600e3)} h`;
   return ms < 1000 ? `${number(ms)} ms` : `${number(ms / 1000)} s`;
 }
 
