@@ -35,15 +35,17 @@ type Options struct {
 }
 
 // Meter measures one response. The zero value is ready to use, and Options may be set at any time.
+// It must not be copied once in use.
 type Meter struct {
 	Options Options
 
 	choices  []choice
-	finished int     // how many of them have ended
-	last     int     // the one that ended last
-	total    figures // what the server said of the whole request
-	running  bool    // counts came before the end
-	counted  int     // the sum of the choices' counts
+	only     [1]choice // where choices starts out, since most responses have one
+	finished int       // how many of them have ended
+	last     int       // the one that ended last
+	total    figures   // what the server said of the whole request
+	running  bool      // counts came before the end
+	counted  int       // the sum of the choices' counts
 
 	opening      sseparse.Maybe[time.Duration]
 	firstContent sseparse.Maybe[time.Duration]
@@ -62,11 +64,8 @@ type figures struct {
 
 // Reset readies m for another response, and keeps some of its memory.
 func (m *Meter) Reset() {
-	var kept []choice
-	if cap(m.choices) == 1 {
-		kept = m.choices[:0]
-	}
-	*m = Meter{choices: kept}
+	m.only[0].reset(0)
+	*m = Meter{only: m.only}
 }
 
 // Add takes the next event of a stream, which arrived this long after the request was sent.
@@ -177,8 +176,8 @@ func (m *Meter) choice(index int) *choice {
 	switch {
 	case n == maxChoices:
 		return nil
-	case n < cap(m.choices):
-		m.choices = m.choices[:n+1]
+	case n == 0:
+		m.choices = m.only[:]
 	default:
 		m.choices = append(m.choices, choice{})
 	}

@@ -33,8 +33,8 @@ var errPastHead = errors.New("the request's head has ended")
 // client is a client's connection. To fasthttp it shows only the heads of requests, and it drops the empty
 // response that fasthttp writes after one that was relayed. That keeps bodies, header order and flushing in our hands.
 type client struct {
-	net.Conn              // the outbox, or TLS on it
-	out      *sock.Outbox // the socket
+	net.Conn             // the outbox, or TLS on it
+	out      sock.Outbox // the socket
 	proxy    *Proxy
 	loopback bool
 	accepted time.Time
@@ -47,6 +47,7 @@ type client struct {
 	pending  []byte
 	headEnd  http1.HeadEnd
 	headRead bool
+	awaiting bool
 	timedOut bool
 	began    time.Time // when the request's first byte was read
 	head     http1.Head
@@ -62,18 +63,18 @@ type client struct {
 
 // admit returns nil, and closes conn, if the proxy is shutting down.
 func (p *Proxy) admit(conn net.Conn, ln *listener) *client {
-	out := sock.NewOutbox(p.system.Wrap(conn, false), p.cfg.Limits.Backlog, p.backlogs)
 	c := &client{
-		Conn: out, out: out, proxy: p, loopback: isLoopback(conn.RemoteAddr()), accepted: time.Now(),
-		upstream: ln.upstream, forward: ln.forward,
+		proxy: p, loopback: isLoopback(conn.RemoteAddr()), accepted: time.Now(), upstream: ln.upstream, forward: ln.forward,
 	}
-	if p.cfg.TLS != nil && ln.forward == nil {
-		c.Conn = tls.Server(out, p.cfg.TLS)
+	c.out.Init(p.system.Wrap(conn, false), p.cfg.Limits.Backlog, p.backlogs)
+	c.awaitHead()
+	if c.Conn = &c.out; p.cfg.TLS != nil && ln.forward == nil {
+		c.Conn = tls.Server(&c.out, p.cfg.TLS)
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.alive.Err() != nil || p.draining.Load() {
-		_ = out.Close()
+		_ = c.out.Close()
 		return nil
 	}
 	p.clients[c] = struct{}{}
@@ -105,6 +106,15 @@ func (c *client) shed() {
 	}
 }
 
+// awaitHead starts the time limit for a head. Most come in one read and never need the timer, and a connection
+// that is idle between requests has no limit, so that no client races with our closing it.
+func (c *client) awaitHead() {
+	if !c.awaiting {
+		c.awaiting = true
+		_ = c.out.SetReadDeadline(time.Now().Add(c.proxy.cfg.Limits.HeaderTimeout))
+	}
+}
+
 // Read is for fasthttp. It stops at the end of a head.
 func (c *client) Read(p []byte) (int, error) {
 	if c.muted = false; c.headRead {
@@ -112,6 +122,11 @@ func (c *client) Read(p []byte) (int, error) {
 	}
 	if !c.unread {
 		c.state.CompareAndSwap(busy, idle)
+		if !c.awaiting {
+			_ = c.out.SetReadDeadline(time.Time{})
+		}
+	} else if len(c.pending) == 0 {
+		c.awaitHead()
 	}
 	if err := c.fill(); err != nil {
 		c.timedOut = errors.Is(err, os.ErrDeadlineExceeded)
@@ -192,7 +207,7 @@ func (c *client) Close() error {
 	case c.reset:
 		c.out.Reset()
 	case c.unread && c.out.CloseWrite() == nil:
-		_, _ = io.Copy(io.Discard, c.out)
+		_, _ = io.Copy(io.Discard, &c.out)
 		_ = c.out.Close()
 	default:
 		_ = c.Conn.Close()

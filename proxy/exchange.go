@@ -216,8 +216,11 @@ func (x *exchange) disconnect(e *engineConn) {
 	x.engine = nil
 	x.mu.Unlock()
 	reusable := x.end == completed && x.reusable
-	if x.stopSending(e, x.end == completed) && reusable && e.socket.SetDeadline(time.Time{}) == nil {
-		x.upstream.pool.put(e, time.Now())
+	if x.interrupted.Load() != int32(running) {
+		_ = e.socket.SetWriteDeadline(time.Time{})
+	}
+	if x.stopSending(e, x.end == completed) && reusable {
+		x.upstream.pool.put(e, x.lastRead)
 	} else {
 		e.close()
 	}
@@ -232,7 +235,11 @@ func (x *exchange) relay(e *engineConn) {
 		if x.attend(time.Now()) {
 			continue
 		}
-		if err := e.pump(x); err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
+		err := e.pump(x)
+		if x.gathered != nil {
+			x.flush()
+		}
+		if err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
 			x.closed(err)
 		}
 	}

@@ -51,7 +51,7 @@ func (p *Proxy) handle(ctx *fasthttp.RequestCtx) {
 			ctx.SetConnectionClose()
 		}
 	}()
-	c.headRead = false
+	c.headRead, c.awaiting = false, false
 	_ = c.SetReadDeadline(time.Time{})
 	if r := p.dispatch(ctx, c); r != nil {
 		r.write(ctx)

@@ -169,7 +169,7 @@ func TestKernelTimestamps(t *testing.T) {
 	}
 	eachMode(t, func(t *testing.T, m mode) {
 		r := start(t, m, Config{}, func(e *call) { e.stream(20, T("a"), 50, T("b"), 60, T("c"), 200, Fin, U(7, 3), Done) })
-		// The proxy is held up from the first token until long after the third.
+		// The proxy is held up from the first token until long after the third. On loopback each keeps its own time.
 		r.onEvent(func(e *sseparse.Event) {
 			if strings.Contains(string(e.Raw), `"a"`) {
 				time.Sleep(120 * time.Millisecond)
@@ -180,7 +180,7 @@ func TestKernelTimestamps(t *testing.T) {
 			if m == portable {
 				return r.match("+fallback_clock decode_ms=120 relay_lag_ms=")
 			}
-			return r.match("-fallback_clock decode_ms=40 relay_lag_ms=80 +late_read")
+			return r.match("-fallback_clock decode_ms=40 max_gap_ms=30 relay_lag_ms=90 -late_read")
 		})
 	})
 }

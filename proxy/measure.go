@@ -15,7 +15,7 @@ import (
 
 const (
 	// progressEvery is how often observers hear of a running stream.
-	progressEvery = 200 * time.Millisecond
+	progressEvery = 250 * time.Millisecond
 	// lateAfter is the wait for a read beyond which the events in it may have come at different times.
 	lateAfter = time.Millisecond
 	// tellingEvents is how many of the first events are searched for signs of the engine.
@@ -41,6 +41,7 @@ type measurementData struct {
 	garbled  bool
 	ownID    bool
 	modelSet bool
+	idSet    bool
 	telling  int
 	decoder  sseparse.Decoder
 	undo     profile.Undo
@@ -218,7 +219,9 @@ func (m *measurement) account(e *sseparse.Event) {
 	}
 	switch e.Kind {
 	case sseparse.Data:
-		m.identify(e)
+		if !m.modelSet || !m.idSet || m.telling > 0 {
+			m.identify(e)
+		}
 	case sseparse.Oversize:
 		m.blind = true
 	case sseparse.Malformed:
@@ -243,8 +246,8 @@ func (m *measurement) identify(e *sseparse.Event) {
 			r.Model = profile.Text(e.Model)
 		}
 	}
-	if r.ResponseID == "" && len(e.ID) > 0 {
-		if r.ResponseID = profile.Text(e.ID); m.ownID {
+	if !m.idSet && len(e.ID) > 0 {
+		if r.ResponseID, m.idSet = profile.Text(e.ID), true; m.ownID {
 			r.ID = r.ResponseID
 		}
 	}

@@ -87,9 +87,6 @@ func New(cfg Config) (*Proxy, error) {
 		Logger:         silent{},
 		Concurrency:    math.MaxInt32,
 		ReadBufferSize: cfg.Limits.Header,
-		ReadTimeout:    cfg.Limits.HeaderTimeout,
-		// Far longer than any client keeps an idle connection, so that none races with our closing it.
-		IdleTimeout: 24 * time.Hour,
 		// The read buffer is as big as the header limit, and this gives it back before the handler runs.
 		ReduceMemoryUsage:             true,
 		MaxIdleWorkerDuration:         time.Second,

@@ -26,6 +26,7 @@ type response struct {
 	heard    bool // any byte has come
 	lastRead time.Time
 	stalled  time.Duration // how long the client had held us up by then
+	gathered *scratch      // for the client, between reads that follow each other at once
 
 	headEnd http1.HeadEnd
 	partial []byte // a head that is not whole yet, or what followed a 101
@@ -74,12 +75,16 @@ func (x *exchange) Received(p []byte, at sock.Stamp) (more bool) {
 	if x.heard = true; at.At.After(x.lastRead) {
 		x.lastRead = at.At
 	}
-	x.stalled = x.client.out.Stalled()
+	if x.proxy.cfg.SilenceTimeout > 0 {
+		x.stalled = x.client.out.Stalled()
+	}
 	x.measure.beginRead(x.lastRead.Sub(x.zero), at)
-	s := x.proxy.scratch()
-	x.take(s, p)
-	x.write(s)
-	x.proxy.recycle(s)
+	if x.gathered == nil {
+		x.gathered = x.proxy.scratch()
+	}
+	if x.take(x.gathered, p); !at.More {
+		x.flush()
+	}
 	x.measure.endRead()
 
 	if x.whole && x.body.buffer != nil && x.answered && x.sent() {
@@ -92,6 +97,12 @@ func (x *exchange) Received(p []byte, at sock.Stamp) (more bool) {
 		return false
 	}
 	return x.end == running && x.interrupted.Load() == int32(running)
+}
+
+func (x *exchange) flush() {
+	x.write(x.gathered)
+	x.proxy.recycle(x.gathered)
+	x.gathered = nil
 }
 
 func (x *exchange) take(s *scratch, p []byte) {

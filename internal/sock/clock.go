@@ -14,11 +14,11 @@ type clock struct {
 
 func (c *clock) start(now time.Time) { *c = clock{origin: now} }
 
-func (c *clock) stamp(kernelNanos int64) Stamp {
-	now := time.Now()
+// stamp takes the time from just before the read.
+func (c *clock) stamp(now time.Time, kernelNanos int64) Stamp {
 	offset := c.offsetAt(now)
-	if (offset - c.offset).Abs() > maxDrift {
-		// We may only have been preempted between the two clocks.
+	if (offset-c.offset).Abs() > maxDrift || kernelNanos > now.UnixNano() {
+		// We may only have been preempted between the two clocks, or the bytes came after all.
 		now = time.Now()
 		offset = c.offsetAt(now)
 	}

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -15,6 +16,7 @@ type Stamp struct {
 	At     time.Time
 	Lag    time.Duration // how long they then waited to be read
 	Kernel bool          // if false, At is when the read returned
+	More   bool          // further bytes are waiting, and Pump gives them at once
 }
 
 // Sink takes the bytes of one read, which it must not keep, and says whether it wants more.
@@ -60,15 +62,17 @@ type Conn struct {
 	net.Conn
 	system *System
 	driver driver
-	stamp  Stamp // of the last read
+	stamp  Stamp       // of the last read
+	timed  atomic.Bool // a read deadline may be set
 }
 
 // Wrap takes over c. With stamped, its reads ask the kernel for their times.
 func (s *System) Wrap(c net.Conn, stamped bool) *Conn {
-	conn := &Conn{Conn: c, system: s}
-	if conn.driver = s.fast.drive(conn, stamped); conn.driver == nil {
-		conn.driver = &portable{conn: conn}
+	if conn := s.fast.drive(s, c, stamped); conn != nil {
+		return conn
 	}
+	conn := &Conn{Conn: c, system: s}
+	conn.driver = &portable{conn: conn}
 	return conn
 }
 
@@ -84,7 +88,8 @@ func (c *Conn) PumpThrough(r io.Reader, sink Sink) error {
 	buf := make([]byte, 2<<10)
 	for {
 		n, err := r.Read(buf)
-		if n > 0 && !sink.Received(buf[:n], c.stamp) {
+		// What waits may be half a TLS record, so no more is promised.
+		if c.stamp.More = false; n > 0 && !sink.Received(buf[:n], c.stamp) {
 			return nil
 		}
 		if err != nil {
@@ -105,6 +110,33 @@ func (c *Conn) Watch(left func()) { c.driver.watch(left) }
 
 // Unwatch ends a Watch, if there is one. Its function is not running when this returns.
 func (c *Conn) Unwatch() { c.driver.unwatch() }
+
+// SetReadDeadline costs nothing when there is no deadline to clear, as for most requests.
+func (c *Conn) SetReadDeadline(t time.Time) error {
+	if t.IsZero() {
+		if !c.timed.Swap(false) {
+			return nil
+		}
+	} else {
+		defer c.timed.Store(true) // afterwards, so that a concurrent clearing cannot leave it false
+	}
+	return c.Conn.SetReadDeadline(t)
+}
+
+// SetDeadline sets both deadlines.
+func (c *Conn) SetDeadline(t time.Time) error {
+	return errors.Join(c.SetWriteDeadline(t), c.SetReadDeadline(t))
+}
+
+// Write tries the driver first, which spares the runtime's bookkeeping for a call that may block.
+func (c *Conn) Write(p []byte) (int, error) {
+	n, err := c.driver.tryWrite(p)
+	if err != nil || n == len(p) {
+		return n, err
+	}
+	rest, err := c.Conn.Write(p[n:])
+	return n + rest, err
+}
 
 // Wake ends a read that waits, as a deadline would.
 func (c *Conn) Wake() { _ = c.SetReadDeadline(time.Unix(1, 0)) }

@@ -20,28 +20,37 @@ import (
 // A relayed event costs one wake-up, one read and one write. There is no second read to find the socket empty,
 // and no buffer is held between reads.
 type fast struct {
-	conn *Conn
-	raw  syscall.RawConn
-	id   int32
+	// With hundreds of streams each object on an event's path is a cache miss, so the connection lies in here.
+	conn Conn
 
-	// The callbacks are made once, and take their arguments here, so that a call allocates nothing.
-	pumpFunc, readFunc, quietFunc, writeFunc func(fd uintptr) bool
-	wakeFunc                                 func()
-	sink                                     Sink
-	in, out                                  []byte
-	readN, wroteN                            int
-	readErr, writeErr                        error
+	// using keeps the descriptor open during a call that goes around the runtime.
+	using  sync.Mutex
+	fd     uintptr
+	closed bool
 
 	stamped bool
+	unsure  bool // a short read has not shown the socket to be empty
+	hungUp  atomic.Bool
+	sink    Sink
+	readN   int
+	readErr error
 	clock   clock
+	pace    pace
+	cuts    []int // the sizes of the next reads, while catching up
 
-	hungUp atomic.Bool
-	mu     sync.Mutex
-	left   func()
+	raw syscall.RawConn
+	id  int32
+	// The callbacks are made once, so that a call allocates nothing.
+	pumpFunc, readFunc func(fd uintptr) bool
+	wakeFunc           func()
+	in                 []byte
+
+	mu   sync.Mutex
+	left func()
 }
 
-func (s *fastSystem) drive(c *Conn, stamped bool) driver {
-	sc, ok := c.Conn.(syscall.Conn)
+func (s *fastSystem) drive(system *System, c net.Conn, stamped bool) *Conn {
+	sc, ok := c.(syscall.Conn)
 	if s == nil || !ok {
 		return nil
 	}
@@ -49,33 +58,58 @@ func (s *fastSystem) drive(c *Conn, stamped bool) driver {
 	if err != nil {
 		return nil
 	}
-	d := &fast{conn: c, raw: raw}
-	d.pumpFunc, d.readFunc, d.quietFunc, d.writeFunc, d.wakeFunc = d.pumpFD, d.readFD, d.quietFD, d.writeFD, c.Wake
-	_, tcp := c.Conn.(*net.TCPConn)
+	d := &fast{conn: Conn{Conn: c, system: system}, raw: raw}
+	d.conn.driver = d
+	d.pumpFunc, d.readFunc, d.wakeFunc = d.pumpFD, d.readFD, d.conn.Wake
+	_, tcp := c.(*net.TCPConn)
 	added := false
 	err = raw.Control(func(fd uintptr) {
-		if added = s.add(int(fd), d); stamped && tcp {
+		if d.fd, added = fd, s.add(int(fd), d); stamped && tcp {
 			d.stamped = unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_TIMESTAMPNS, 1) == nil
 			d.clock.start(time.Now())
+			d.pace.last = d.clock.origin.UnixNano()
 		}
 	})
 	if err != nil || !added {
 		return nil
 	}
-	return d
+	return &d.conn
 }
 
-func (d *fast) release() { d.conn.system.fast.remove(d) }
+func (d *fast) release() {
+	d.using.Lock()
+	d.closed = true
+	d.using.Unlock()
+	d.conn.system.fast.remove(d)
+}
 
-// receive reads once. It returns false if there is nothing yet.
-func (d *fast) receive(fd uintptr, p []byte) (ready bool) {
+// recvmsg returns the receive timestamp of the last byte too, or 0.
+func recvmsg(fd uintptr, p []byte, flags uintptr) (n int, nanos int64, errno syscall.Errno) {
 	var control struct {
 		unix.Cmsghdr
 		time unix.Timespec
 	}
 	iov := unix.Iovec{Base: unsafe.SliceData(p), Len: uint64(len(p))}
 	msg := unix.Msghdr{Iov: &iov, Iovlen: 1, Control: (*byte)(unsafe.Pointer(&control)), Controllen: uint64(unsafe.Sizeof(control))}
-	n, _, errno := unix.RawSyscall(unix.SYS_RECVMSG, fd, uintptr(unsafe.Pointer(&msg)), 0)
+	r, _, errno := syscall.RawSyscall(unix.SYS_RECVMSG, fd, uintptr(unsafe.Pointer(&msg)), flags)
+	if control.Level == unix.SOL_SOCKET && control.Type == unix.SCM_TIMESTAMPNS {
+		nanos = control.time.Nano()
+	}
+	return int(r), nanos, errno
+}
+
+// receive reads once. It returns false if there is nothing yet.
+func (d *fast) receive(fd uintptr, p []byte) (ready bool) {
+	var now time.Time
+	if d.unsure = false; d.stamped {
+		if now = time.Now(); len(d.cuts) == 0 && d.pace.late(now.UnixNano()) {
+			d.planCatchUp(fd)
+		}
+	}
+	if len(d.cuts) > 0 {
+		p = p[:min(len(p), d.cuts[0])]
+	}
+	n, nanos, errno := recvmsg(fd, p, 0)
 	d.readN, d.readErr = 0, nil
 	switch {
 	case errno == unix.EAGAIN:
@@ -84,12 +118,40 @@ func (d *fast) receive(fd uintptr, p []byte) (ready bool) {
 		d.readErr = os.NewSyscallError("read", errno)
 	case n == 0:
 		d.readErr = io.EOF
-	case control.Level == unix.SOL_SOCKET && control.Type == unix.SCM_TIMESTAMPNS:
-		d.readN, d.conn.stamp = int(n), d.clock.stamp(control.time.Nano())
+	case nanos != 0:
+		d.pace.arrived(nanos)
+		d.readN, d.conn.stamp = n, d.clock.stamp(now, nanos)
 	default:
-		d.readN, d.conn.stamp = int(n), Stamp{At: time.Now()}
+		d.readN, d.conn.stamp = n, Stamp{At: time.Now()}
+	}
+	if len(d.cuts) > 0 {
+		if d.cuts[0] -= d.readN; d.cuts[0] == 0 {
+			d.cuts = d.cuts[1:]
+		}
+		// The last cut is followed by a read of whatever has come since, which may find nothing.
+		d.conn.stamp.More, d.unsure = len(d.cuts) > 0, true
 	}
 	return true
+}
+
+// planCatchUp looks at what waits. If that came at different times, it is to be read an event at a time,
+// since a read gets only the timestamp of its last packet. Packets that the kernel has merged stay merged.
+func (d *fast) planCatchUp(fd uintptr) {
+	buffers := &d.conn.system.buffers
+	buf, _ := buffers.Get().(*[bufferSize]byte)
+	defer buffers.Put(buf)
+	n, last, errno := recvmsg(fd, buf[:], unix.MSG_PEEK)
+	if errno != 0 || n == 0 || n == bufferSize {
+		return
+	}
+	if eventLength(buf[:n]) == n {
+		return
+	}
+	if _, first, _ := recvmsg(fd, buf[:1], unix.MSG_PEEK); time.Duration(last-first) > sameTime {
+		for rest := buf[:n]; len(rest) > 0; rest = rest[d.cuts[len(d.cuts)-1]:] {
+			d.cuts = append(d.cuts, eventLength(rest))
+		}
+	}
 }
 
 func (d *fast) pump(sink Sink) error {
@@ -110,7 +172,7 @@ func (d *fast) pumpFD(fd uintptr) (done bool) {
 	buf, _ := buffers.Get().(*[bufferSize]byte)
 	for again := true; again && d.receive(fd, buf[:]); {
 		done = d.readErr != nil || !d.sink.Received(buf[:d.readN], d.conn.stamp)
-		again = !done && (d.readN == bufferSize || d.hungUp.Load())
+		again = !done && (d.readN == bufferSize || d.unsure || d.hungUp.Load())
 	}
 	buffers.Put(buf)
 	return done
@@ -131,34 +193,31 @@ func (d *fast) read(p []byte) (int, error) {
 func (d *fast) readFD(fd uintptr) bool { return d.receive(fd, d.in) }
 
 func (d *fast) quiet() bool {
-	return !d.hungUp.Load() && d.raw.Read(d.quietFunc) == nil && d.readN == 0 && d.readErr == nil
-}
-
-func (d *fast) quietFD(fd uintptr) bool {
+	d.using.Lock()
+	defer d.using.Unlock()
+	if d.closed {
+		return false
+	}
+	d.pace = pace{last: time.Now().UnixNano()} // the next response has its own
 	var one [1]byte
-	d.receive(fd, one[:])
-	return true
+	_, _, errno := recvmsg(d.fd, one[:], 0)
+	return errno == unix.EAGAIN
 }
 
 func (d *fast) tryWrite(p []byte) (int, error) {
-	d.out = p
-	err := d.raw.Write(d.writeFunc)
-	if d.out = nil; err != nil {
-		return 0, err
+	d.using.Lock()
+	defer d.using.Unlock()
+	if d.closed {
+		return 0, net.ErrClosed
 	}
-	return d.wroteN, d.writeErr
-}
-
-func (d *fast) writeFD(fd uintptr) bool {
-	n, _, errno := unix.RawSyscall6(unix.SYS_SENDTO, fd,
-		uintptr(unsafe.Pointer(unsafe.SliceData(d.out))), uintptr(len(d.out)), unix.MSG_NOSIGNAL, 0, 0)
-	d.wroteN, d.writeErr = 0, nil
-	if errno == 0 {
-		d.wroteN = int(n)
-	} else if errno != unix.EAGAIN {
-		d.writeErr = os.NewSyscallError("write", errno)
+	n, _, errno := syscall.RawSyscall6(unix.SYS_SENDTO, d.fd, uintptr(unsafe.Pointer(unsafe.SliceData(p))), uintptr(len(p)), unix.MSG_NOSIGNAL, 0, 0)
+	switch errno {
+	case 0:
+		return int(n), nil
+	case unix.EAGAIN:
+		return 0, nil
 	}
-	return true
+	return 0, os.NewSyscallError("write", errno)
 }
 
 func (d *fast) watch(left func()) {

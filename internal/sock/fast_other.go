@@ -2,11 +2,13 @@
 
 package sock
 
+import "net"
+
 // fastSystem has nothing to offer here.
 type fastSystem struct{}
 
 func newFastSystem() *fastSystem { return nil }
 
-func (*fastSystem) drive(*Conn, bool) driver { return nil }
+func (*fastSystem) drive(*System, net.Conn, bool) *Conn { return nil }
 
 func (*fastSystem) close() {}

@@ -26,9 +26,9 @@ type Outbox struct {
 	err     error
 }
 
-// NewOutbox keeps up to limit bytes for c, and takes them from a budget that is shared with others.
-func NewOutbox(c *Conn, limit int, shared *semaphore.Weighted) *Outbox {
-	return &Outbox{Conn: c, limit: limit, shared: shared}
+// Init has o keep up to limit bytes for c, taken from a budget that is shared with others.
+func (o *Outbox) Init(c *Conn, limit int, shared *semaphore.Weighted) {
+	o.Conn, o.limit, o.shared = c, limit, shared
 }
 
 // Keep turns the keeping of writes on or off, and starts Stalled from zero.

@@ -1,0 +1,45 @@
+package sock
+
+import (
+	"bytes"
+	"encoding/binary"
+	"time"
+)
+
+// sameTime is how close together packets are not worth telling apart.
+const sameTime = 200 * time.Microsecond
+
+// pace tells when a reader may be late enough for two events to be waiting. Its times are the kernel's.
+type pace struct {
+	last int64    // when bytes last came
+	gaps [2]int64 // before that. One stall must not make us careless.
+}
+
+func (p *pace) arrived(nanos int64) {
+	if gap := nanos - p.last; gap > int64(sameTime) {
+		p.gaps = [2]int64{gap, p.gaps[0]}
+	}
+	p.last = nanos
+}
+
+func (p *pace) late(now int64) bool {
+	return now-p.last > max(int64(time.Millisecond), min(p.gaps[0], p.gaps[1])*3/2)
+}
+
+// eventLength guesses where the first packet of p could have ended: after a TLS record, or after a line and
+// the line ends that follow it. A wrong guess costs only a read.
+func eventLength(p []byte) int {
+	const applicationData, recordHeader, chunkSizeLine = 0x17, 5, 8
+	if len(p) > recordHeader && p[0] == applicationData && p[1] == 3 {
+		return min(recordHeader+int(binary.BigEndian.Uint16(p[3:])), len(p))
+	}
+	n := min(chunkSizeLine, len(p))
+	i := bytes.IndexByte(p[n:], '\n')
+	if i < 0 {
+		return len(p)
+	}
+	for n += i; n < len(p) && (p[n] == '\n' || p[n] == '\r'); {
+		n++
+	}
+	return n
+}
