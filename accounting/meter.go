@@ -202,8 +202,11 @@ func (m *Meter) Progress() (begun bool, tokens int) { return m.begun, m.counted 
 
 // Finished reports whether the answer is complete: only usage and the protocol's ending can still follow.
 func (m *Meter) Finished() bool {
-	return m.done || len(m.choices) > 0 && m.finished == len(m.choices)
+	return m.done || m.seenFinished() && m.finished >= m.Options.ChoicesPerPrompt
 }
+
+// seenFinished is enough where the body has ended by itself, since some engines ignore n.
+func (m *Meter) seenFinished() bool { return len(m.choices) > 0 && m.finished == len(m.choices) }
 
 // Finish writes the outcome, counts, times, audit and their notes into r. Call it once.
 //
@@ -241,7 +244,7 @@ func (m *Meter) outcome(stopped string) string {
 		return stopped
 	case m.failed:
 		return StreamError
-	case m.done, m.Finished() && (stopped == "" || stopped == Cancelled):
+	case m.done, stopped == "" && m.seenFinished(), stopped == Cancelled && m.Finished():
 		return OK
 	case stopped != "":
 		return stopped

@@ -12,6 +12,9 @@ import (
 // maxUnreadBody is the largest body that is held for a route that is not measured, so that it can be sent again.
 const maxUnreadBody = 64 << 10
 
+// firstStep is how much of a large body must come before room is made for all of it.
+const firstStep = 128 << 10
+
 // bodyStore lends the buffers that hold request bodies, within a budget. They are reused, because a new
 // megabyte costs more in page faults than relaying it does.
 type bodyStore struct {
@@ -75,12 +78,15 @@ func (x *exchange) holdBody() error {
 	}
 	for b := &x.body; !x.incoming.Ended(); {
 		if len(b.data) == cap(b.data) {
-			// Big steps leave little behind, and the pages that are not used cost nothing.
-			size := length
-			if length == http1.Chunked {
-				size = int64(min(max(8*len(b.data), 16<<10), limit))
+			// A stated length is believed once some of the body has come, so that a stalled upload holds little of
+			// the budget. Without one, big steps leave little behind, and pages that are not used cost nothing.
+			size := min(max(8*len(b.data), 16<<10), limit)
+			if length != http1.Chunked && len(b.data) > 0 {
+				size = int(min(length, int64(limit)))
+			} else if length != http1.Chunked {
+				size = int(min(length, firstStep))
 			}
-			if size > int64(limit) || int(size) == len(b.data) || !x.proxy.bodies.grow(b, int(size)) {
+			if length > int64(limit) || size == len(b.data) || !x.proxy.bodies.grow(b, size) {
 				return nil
 			}
 		}

@@ -189,6 +189,7 @@ func (c *client) cutOff() {
 	defer c.mu.Unlock()
 	if c.onCut != nil {
 		c.onCut()
+		c.out.Reset() // an HTTP/1.0 client would take a close for the body's end
 	}
 	_ = c.out.Close()
 }

@@ -345,7 +345,7 @@ func TestShutdown(t *testing.T) {
 		})
 		finishing := r.open(posting(plain))
 		finishing.skip("\n\n")
-		hanging := r.open(posting(plain))
+		hanging := r.open(strings.Replace(posting(plain), "HTTP/1.1", "HTTP/1.0", 1))
 		hanging.skip("\n\n")
 
 		ctx, giveUp := context.WithCancel(t.Context())
@@ -361,7 +361,39 @@ func TestShutdown(t *testing.T) {
 		same(t, "error", await(t, done), context.Canceled)
 		same(t, "records", len(r.records), 1)
 		r.expect("outcome=truncated +shutdown")
-		_, err := hanging.until("0\r\n\r\n")
+		_, err := io.ReadAll(hanging.Reader)
 		same(t, "cut", err != nil, true)
 	})
+}
+
+// A reset that follows a pause is first seen by the peek of a late reader.
+func TestResetOfAnUnframedBodyIsNoCleanEnd(t *testing.T) {
+	eachMode(t, func(t *testing.T, m mode) {
+		r := start(t, m, Config{}, func(e *call) {
+			e.text()
+			e.raw("HTTP/1.0 200 OK\r\n" + sse + "\r\n\r\n" + Of(T("a")).String())
+			time.Sleep(50 * time.Millisecond)
+			reset(e.Conn)
+		})
+		same(t, "cut", r.post(chat, plain).err != nil, true)
+	})
+}
+
+func TestSlowClientIsNotTheEnginesSilence(t *testing.T) {
+	eachMode(t, func(t *testing.T, m mode) {
+		t.Parallel()
+		body := strings.Repeat("x", 16<<20)
+		r := start(t, m, Config{SilenceTimeout: time.Second}, func(e *call) { e.reply(200, body) })
+		w := r.open("GET /file HTTP/1.1\nHost: HOST\n\n")
+		time.Sleep(1500 * time.Millisecond)
+		same(t, "length", len(w.answer().text), len(body))
+	})
+}
+
+func TestClientLeavesBeforeItsSecondChoice(t *testing.T) {
+	r := start(t, reverse, Config{}, func(e *call) { e.head(sse); e.send(T("a"), Fin); e.closed() })
+	w := r.open(posting(With(plain, `"n":2`)))
+	w.skip(`"stop"`)
+	_ = w.Close()
+	r.expect("outcome=cancelled")
 }

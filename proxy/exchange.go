@@ -34,6 +34,7 @@ const (
 	broken           // the connection failed, or the response broke HTTP
 	refused          // the engine refused what we added
 	switched         // to another protocol
+	malformed        // the request's body
 	clientLeft
 	timedOut
 	shutDown
@@ -97,7 +98,7 @@ func (x *exchange) run(c *client, u *upstream, req request, api sseparse.API) (r
 	x.measure.start(x, err == nil)
 	switch {
 	case errors.Is(err, http1.ErrChunk):
-		x.end, r = broken, refuse(http.StatusBadRequest, err.Error())
+		x.end = malformed
 	case err != nil:
 		x.end = max(clientLeft, ending(x.interrupted.Load()))
 	default:
@@ -105,8 +106,8 @@ func (x *exchange) run(c *client, u *upstream, req request, api sseparse.API) (r
 			x.bodyEnded()
 		}
 		x.attempts()
-		r = x.failure()
 	}
+	r = x.failure()
 	x.proxy.bodies.release(&x.body)
 	x.measure.finish(x.outcome(r), r)
 
@@ -266,8 +267,7 @@ func (x *exchange) timeout() time.Time {
 	case !x.answered && cfg.HeadersTimeout > 0:
 		return x.zero.Add(cfg.HeadersTimeout)
 	case x.answered && cfg.SilenceTimeout > 0:
-		// Time spent waiting for the client is not the engine's silence.
-		return x.lastRead.Add(cfg.SilenceTimeout + x.client.out.Stalled() - x.stalled)
+		return x.silentSince.Add(cfg.SilenceTimeout)
 	}
 	return time.Time{}
 }
@@ -294,6 +294,9 @@ func (x *exchange) attend(now time.Time) bool {
 func (x *exchange) failure() *refusal {
 	if x.answered || x.end == clientLeft || x.end == shutDown {
 		return nil
+	}
+	if x.end == malformed {
+		return &refusal{http.StatusBadRequest, http1.ErrChunk.Error(), x.api}
 	}
 	name := x.upstream.Name
 	r := &refusal{status: http.StatusBadGateway, api: x.api}

@@ -129,6 +129,11 @@ func TestBadRequests(t *testing.T) {
 	})
 }
 
+func TestMalformedChunkInAnUpload(t *testing.T) {
+	r := start(t, reverse, Config{}, func(e *call) { e.closed() })
+	same(t, "status", r.open("PUT /x HTTP/1.1\nHost: HOST\nTransfer-Encoding: chunked\n\n1\na\nzz\n").answer().StatusCode, 400)
+}
+
 func TestBadResponses(t *testing.T) {
 	for _, response := range []string{
 		"", "SECRET\r\n\r\n", "HTTP/1.1 99 X\r\n\r\n", "HTTP/1.1 200 OK\r\nSECRET\r\n\r\n", "HTTP/1.1 200 OK\r\nX: a",

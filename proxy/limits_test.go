@@ -62,6 +62,14 @@ func TestPromptIsLetGoOnceTheResponseStarts(t *testing.T) {
 	r.open(posting(body)).skip("\r\n\r\n")
 }
 
+func TestStalledUploadsHoldLittle(t *testing.T) {
+	r := start(t, reverse, Config{Limits: Limits{Bodies: 64 << 20}}, func(e *call) { e.stream(Fin) })
+	r.open(fmt.Sprintf("POST %s HTTP/1.1\nHost: HOST\nContent-Length: %d\n\n", chat, 64<<20))
+	time.Sleep(50 * time.Millisecond)
+	r.post(chat, plain)
+	r.expect("forced=tokens")
+}
+
 func TestLargeEvents(t *testing.T) {
 	big := T(strings.Repeat("x", 5<<20))
 	for limit, want := range map[int]string{0: "-event_too_large", 1 << 20: "+event_too_large"} {

@@ -101,7 +101,8 @@ func (m *measurement) beginBody(h *http1.Response, length int64, shown profile.P
 		return false, false
 	}
 	r.Status, r.HeadersMs = h.Status, ms(m.at)
-	if shown.Name == "" && m.x.proxy.engine.Name == "" {
+	// Other APIs quote a tool's parameters as JSON, and those could pass for an engine's own members.
+	if api := m.request.API; shown.Name == "" && m.x.proxy.engine.Name == "" && (api == sseparse.Chat || api == sseparse.Completions) {
 		m.telling = tellingEvents
 	}
 	m.believe(cmp.Or(m.x.proxy.engine, shown, m.profile))

@@ -12,6 +12,7 @@ import (
 	"github.com/tokwire/tokwire/internal/http1"
 	"github.com/tokwire/tokwire/internal/note"
 	"github.com/tokwire/tokwire/internal/profile"
+	"github.com/tokwire/tokwire/sseparse"
 )
 
 // slowAfter is how long a client may hold up our reads before the timings are no longer the engine's.
@@ -88,6 +89,9 @@ func (m *measurement) readBody() {
 
 func (m *measurement) setLevel(level profile.Level) {
 	m.level, m.added = level, m.profile.Additions(&m.request, level)
+	if x := m.x; m.added == profile.Timings && x.api == sseparse.Completions && !strings.Contains(x.upstream.Prefix(x.req.target)+x.req.target, "/v1/") {
+		m.added = 0 // llama-server answers in its native form, which has counts and would echo the addition
+	}
 	m.record.Forced = m.added.Level().String()
 }
 

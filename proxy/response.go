@@ -21,12 +21,12 @@ const (
 
 // response is the state of one attempt's response.
 type response struct {
-	end      ending
-	err      error
-	heard    bool // any byte has come
-	lastRead time.Time
-	stalled  time.Duration // how long the client had held us up by then
-	gathered *scratch      // for the client, between reads that follow each other at once
+	end         ending
+	err         error
+	heard       bool // any byte has come
+	lastRead    time.Time
+	silentSince time.Time // when we last began to wait for the engine, if that has a limit
+	gathered    *scratch  // for the client, between reads that follow each other at once
 
 	headEnd http1.HeadEnd
 	partial []byte // a head that is not whole yet, or what followed a 101
@@ -75,9 +75,6 @@ func (x *exchange) Received(p []byte, at sock.Stamp) (more bool) {
 	if x.heard = true; at.At.After(x.lastRead) {
 		x.lastRead = at.At
 	}
-	if x.proxy.cfg.SilenceTimeout > 0 {
-		x.stalled = x.client.out.Stalled()
-	}
 	x.measure.beginRead(x.lastRead.Sub(x.zero), at)
 	if x.gathered == nil {
 		x.gathered = x.proxy.scratch()
@@ -102,7 +99,9 @@ func (x *exchange) Received(p []byte, at sock.Stamp) (more bool) {
 func (x *exchange) flush() {
 	x.write(x.gathered)
 	x.proxy.recycle(x.gathered)
-	x.gathered = nil
+	if x.gathered = nil; x.proxy.cfg.SilenceTimeout > 0 {
+		x.silentSince = time.Now() // waiting for the client was not the engine's silence
+	}
 }
 
 func (x *exchange) take(s *scratch, p []byte) {

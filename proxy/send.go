@@ -78,7 +78,10 @@ func (x *exchange) streamBody(e *engineConn, s *scratch, chunked bool) error {
 	buf := make([]byte, 64<<10)
 	for !x.incoming.Ended() {
 		n, err := x.client.readBody(&x.incoming, buf)
-		if err != nil {
+		if errors.Is(err, http1.ErrChunk) {
+			x.interrupt(malformed)
+			return err
+		} else if err != nil {
 			x.interrupt(clientLeft)
 			return err
 		}

@@ -109,6 +109,8 @@ func TestStreams(t *testing.T) {
 			100, Raw(`{"message":{"content":"a"},"done":false}`+"\n"), 110, Raw(`{"message":{"con`), 120, Raw(`tent":"b"},"done":false}`+"\n"),
 			Raw(`{"done":true,"prompt_eval_count":7,"eval_count":2,"eval_duration":40000000}`+"\n")),
 			want: "engine=ollama stream=true ttft_ms=100 prompt_tokens=7 output_tokens=2 claimed.decode_ms=40 outcome=ok"},
+		{name: "a tool's parameter names no engine", path: "/v1/responses",
+			sends: Of(`{"type":"response.completed","response":{"tools":[{"arrival_time":{}}]}}`), want: "engine=generic"},
 		{name: "one token", request: asking, sends: Of(100, T("a"), Fin, With(U(7, 1), `"timings":{"predicted_n":1,"predicted_ms":0.001}`), Done),
 			want: "ttft_ms=100 output_tokens=1 decode_tps= verdict=unchecked +single_arrival"},
 		{name: "one write", request: asking, sends: Of(Paced(100, 0, 50, func(int) string { return T("a") }), Fin, U(7, 50), Done),

@@ -117,7 +117,9 @@ func (d *Decoder) decode(e *Event) {
 		s.i = len(byteOrderMark)
 	}
 	failed := false
-	if d.framing == SSE {
+	if d.plain {
+		s.i = len("data:")
+	} else if d.framing == SSE {
 		s.b, s.i, failed = sseData(e.Raw, s.i)
 	}
 	switch first := s.peek(); {
@@ -142,8 +144,16 @@ func (d *Decoder) decode(e *Event) {
 
 func (d *Decoder) object(s *scanner, e *Event) {
 	switch d.api {
-	case Chat, Completions, Embeddings:
+	case Chat, Embeddings:
 		decodeOpenAI(s, e)
+	case Completions:
+		// Without /v1, llama-server gives this route its native form.
+		start := *s
+		if decodeOpenAI(s, e); len(e.Choices) == 0 && slices.ContainsFunc(e.Members, isLlamaStop) {
+			*s = start
+			e.reset(e.Raw, Data)
+			decodeLlama(s, e)
+		}
 	case Responses:
 		d.decodeResponses(s, e)
 	case Messages:

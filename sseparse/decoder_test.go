@@ -117,6 +117,8 @@ func TestEvents(t *testing.T) {
 		{sseparse.Chat, `{"choices":[{"finish_reason":"stop"}],"x_groq":{"usage":{"prompt_tokens":9,"completion_tokens":2}}}`, "stop prompt=9 output=2"},
 		{sseparse.Chat, `{"choices":[],"usage":{"completion_tokens":5},"metrics":{"queue_time_ms":1,"time_to_first_token_ms":2,"generation_time_ms":80,"mean_itl_ms":20,"tokens_per_second":7}}`,
 			"output=5 queue_ms=1 prompt_ms=2 decode_ms=80 tps=50 usage-only"},
+		{sseparse.Chat, `{"choices":[{"delta":{"content":"\u123\\"}}]}`, "size=4"},
+		{sseparse.Completions, `{"content":"ab","stop":true,"stop_type":"limit","tokens_predicted":8}`, "size=2 length output=8"},
 		{sseparse.Responses, `{"type":"response.reasoning_summary_text.delta","delta":"ab"}`, "size=2 reasoning unseen"},
 		{sseparse.Responses, `{"type":"response.incomplete","response":{"status":"incomplete","incomplete_details":{"reason":"max_output_tokens"}}}`, "length done"},
 		{sseparse.Responses, `{"type":"response.failed","response":{"error":{"code":"x"}}}`, "done error"},

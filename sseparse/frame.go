@@ -17,6 +17,7 @@ type framer struct {
 	held  []byte // the start of an event that an earlier read began
 	ended bool
 
+	plain    bool // the last event was one line of data in one read, as nearly all are
 	oversize bool // inside an event that is over the limit
 	inEvent  bool
 	inLine   bool
@@ -31,6 +32,12 @@ func (f *framer) next() (raw []byte, kind Kind, ok bool) {
 			f.held = nil
 		}
 		return nil, 0, false
+	}
+	if f.plain = f.framing == SSE && !f.inEvent && !f.afterCR && bytes.HasPrefix(f.input, []byte("data:")); f.plain {
+		n := lineLength(f.input) + len("\n\n")
+		if f.plain = n <= min(len(f.input), f.limit) && f.input[n-2] == '\n' && f.input[n-1] == '\n'; f.plain {
+			return f.take(n), Data, true
+		}
 	}
 	if f.afterCR && !f.inEvent && len(f.input) > 0 {
 		if f.afterCR = false; f.input[0] == '\n' {

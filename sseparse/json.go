@@ -2,8 +2,10 @@ package sseparse
 
 import (
 	"bytes"
+	"encoding/binary"
 	"encoding/json"
 	"math"
+	"math/bits"
 	"strconv"
 )
 
@@ -105,24 +107,32 @@ func (s *scanner) name() []byte {
 		s.fail()
 		return nil
 	}
-	// Names are short, so a plain loop beats a search.
-	b, start := s.b, s.i+1
-	end := start
-	for end < len(b) && b[end] != '"' && b[end] != '\\' {
-		end++
+	start := s.i + 1
+	if end := plainEnd(s.b, start); end+1 < len(s.b) && s.b[end] == '"' && s.b[end+1] == ':' {
+		s.i = end + 2
+		return s.b[start:end]
 	}
-	name := b[start:end]
-	if end < len(b) && b[end] == '"' {
-		s.i = end + 1
-	} else {
-		name = s.text()
-	}
+	name := s.text()
 	if s.peek() != ':' {
 		s.fail()
 		return nil
 	}
 	s.i++
 	return name
+}
+
+// plainEnd returns the place of the first quote or backslash from i on, if that is near. Most strings in an event
+// are short, and for those eight bytes at a time beats both a loop and a call.
+func plainEnd(b []byte, i int) int {
+	const ones, highs, near = 0x0101010101010101, 0x8080808080808080, 64
+	for limit := min(len(b)-8, i+near); i <= limit; i += 8 {
+		word := binary.LittleEndian.Uint64(b[i:])
+		quotes, slashes := word^ones*'"', word^ones*'\\'
+		if found := ((quotes-ones)&^quotes | (slashes-ones)&^slashes) & highs; found != 0 {
+			return i + bits.TrailingZeros64(found)/8
+		}
+	}
+	return i
 }
 
 // member reads a name, and stops at its value.
@@ -142,7 +152,12 @@ func (s *scanner) quoted() []byte {
 		return nil
 	}
 	b, start := s.b, s.i+1
-	for from := start; ; {
+	from := plainEnd(b, start)
+	if from < len(b) && b[from] == '"' {
+		s.i = from + 1
+		return b[start:from]
+	}
+	for {
 		n := bytes.IndexByte(b[from:], '"')
 		if n < 0 {
 			s.fail()
@@ -176,9 +191,15 @@ func (s *scanner) text() []byte {
 
 // size reads a string and returns its unescaped length in bytes.
 func (s *scanner) size() int {
+	if start := s.i + 1; start < len(s.b) && s.b[s.i] == '"' {
+		if end := plainEnd(s.b, start); end < len(s.b) && s.b[end] == '"' {
+			s.i = end + 1
+			return end - start
+		}
+	}
 	raw := s.quoted()
 	size := len(raw)
-	for i := bytes.IndexByte(raw, '\\'); i >= 0; i = bytes.IndexByte(raw, '\\') {
+	for i := bytes.IndexByte(raw, '\\'); i >= 0 && i+1 < len(raw); i = bytes.IndexByte(raw, '\\') {
 		width, decoded := 2, 1
 		if raw[i+1] == 'u' && i+6 <= len(raw) {
 			width = 6
@@ -249,6 +270,9 @@ func (s *scanner) filled() bool {
 
 func (s *scanner) numeral() []byte {
 	start := s.i
+	if _, ok := s.integer(); ok {
+		return s.b[start:s.i]
+	}
 	s.accept('-', '-')
 	if !s.accept('0', '0') {
 		s.digits()
@@ -294,16 +318,24 @@ func (s *scanner) number() Maybe[float64] {
 	return some(v)
 }
 
-func (s *scanner) count() Maybe[int] {
-	// Nearly every count is a few plain digits.
-	s.peek()
-	n, end := 0, s.i
-	for ; end < len(s.b) && end-s.i < 9 && s.b[end]-'0' <= 9; end++ {
-		n = n*10 + int(s.b[end]-'0')
+// integer reads a few plain digits that end a member, which nearly every number is.
+func (s *scanner) integer() (n int64, ok bool) {
+	b, end := s.b, s.i
+	for ; end < len(b) && end-s.i < 18 && b[end]-'0' <= 9; end++ {
+		n = n*10 + int64(b[end]-'0')
 	}
-	if end > s.i && end < len(s.b) && (s.b[end] == ',' || s.b[end] == '}') && (s.b[s.i] != '0' || end == s.i+1) {
+	if ok = end > s.i && end < len(b) && (b[end] == ',' || b[end] == '}') && (b[s.i] != '0' || end == s.i+1); ok {
 		s.i = end
-		return some(n)
+	}
+	return n, ok
+}
+
+func (s *scanner) count() Maybe[int] {
+	s.peek()
+	if n, ok := s.integer(); ok && n <= maxCount {
+		return some(int(n))
+	} else if ok {
+		return Maybe[int]{}
 	}
 	if v := s.number(); v.OK && v.V <= maxCount {
 		return some(int(v.V))

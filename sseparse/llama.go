@@ -47,3 +47,5 @@ func decodeLlama(s *scanner, e *Event) {
 	e.Usage = e.Usage.or(timed)
 	e.Choices = append(e.Choices, c)
 }
+
+func isLlamaStop(m Member) bool { return string(m.Name) == "stop" }

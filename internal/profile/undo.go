@@ -82,7 +82,7 @@ func (u *Undo) Apply(dst []byte, e *sseparse.Event) []byte {
 	cut := u.cut(e, finish)
 	start := len(dst)
 	dst = append(append(append(dst, e.Raw[:cut.start]...), cut.text...), e.Raw[cut.end:]...)
-	if finish && u.extra&Final != 0 {
+	if finish && u.extra&Final != 0 && len(e.Members) > 0 {
 		return u.await(dst, start, e, cut)
 	}
 	return dst
@@ -167,8 +167,8 @@ func (u *Undo) await(dst []byte, start int, e *sseparse.Event, cut edit) []byte 
 	if u.profile.has(movesTimings) && lastMember(e, "timings") < 0 {
 		u.heldEnd = place(&e.Members[len(e.Members)-1])
 	}
-	if u.profile.has(movesFingerprint) && lastMember(e, "system_fingerprint") < 0 {
-		u.heldMid = place(&e.Members[lastMember(e, "choices")])
+	if i := lastMember(e, "choices"); i >= 0 && u.profile.has(movesFingerprint) && lastMember(e, "system_fingerprint") < 0 {
+		u.heldMid = place(&e.Members[i])
 	}
 	if u.heldEnd == 0 && u.heldMid == 0 {
 		return dst

@@ -100,17 +100,25 @@ func recvmsg(fd uintptr, p []byte, flags uintptr) (n int, nanos int64, errno sys
 
 // receive reads once. It returns false if there is nothing yet.
 func (d *fast) receive(fd uintptr, p []byte) (ready bool) {
-	var now time.Time
-	if d.unsure = false; d.stamped {
+	var (
+		now   time.Time
+		n     int
+		nanos int64
+		errno syscall.Errno
+	)
+	if d.stamped {
 		if now = time.Now(); len(d.cuts) == 0 && d.pace.late(now.UnixNano()) {
-			d.planCatchUp(fd)
+			// A peek takes the socket's error, and a read after it would find a clean end.
+			errno = d.planCatchUp(fd)
 		}
 	}
 	if len(d.cuts) > 0 {
 		p = p[:min(len(p), d.cuts[0])]
 	}
-	n, nanos, errno := recvmsg(fd, p, 0)
-	d.readN, d.readErr = 0, nil
+	if errno == 0 {
+		n, nanos, errno = recvmsg(fd, p, 0)
+	}
+	d.readN, d.readErr, d.unsure = 0, nil, false
 	switch {
 	case errno == unix.EAGAIN:
 		return false
@@ -136,22 +144,20 @@ func (d *fast) receive(fd uintptr, p []byte) (ready bool) {
 
 // planCatchUp looks at what waits. If that came at different times, it is to be read an event at a time,
 // since a read gets only the timestamp of its last packet. Packets that the kernel has merged stay merged.
-func (d *fast) planCatchUp(fd uintptr) {
+func (d *fast) planCatchUp(fd uintptr) syscall.Errno {
 	buffers := &d.conn.system.buffers
 	buf, _ := buffers.Get().(*[bufferSize]byte)
 	defer buffers.Put(buf)
 	n, last, errno := recvmsg(fd, buf[:], unix.MSG_PEEK)
-	if errno != 0 || n == 0 || n == bufferSize {
-		return
-	}
-	if eventLength(buf[:n]) == n {
-		return
+	if errno != 0 || n == bufferSize || eventLength(buf[:n]) == n {
+		return errno
 	}
 	if _, first, _ := recvmsg(fd, buf[:1], unix.MSG_PEEK); time.Duration(last-first) > sameTime {
 		for rest := buf[:n]; len(rest) > 0; rest = rest[d.cuts[len(d.cuts)-1]:] {
 			d.cuts = append(d.cuts, eventLength(rest))
 		}
 	}
+	return 0
 }
 
 func (d *fast) pump(sink Sink) error {
