@@ -23,9 +23,11 @@ type choice struct {
 	finish  string
 	figures figures
 
-	pending  []output // the output events since the last count
+	pending  []output  // the output events since the last count
+	latest   [1]output // where pending starts out: with a running count it holds no more
 	arrivals []arrival
-	burstAt  time.Duration // when the last arrival began
+	// The times of the last arrival's first and last tokens, and of the arrival before. Reading the list is a cache miss.
+	burstAt, lastAt, beforeAt time.Duration
 
 	firstOutput sseparse.Maybe[time.Duration]
 	first       arrival // the first token's event, before any merging
@@ -51,6 +53,9 @@ type output struct {
 
 func (c *choice) reset(index int) {
 	*c = choice{index: index, pending: emptied(c.pending), arrivals: emptied(c.arrivals)}
+	if cap(c.pending) <= 1 {
+		c.pending = c.latest[:0]
+	}
 }
 
 func emptied[T any](list []T) []T {
@@ -216,19 +221,19 @@ func (c *choice) arrive(at time.Duration, tokens, room int) {
 	if c.first.tokens == 0 || at == c.first.at {
 		c.first = arrival{at, c.first.tokens + tokens}
 	}
-	n := len(c.arrivals)
-	if n > 0 && at-c.burstAt < burst {
-		c.arrivals[n-1] = arrival{max(at, c.arrivals[n-1].at), c.arrivals[n-1].tokens + tokens}
+	if n := len(c.arrivals); n > 0 && at-c.burstAt < burst {
+		c.lastAt = max(at, c.lastAt)
+		c.arrivals[n-1] = arrival{c.lastAt, c.arrivals[n-1].tokens + tokens}
 	} else {
 		if n >= room {
 			c.merged = true
 			c.arrivals = halve(c.arrivals, func(a, b arrival) arrival { return arrival{b.at, a.tokens + b.tokens} })
 		}
-		c.arrivals, c.burstAt = append(c.arrivals, arrival{at, tokens}), at
+		c.arrivals, c.burstAt, c.lastAt, c.beforeAt = append(c.arrivals, arrival{at, tokens}), at, at, c.lastAt
 	}
 	// Kept as we go, because merging would overstate it.
-	if n = len(c.arrivals); n > 1 {
-		c.maxGap = max(c.maxGap, c.arrivals[n-1].at-c.arrivals[n-2].at)
+	if len(c.arrivals) > 1 {
+		c.maxGap = max(c.maxGap, c.lastAt-c.beforeAt)
 	}
 }
 

@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/tokwire/tokwire/accounting"
+	"github.com/tokwire/tokwire/internal/buffers"
 	. "github.com/tokwire/tokwire/internal/script" //nolint:revive // it is a notation
 )
 
@@ -249,5 +250,5 @@ func chaos(t *testing.T, m mode, duration time.Duration) {
 	close(r.records)
 	r.proxy.closeIdleEngines()
 	settle(t, "while serving", goroutines, fds)
-	same(t, "budgets are whole", r.proxy.bodies.budget.TryAcquire(512<<20) && r.proxy.backlogs.TryAcquire(256<<20), true)
+	same(t, "budgets are whole", r.proxy.bodies.Grow(new(buffers.Buffer), 512<<20) && r.proxy.backlogs.TryAcquire(256<<20), true)
 }

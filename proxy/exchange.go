@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/tokwire/tokwire/accounting"
+	"github.com/tokwire/tokwire/internal/buffers"
 	"github.com/tokwire/tokwire/internal/http1"
 	"github.com/tokwire/tokwire/sseparse"
 )
@@ -59,12 +60,13 @@ type exchange struct {
 
 type exchangeData struct {
 	client   *client
+	writer   io.Writer // its connection, one cache miss nearer
 	upstream *upstream
 	req      request
 	api      sseparse.API // empty if the request is not measured
 
 	incoming http1.Body
-	body     heldBody
+	body     buffers.Buffer
 	whole    bool // all of the body is held, so it can be changed and sent again
 	sending  chan error
 	sendErr  error
@@ -87,7 +89,7 @@ func newExchange(p *Proxy) *exchange {
 // run relays a request. It returns our own answer if the engine gave none, and whether the client's
 // connection is fit for another request.
 func (x *exchange) run(c *client, u *upstream, req request, api sseparse.API) (r *refusal, keep bool) {
-	x.exchangeData = exchangeData{client: c, upstream: u, req: req, api: api}
+	x.exchangeData = exchangeData{client: c, writer: c.Conn, upstream: u, req: req, api: api}
 	x.interrupted.Store(int32(running))
 	x.bodyRead.Store(false)
 	c.whenCut(x.onCut)
@@ -108,7 +110,7 @@ func (x *exchange) run(c *client, u *upstream, req request, api sseparse.API) (r
 		x.attempts()
 	}
 	r = x.failure()
-	x.proxy.bodies.release(&x.body)
+	x.proxy.bodies.Release(&x.body)
 	x.measure.finish(x.outcome(r), r)
 
 	// The record is out, so a slow client holds up nothing but itself.

@@ -21,6 +21,7 @@ import (
 	"github.com/valyala/fasthttp"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/tokwire/tokwire/internal/buffers"
 	"github.com/tokwire/tokwire/internal/endpoint"
 	"github.com/tokwire/tokwire/internal/profile"
 	"github.com/tokwire/tokwire/internal/sock"
@@ -37,7 +38,7 @@ type Proxy struct {
 
 	server   *fasthttp.Server
 	system   *sock.System
-	bodies   *bodyStore
+	bodies   *buffers.Store
 	backlogs *semaphore.Weighted
 	own      ownAddrs
 
@@ -67,7 +68,7 @@ func New(cfg Config) (*Proxy, error) {
 	p := &Proxy{
 		cfg:      cfg,
 		log:      cfg.Log.Sample(&zerolog.BurstSampler{Burst: 5, Period: 10 * time.Second}),
-		bodies:   &bodyStore{budget: semaphore.NewWeighted(int64(cfg.Limits.Bodies))},
+		bodies:   buffers.NewStore(cfg.Limits.Bodies),
 		backlogs: semaphore.NewWeighted(int64(cfg.Limits.Backlogs)),
 		clients:  map[*client]struct{}{},
 		pools:    map[*pool]struct{}{},

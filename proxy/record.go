@@ -81,7 +81,7 @@ func (m *measurement) readBody() {
 		m.record.AddNote(note.BodyTooLarge)
 	default:
 		var ok bool
-		if m.request, ok = profile.ReadRequest(x.api, x.body.data); !ok {
+		if m.request, ok = profile.ReadRequest(x.api, x.body.Data); !ok {
 			m.record.AddNote(note.BodyNotJSON)
 		}
 	}

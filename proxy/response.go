@@ -84,8 +84,8 @@ func (x *exchange) Received(p []byte, at sock.Stamp) (more bool) {
 	}
 	x.measure.endRead()
 
-	if x.whole && x.body.buffer != nil && x.answered && x.sent() {
-		x.proxy.bodies.release(&x.body)
+	if x.whole && x.body.Data != nil && x.answered && x.sent() {
+		x.proxy.bodies.Release(&x.body)
 	}
 	if x.measure.undo.Holding() == x.holdUntil.IsZero() || x.measure.heldAgain {
 		if x.holdUntil, x.measure.heldAgain = (time.Time{}), false; x.measure.undo.Holding() {
@@ -274,7 +274,7 @@ func (x *exchange) write(s *scratch) {
 	if len(s.out) == 0 || x.undelivered {
 		return
 	}
-	if _, err := x.client.Conn.Write(s.out); err != nil {
+	if _, err := x.writer.Write(s.out); err != nil {
 		x.undelivered = true
 		x.interrupt(clientLeft)
 	}

@@ -20,7 +20,7 @@ const (
 // unless the engine has sent one first.
 func (x *exchange) send(e *engineConn) {
 	var buffer [8][]byte
-	pieces := x.measure.splice(buffer[:0], x.body.data)
+	pieces := x.measure.splice(buffer[:0], x.body.Data)
 	size := 0
 	for _, piece := range pieces {
 		size += len(piece)
@@ -62,7 +62,7 @@ func (x *exchange) sendBody(e *engineConn, s *scratch, held net.Buffers, chunked
 		return err
 	}
 	if !x.whole {
-		x.proxy.bodies.release(&x.body)
+		x.proxy.bodies.Release(&x.body)
 		if err := x.streamBody(e, s, chunked); err != nil {
 			return err
 		}

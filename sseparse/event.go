@@ -93,8 +93,11 @@ type Claim struct {
 	PromptTokens Maybe[int] // cached tokens included
 }
 
+// reset works in place. A copy would go by way of the stream's stack, which is seldom in the cache.
 func (e *Event) reset(raw []byte, kind Kind) {
-	*e = Event{Raw: raw, Kind: kind, Members: e.Members[:0], Choices: e.Choices[:0]}
+	members, choices := e.Members[:0], e.Choices[:0]
+	*e = Event{}
+	e.Raw, e.Kind, e.Members, e.Choices = raw, kind, members, choices
 }
 
 func (c *Choice) addContent(size int) {

@@ -44,7 +44,7 @@ func decodeLlama(s *scanner, e *Event) {
 	if stopped {
 		c.Finish = cmp.Or(finishReason(reason), finishOther)
 	}
-	e.Usage = e.Usage.or(timed)
+	e.Usage.fill(&timed)
 	e.Choices = append(e.Choices, c)
 }
 

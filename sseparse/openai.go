@@ -2,7 +2,6 @@ package sseparse
 
 // decodeOpenAI reads an event or a whole response of chat completions, completions or embeddings.
 func decodeOpenAI(s *scanner, e *Event) {
-	var timed Usage
 	hasUsage, hollow, progress := false, true, false
 	for ok := s.enter('{'); ok; ok = s.more('}') {
 		m := s.member()
@@ -13,13 +12,13 @@ func decodeOpenAI(s *scanner, e *Event) {
 			}
 		case "usage":
 			hasUsage = s.peek() == '{'
-			e.Usage = decodeUsage(s)
+			e.takeUsage(s)
 		case "timings":
-			timed = decodeTimings(s, &e.Claim)
+			e.takeTimings(s)
 		case "metrics":
 			decodeMetrics(s, &e.Claim)
 		case "x_groq":
-			timed = decodeGroq(s, e)
+			decodeGroq(s, e)
 		case "prompt_progress":
 			progress = s.filled()
 		case "object":
@@ -32,12 +31,20 @@ func decodeOpenAI(s *scanner, e *Event) {
 	e.UsageOnly = hasUsage && hollow && !e.Error
 	if progress {
 		// llama.cpp sends these during prefill, shaped like its role event.
-		e.Choices, e.Claim = e.Choices[:0], Claim{}
-		return
+		e.Choices, e.Usage, e.Claim = e.Choices[:0], Usage{}, Claim{}
 	}
-	if timed != (Usage{}) {
-		e.Usage = e.Usage.or(timed)
-	}
+}
+
+// takeUsage outranks takeTimings, whichever comes first.
+func (e *Event) takeUsage(s *scanner) {
+	u := decodeUsage(s)
+	u.fill(&e.Usage)
+	e.Usage = u
+}
+
+func (e *Event) takeTimings(s *scanner) {
+	u := decodeTimings(s, &e.Claim)
+	e.Usage.fill(&u)
 }
 
 // decodeChoice reports whether the choice holds only an index, an empty delta and nulls.
@@ -133,16 +140,15 @@ func argumentsSize(s *scanner) int {
 	return s.i - start
 }
 
-func decodeGroq(s *scanner, e *Event) (u Usage) {
+func decodeGroq(s *scanner, e *Event) {
 	for ok := s.enter('{'); ok; ok = s.more('}') {
 		switch string(s.name()) {
 		case "usage":
-			u = decodeUsage(s)
+			e.takeUsage(s)
 		case "error":
 			e.Error = s.filled() || e.Error
 		default:
 			s.skip()
 		}
 	}
-	return u
 }

@@ -24,11 +24,10 @@ func decodeUsage(s *scanner) (u Usage) {
 	return u
 }
 
-func (u Usage) or(other Usage) Usage {
-	return Usage{
-		Prompt: u.Prompt.Or(other.Prompt), Cached: u.Cached.Or(other.Cached),
-		Output: u.Output.Or(other.Output), Reasoning: u.Reasoning.Or(other.Reasoning),
-	}
+// fill takes from other the counts that u lacks.
+func (u *Usage) fill(other *Usage) {
+	u.Prompt, u.Cached = u.Prompt.Or(other.Prompt), u.Cached.Or(other.Cached)
+	u.Output, u.Reasoning = u.Output.Or(other.Output), u.Reasoning.Or(other.Reasoning)
 }
 
 // decodeTimings reads the timings of llama.cpp and Strata, and returns the counts in them.
