@@ -12,7 +12,7 @@ import (
 
 func TestCA(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "it's a $folder")
-	var settings string
+	var settings strings.Builder
 	for _, c := range []struct {
 		args   []string
 		status int
@@ -28,7 +28,7 @@ func TestCA(t *testing.T) {
 		if status != c.status || !strings.Contains(errs.String(), c.err) {
 			t.Errorf("%v: status %d and %q, want %d and %q", c.args, status, &errs, c.status, c.err)
 		}
-		settings += out.String()
+		settings.WriteString(out.String())
 	}
 	authority, err := ca.Load(dir)
 	if err != nil {
@@ -37,7 +37,7 @@ func TestCA(t *testing.T) {
 	if got := strings.Join(authority.Leaf.PermittedDNSDomains, " "); got != ".example.org example.com" {
 		t.Errorf("the CA is for %s", got)
 	}
-	out, err := exec.Command(enginetest.Tool(t, "sh"), "-ec", settings+`printf %s "$SSL_CERT_FILE"`).CombinedOutput()
+	out, err := exec.Command(enginetest.Tool(t, "sh"), "-ec", settings.String()+`printf %s "$SSL_CERT_FILE"`).CombinedOutput()
 	if want := filepath.Join(dir, ca.BundleFile); err != nil || string(out) != want {
 		t.Errorf("a shell given the output has SSL_CERT_FILE=%s (%v), want %s", out, err, want)
 	}
