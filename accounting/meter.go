@@ -173,10 +173,10 @@ func (m *Meter) choice(index int) *choice {
 		}
 	}
 	n := len(m.choices)
-	switch {
-	case n == maxChoices:
+	switch n {
+	case maxChoices:
 		return nil
-	case n == 0:
+	case 0:
 		m.choices = m.only[:]
 	default:
 		m.choices = append(m.choices, choice{})

@@ -204,7 +204,7 @@ func TestCutStreamStaysCut(t *testing.T) {
 				<-seen
 				cut(e.Conn)
 			})
-			resp := must(r.client.Do(r.request("POST", chat, strings.NewReader(plain))))
+			resp := must(r.client.Do(r.request("POST", chat, strings.NewReader(plain)))) //nolint:bodyclose // read does
 			must(io.ReadFull(resp.Body, make([]byte, len(Of(T("a")).String()))))
 			seen <- true
 			rest := read(resp, nil)

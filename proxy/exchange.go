@@ -118,7 +118,8 @@ func (x *exchange) run(c *client, u *upstream, req request, api sseparse.API) (r
 	c.out.Unwatch()
 	c.out.Keep(false)
 	c.whenCut(nil)
-	keep = keep && x.interrupted.Load() == int32(running)
+	// A client that has left may have sent another request first, which is due its record.
+	keep = keep && !x.undelivered && x.interrupted.Load() != int32(shutDown)
 	c.muted, c.unread = r == nil, !x.bodyRead.Load() && err == nil || r != nil && err != nil
 	c.reset = x.answered && x.end != completed && x.end != switched && x.length == http1.UntilClose
 	x.exchangeData = exchangeData{}

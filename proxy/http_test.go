@@ -214,7 +214,7 @@ func TestWebSocket(t *testing.T) {
 			e.hangUp()
 		})
 		w := r.open("GET /v1/realtime HTTP/1.1\nHost: HOST\nConnection: keep-alive, Upgrade\nUpgrade: websocket\n\nearly")
-		resp := must(http.ReadResponse(w.Reader, nil))
+		resp := must(http.ReadResponse(w.Reader, nil)) //nolint:bodyclose // it has none
 		same(t, "head", fmt.Sprint(resp.StatusCode, resp.Header), "101 map[Connection:[Upgrade] Sec-Websocket-Accept:[k] Upgrade:[WebSocket]]")
 		w.skip("firstearly")
 		_, _ = io.WriteString(w.Conn, "ping")
