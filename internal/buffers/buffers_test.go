@@ -22,6 +22,8 @@ func TestLoans(t *testing.T) {
 	}
 	s.Release(&b)
 	s.expire(time.Now().Add(keptFor))
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	if len(s.idle[20]) != 0 {
 		t.Error("an unused buffer was kept")
 	}
