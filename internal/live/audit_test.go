@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -33,13 +34,20 @@ func TestNoFalseAlarm(t *testing.T) {
 		judgeVerdicts(t, all)
 	})
 	t.Run("ollama", func(t *testing.T) {
-		judgeVerdicts(t, newRig(t, enginetest.Ollama(t)).mix(t, 0, requests, "/api/chat", func(prompt string, maxTokens int) string {
+		g := newRig(t, enginetest.Ollama(t))
+		request := func(prompt string, maxTokens int) string {
 			name := "ollama/native-chat"
 			if strings.Contains(prompt, "#tool") {
 				name += "-tool"
 			}
 			return recorded(name, "messages.0.content", prompt, "options.num_predict", maxTokens)
-		}))
+		}
+		all := g.mix(t, 0, requests, "/api/chat", request)
+		// A few in a thousand disagree, which a short run cannot tell from 1%. The full number then decides.
+		if slices.ContainsFunc(all, func(r *accounting.Record) bool { return r.Verdict == accounting.Disagrees }) {
+			all = append(all, g.mix(t, 1, 500-requests, "/api/chat", request)...)
+		}
+		judgeVerdicts(t, all)
 	})
 }
 
