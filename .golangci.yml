@@ -46,6 +46,7 @@ linters:
             - github.com/tokwire/tokwire/exporter
             - github.com/tokwire/tokwire/internal/report
             - github.com/tokwire/tokwire/internal/measure
+            - github.com/tokwire/tokwire/internal/engines
             - github.com/tokwire/tokwire/internal/explain
             - github.com/tokwire/tokwire/accounting
             - github.com/tokwire/tokwire/sseparse
@@ -64,6 +65,7 @@ linters:
             - github.com/tokwire/tokwire/exporter
             - github.com/tokwire/tokwire/internal/report
             - github.com/tokwire/tokwire/internal/measure
+            - github.com/tokwire/tokwire/internal/engines
             - github.com/tokwire/tokwire/internal/explain
             - github.com/tokwire/tokwire/accounting
             - github.com/tokwire/tokwire/sseparse
@@ -80,6 +82,7 @@ linters:
             - github.com/tokwire/tokwire/internal/relay
             - github.com/tokwire/tokwire/internal/upstream
             - github.com/tokwire/tokwire/internal/measure
+            - github.com/tokwire/tokwire/internal/engines
             - github.com/tokwire/tokwire/internal/explain
             - github.com/tokwire/tokwire/accounting
             - github.com/tokwire/tokwire/sseparse
@@ -93,6 +96,7 @@ linters:
           allow:
             - github.com/tokwire/tokwire/internal/upstream
             - github.com/tokwire/tokwire/internal/measure
+            - github.com/tokwire/tokwire/internal/engines
             - github.com/tokwire/tokwire/internal/explain
             - github.com/tokwire/tokwire/accounting
             - github.com/tokwire/tokwire/sseparse
@@ -115,6 +119,7 @@ linters:
           deny: *ours
           allow:
             - github.com/tokwire/tokwire/internal/report
+            - github.com/tokwire/tokwire/internal/engines
             - github.com/tokwire/tokwire/internal/explain
             - github.com/tokwire/tokwire/accounting
             - github.com/tokwire/tokwire/sseparse
@@ -130,6 +135,7 @@ linters:
             - github.com/tokwire/tokwire/internal/relay$
             - github.com/tokwire/tokwire/internal/upstream
             - github.com/tokwire/tokwire/internal/measure
+            - github.com/tokwire/tokwire/internal/engines
             - github.com/tokwire/tokwire/internal/explain
             - github.com/tokwire/tokwire/accounting
             - github.com/tokwire/tokwire/sseparse
@@ -143,6 +149,7 @@ linters:
           allow:
             - github.com/tokwire/tokwire/internal/upstream
             - github.com/tokwire/tokwire/internal/measure
+            - github.com/tokwire/tokwire/internal/engines
             - github.com/tokwire/tokwire/internal/explain
             - github.com/tokwire/tokwire/accounting
             - github.com/tokwire/tokwire/sseparse
@@ -155,6 +162,7 @@ linters:
           deny: *ours
           allow:
             - github.com/tokwire/tokwire/internal/measure
+            - github.com/tokwire/tokwire/internal/engines
             - github.com/tokwire/tokwire/internal/explain
             - github.com/tokwire/tokwire/accounting
             - github.com/tokwire/tokwire/sseparse
@@ -168,6 +176,15 @@ linters:
           deny: *ours
           allow:
             - github.com/tokwire/tokwire/internal/measure
+            - github.com/tokwire/tokwire/internal/engines
+            - github.com/tokwire/tokwire/accounting
+            - github.com/tokwire/tokwire/sseparse
+            - github.com/tokwire/tokwire/internal/note
+        engines:
+          files: ["${base-path}/internal/engines/**", "!$test"]
+          list-mode: lax
+          deny: *ours
+          allow:
             - github.com/tokwire/tokwire/accounting
             - github.com/tokwire/tokwire/sseparse
             - github.com/tokwire/tokwire/internal/note
@@ -215,6 +232,7 @@ linters:
             - "!${base-path}/internal/relay/forward/**"
             - "!${base-path}/internal/upstream/**"
             - "!${base-path}/internal/measure/**"
+            - "!${base-path}/internal/engines/**"
             - "!${base-path}/internal/explain/**"
             - "!${base-path}/accounting/**"
             - "!${base-path}/sseparse/**"
@@ -228,7 +246,7 @@ linters:
           allow: [nothing]
 
         no-io:
-          files: ["${base-path}/internal/measure/**", "${base-path}/accounting/**", "${base-path}/sseparse/**", "!$test"]
+          files: ["${base-path}/internal/measure/**", "${base-path}/internal/engines/**", "${base-path}/accounting/**", "${base-path}/sseparse/**", "!$test"]
           deny:
             - { pkg: net$, desc: bytes and times are arguments here }
             - { pkg: net/http, desc: bytes and times are arguments here }
@@ -263,7 +281,7 @@ linters:
     rules:
       # Only the measuring code is denied a clock, and its tests are not.
       - linters: [forbidigo]
-        path-except: ^(accounting|sseparse|internal/measure)/
+        path-except: ^(accounting|sseparse|internal/measure|internal/engines)/
       - linters: [forbidigo]
         path: _test\.go
       - linters: [errcheck]

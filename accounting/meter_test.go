@@ -12,15 +12,15 @@ import (
 	"time"
 
 	"github.com/tokwire/tokwire/accounting"
+	"github.com/tokwire/tokwire/internal/engines"
 	"github.com/tokwire/tokwire/internal/measure/force"
-	"github.com/tokwire/tokwire/internal/measure/profile"
 	"github.com/tokwire/tokwire/internal/test/capture"
 	. "github.com/tokwire/tokwire/internal/test/script" //nolint:revive // it is a notation
 	"github.com/tokwire/tokwire/sseparse"
 )
 
 func measure(engine string, api sseparse.API, framing sseparse.Framing, options accounting.Options, s Stream) *accounting.Record {
-	p := profile.Named(cmp.Or(engine, "generic"))
+	p := engines.Named(cmp.Or(engine, "generic"))
 	m := accounting.Meter{Options: options}
 	p.Describe(api, &m.Options)
 	d := sseparse.NewDecoder(api, framing, 0)
@@ -290,7 +290,7 @@ func FuzzMeter(f *testing.F) {
 			at += time.Duration(random.IntN(3) * random.IntN(2_000_000))
 			s = append(s, Write{At: at, Data: line})
 		}
-		engine := profile.Names()[seed%uint64(len(profile.Names()))]
+		engine := engines.Names()[seed%uint64(len(engines.Names()))]
 		// NaN and infinity do not marshal.
 		if _, err := json.Marshal(measure(engine, sseparse.Chat, sseparse.SSE, accounting.Options{MaxArrivals: 4 << (seed % 8)}, s)); err != nil {
 			t.Fatal(err)

@@ -2,7 +2,7 @@ package measure
 
 import (
 	"github.com/tokwire/tokwire/accounting"
-	"github.com/tokwire/tokwire/internal/measure/profile"
+	"github.com/tokwire/tokwire/internal/engines"
 	"github.com/tokwire/tokwire/sseparse"
 )
 
@@ -32,7 +32,7 @@ func (s *Session) account(e *sseparse.Event) {
 		s.dataEvents++
 		s.identify(e)
 		s.reserveForArrival()
-		if s.model.Profile == profile.Generic {
+		if s.model.Profile == engines.Generic {
 			s.usage.add(e)
 		}
 	case sseparse.Oversize:

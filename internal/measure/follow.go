@@ -5,8 +5,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tokwire/tokwire/internal/engines"
 	"github.com/tokwire/tokwire/internal/measure/conversation"
-	"github.com/tokwire/tokwire/internal/measure/profile"
 )
 
 // Reading is the work on a request's body that can wait until the request has been sent: hashing its prompt, and
@@ -101,6 +101,6 @@ func (s *Session) follow(now time.Time) {
 		Session:     s.agentSession,
 		Began:       s.began,
 		End:         end,
-		LeastCached: profile.LeastCached(s.model.Profile, s.upstream.host),
+		LeastCached: engines.LeastCached(s.model.Profile, s.upstream.host),
 	}, s.record)
 }

@@ -3,11 +3,11 @@ package measure
 import (
 	"strings"
 
-	"github.com/tokwire/tokwire/internal/measure/profile"
+	"github.com/tokwire/tokwire/internal/engines"
 )
 
 // Header gives the first value of a header by its name in lower case, or nil if there is none.
-type Header = profile.Header
+type Header = engines.Header
 
 // HeaderMap makes a Header of net/http's. Its names may be in any case, as a caller can set them so.
 type HeaderMap map[string][]string

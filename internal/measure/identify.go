@@ -1,7 +1,7 @@
 package measure
 
 import (
-	"github.com/tokwire/tokwire/internal/measure/profile"
+	"github.com/tokwire/tokwire/internal/engines"
 	"github.com/tokwire/tokwire/internal/note"
 	"github.com/tokwire/tokwire/sseparse"
 )
@@ -115,13 +115,13 @@ func (s *Session) forgetEvents() {
 
 // recognise looks for signs of the engine in the first events, and in the finish event of one that is still unknown.
 func (s *Session) recognise(e *sseparse.Event) {
-	var detected *profile.Profile
+	var detected *engines.Profile
 	if s.events.count <= eventsToRecognise {
-		detected = profile.ByEvent(s.model.Profile, e)
+		detected = engines.ByEvent(s.model.Profile, e)
 	}
-	unknown := s.model.Profile == profile.Generic
+	unknown := s.model.Profile == engines.Generic
 	if detected == nil && unknown && len(e.Choices) > 0 && e.Choices[0].Finish != "" {
-		detected = profile.ByFinishEvent(e)
+		detected = engines.ByFinishEvent(e)
 	}
 	if detected != nil {
 		s.setProfile(detected)

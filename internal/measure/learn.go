@@ -2,7 +2,7 @@ package measure
 
 import (
 	"github.com/tokwire/tokwire/accounting"
-	"github.com/tokwire/tokwire/internal/measure/profile"
+	"github.com/tokwire/tokwire/internal/engines"
 	"github.com/tokwire/tokwire/internal/note"
 	"github.com/tokwire/tokwire/sseparse"
 )
@@ -42,7 +42,7 @@ func (s *Session) learn() {
 	if s.level < s.firstLevel {
 		s.record.AddNote(note.ForceRefused)
 	}
-	s.upstream.memory.Learn(s.modelName, profile.Result{
+	s.upstream.memory.Learn(s.modelName, engines.Result{
 		Profile:  s.model.Profile,
 		Moved:    s.undo.Moved,
 		Tried:    s.firstLevel,
@@ -53,23 +53,23 @@ func (s *Session) learn() {
 }
 
 // evidence says what the response shows of when its server sends usage.
-func (s *Session) evidence() profile.Evidence {
+func (s *Session) evidence() engines.Evidence {
 	wholeStream := s.state == streaming && s.complete && !s.outcomeUnknown && s.record.Outcome == accounting.OK
 	if !wholeStream || !s.request.Stream || !s.request.API.Traits().TakesStreamOptions {
-		return profile.NoEvidence
+		return engines.NoEvidence
 	}
 	asked := s.request.Gets(&s.model.Profile.Forcing, s.added)
 	gotCounts := s.record.OutputTokens != nil
-	unaskedRunning := s.usage.onOutput && !asked.Has(profile.Running)
+	unaskedRunning := s.usage.onOutput && !asked.Has(engines.Running)
 	switch {
 	case asked == 0 && gotCounts:
-		return profile.CountsUnasked
+		return engines.CountsUnasked
 	case asked == 0:
-		return profile.NoCountsUnasked
-	case !asked.Has(profile.Final), !gotCounts:
-		return profile.NoEvidence
+		return engines.NoCountsUnasked
+	case !asked.Has(engines.Final), !gotCounts:
+		return engines.NoEvidence
 	case s.usage.usageEvent && !unaskedRunning:
-		return profile.UsageEvent
+		return engines.UsageEvent
 	}
-	return profile.OddUsage
+	return engines.OddUsage
 }

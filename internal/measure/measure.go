@@ -16,8 +16,8 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/tokwire/tokwire/internal/engines"
 	"github.com/tokwire/tokwire/internal/measure/conversation"
-	"github.com/tokwire/tokwire/internal/measure/profile"
 )
 
 const (
@@ -63,8 +63,8 @@ type Config struct {
 // Core is what all requests share: the settings, the observers and the budgets.
 type Core struct {
 	cfg           Config
-	engine        *profile.Profile // nil unless one was named
-	level         profile.Level
+	engine        *engines.Profile // nil unless one was named
+	level         engines.Level
 	labels        []label
 	tags          []tag
 	conversations *conversation.Table // nil if they are not followed
@@ -94,13 +94,13 @@ func New(cfg Config) (*Core, error) {
 		arrivals: semaphore.NewWeighted(sharedArrivals),
 	}
 	if cfg.Engine != "" && cfg.Engine != "auto" {
-		c.engine = profile.Named(cfg.Engine)
+		c.engine = engines.Named(cfg.Engine)
 		if c.engine == nil {
-			return nil, fmt.Errorf("unknown engine %q: use auto, %s", cfg.Engine, strings.Join(profile.Names(), ", "))
+			return nil, fmt.Errorf("unknown engine %q: use auto, %s", cfg.Engine, strings.Join(engines.Names(), ", "))
 		}
 	}
 	var ok bool
-	c.level, ok = profile.ParseLevel(cmp.Or(cfg.Force, profile.Tokens.String()))
+	c.level, ok = engines.ParseLevel(cmp.Or(cfg.Force, engines.Tokens.String()))
 	if !ok {
 		return nil, fmt.Errorf("unknown force level %q: use tokens, usage or off", cfg.Force)
 	}

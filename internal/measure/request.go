@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/tokwire/tokwire/accounting"
+	"github.com/tokwire/tokwire/internal/engines"
 	"github.com/tokwire/tokwire/internal/measure/force"
-	"github.com/tokwire/tokwire/internal/measure/profile"
 	"github.com/tokwire/tokwire/internal/note"
 	"github.com/tokwire/tokwire/sseparse"
 )
@@ -59,8 +59,8 @@ func (s *Session) Open(u *Upstream, req *Request) {
 	s.readPath()
 
 	s.model = u.memory.Recall(s.modelName, req.Began)
-	if s.model.Profile == profile.Generic && u.fixed == nil {
-		s.model.Profile = cmp.Or(profile.ByAPI(req.API), profile.Generic)
+	if s.model.Profile == engines.Generic && u.fixed == nil {
+		s.model.Profile = cmp.Or(engines.ByAPI(req.API), engines.Generic)
 	}
 	s.setLevel(s.model.Level)
 	s.avoidHarm(req.Signed)
@@ -157,7 +157,7 @@ func (s *Session) readPath() {
 }
 
 // setLevel decides what the next attempt adds.
-func (s *Session) setLevel(level profile.Level) {
+func (s *Session) setLevel(level engines.Level) {
 	s.level = level
 	s.added = s.request.Additions(&s.model.Profile.Forcing, level, s.path)
 	s.record.Forced = s.added.Level().String()
@@ -170,23 +170,23 @@ func (s *Session) avoidHarm(signed bool) {
 		return
 	case signed:
 		s.record.AddNote(note.Signed)
-	case s.model.Habit == profile.FollowsOptions:
+	case s.model.Habit == engines.FollowsOptions:
 		return
-	case s.model.Habit == profile.SendsAlways:
+	case s.model.Habit == engines.SendsAlways:
 		// The counts come anyway, and undoing would take them from the client.
 	case s.clientGets() != 0:
 		// It gets its usage, and on this server a forced count could not be told from that.
-	case s.model.Habit == profile.NeedsTrial && s.upstream.memory.StartTrial(s.modelName):
+	case s.model.Habit == engines.NeedsTrial && s.upstream.memory.StartTrial(s.modelName):
 		s.trial = true
 		s.record.AddNote(note.UnforcedTrial)
 	default:
 		return
 	}
-	s.setLevel(profile.Off)
+	s.setLevel(engines.Off)
 }
 
 // clientGets returns the options that take effect on the client's own request.
-func (s *Session) clientGets() profile.Options { return s.request.Gets(&s.model.Profile.Forcing, 0) }
+func (s *Session) clientGets() engines.Options { return s.request.Gets(&s.model.Profile.Forcing, 0) }
 
 // Body appends to pieces what to send as the request's body. The pieces share body's memory.
 func (s *Session) Body(pieces [][]byte, body []byte) [][]byte {

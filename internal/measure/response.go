@@ -5,8 +5,8 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/tokwire/tokwire/internal/engines"
 	"github.com/tokwire/tokwire/internal/measure/force"
-	"github.com/tokwire/tokwire/internal/measure/profile"
 	"github.com/tokwire/tokwire/internal/note"
 )
 
@@ -68,7 +68,7 @@ type response struct {
 	bursts      bursts
 	progress    progress
 
-	detected       *profile.Profile // by the response's headers
+	detected       *engines.Profile // by the response's headers
 	status         int
 	untilClose     bool
 	inspected      bool   // Refused has found the response to be the client's own
@@ -88,7 +88,7 @@ const eventsToRecognise = 3
 
 // Head takes the head of a response, and says what to do with it.
 func (s *Session) Head(resp *Response) Plan {
-	s.detected = profile.ByHeader(resp.Header) // KeepsConnection needs it even if the request is not measured
+	s.detected = engines.ByHeader(resp.Header) // KeepsConnection needs it even if the request is not measured
 	if s.record == nil {
 		return Pass
 	}
@@ -117,7 +117,7 @@ func (s *Session) recogniseByHead() {
 	s.setProfile(cmp.Or(fixed, s.detected, s.model.Profile))
 }
 
-func (s *Session) setProfile(p *profile.Profile) {
+func (s *Session) setProfile(p *engines.Profile) {
 	s.model.Profile = p
 	s.record.Engine = p.Name
 	s.describeEngine()

@@ -4,9 +4,9 @@ import (
 	"time"
 
 	"github.com/tokwire/tokwire/accounting"
+	"github.com/tokwire/tokwire/internal/engines"
 	"github.com/tokwire/tokwire/internal/measure/conversation"
 	"github.com/tokwire/tokwire/internal/measure/force"
-	"github.com/tokwire/tokwire/internal/measure/profile"
 	"github.com/tokwire/tokwire/internal/note"
 	"github.com/tokwire/tokwire/sseparse"
 )
@@ -53,11 +53,11 @@ type sessionState struct {
 	reading      *Reading
 	agentSession conversation.Session
 
-	model      profile.ModelState // this request's own copy; learn gives back what it has found
+	model      engines.ModelState // this request's own copy; learn gives back what it has found
 	trial      bool               // this request goes on unchanged, to show whether the server sends usage unasked
-	firstLevel profile.Level      // of what the first attempt added
-	level      profile.Level      // in force for this attempt
-	added      profile.Options
+	firstLevel engines.Level      // of what the first attempt added
+	level      engines.Level      // in force for this attempt
+	added      engines.Options
 	// headPassed is set once the client has a head. A later attempt's response can only continue under it.
 	headPassed bool
 }

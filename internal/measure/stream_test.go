@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tokwire/tokwire/internal/measure/profile"
+	"github.com/tokwire/tokwire/internal/engines"
 	"github.com/tokwire/tokwire/internal/note"
 	. "github.com/tokwire/tokwire/internal/test/script" //nolint:revive // it is a notation
 	"github.com/tokwire/tokwire/sseparse"
@@ -106,7 +106,7 @@ func TestEventAfterTheFinishKeepsItsContent(t *testing.T) {
 func TestPanicLeavesTheRestUnread(t *testing.T) {
 	var cause string
 	b := newBench(t, Config{Panicked: func(v any) { cause = PanicCause(v) }})
-	faulty := *profile.VLLM
+	faulty := *engines.VLLM
 	faulty.Forcing.WritesNull = func(_ sseparse.API, e *sseparse.Event, _ []byte, _ bool) bool {
 		if bytes.Contains(e.Raw, []byte("SECRET")) {
 			panic(string(e.Raw))

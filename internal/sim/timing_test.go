@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/tokwire/tokwire/accounting"
-	"github.com/tokwire/tokwire/internal/measure/profile"
+	profiles "github.com/tokwire/tokwire/internal/engines"
 	"github.com/tokwire/tokwire/internal/note"
 	"github.com/tokwire/tokwire/internal/test/apart"
 	testscript "github.com/tokwire/tokwire/internal/test/script"
@@ -46,7 +46,7 @@ func (c *fakeClient) measure(cfg Config, path string) *accounting.Record {
 	framing, _ := sseparse.FramingOf(c.Header().Get("Content-Type"))
 	d := sseparse.NewDecoder(api, framing, 0)
 	var m accounting.Meter
-	p := profile.Named(strings.TrimSuffix(cfg.Engine, "-new"))
+	p := profiles.Named(strings.TrimSuffix(cfg.Engine, "-new"))
 	p.Describe(api, &m.Options)
 	var e sseparse.Event
 	for i, data := range c.writes {

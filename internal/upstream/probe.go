@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tokwire/tokwire/internal/engines"
 	"github.com/tokwire/tokwire/internal/measure"
-	"github.com/tokwire/tokwire/internal/measure/profile"
 )
 
 const (
@@ -62,20 +62,20 @@ func (u *Upstream) probeAndLearn(ctx context.Context) bool {
 
 // probe asks for the list of models and, if that names no engine, for a version. It sends no credentials, and asks
 // for nothing that makes a server run its model. It fails only if the upstream does not answer yet.
-func (u *Upstream) probe(ctx context.Context) (profile.Probed, error) {
+func (u *Upstream) probe(ctx context.Context) (engines.Probed, error) {
 	client := u.Client(u.dialer.cfg.RootCAs, u.outer)
 	var list struct {
-		Data []profile.ListedModel `json:"data"`
+		Data []engines.ListedModel `json:"data"`
 	}
 	head, err := getJSON(ctx, client, u.URL("/v1/models"), &list)
 	if err != nil {
-		return profile.Probed{}, err
+		return engines.Probed{}, err
 	}
-	probed := profile.ByModelList(measure.HeaderMap(head.header), list.Data)
+	probed := engines.ByModelList(measure.HeaderMap(head.header), list.Data)
 	if probed.Engine != nil || len(probed.Models) > 0 || head.isWebApp() {
 		return probed, nil
 	}
-	probed.Engine = profile.ByVersionRoute(func(route string) bool {
+	probed.Engine = engines.ByVersionRoute(func(route string) bool {
 		var answer map[string]any
 		_, err := getJSON(ctx, client, u.URL(route), &answer)
 		version, _ := answer["version"].(string)

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tokwire/tokwire/internal/measure/profile"
+	"github.com/tokwire/tokwire/internal/engines"
 	"github.com/tokwire/tokwire/internal/test/capture"
 	"github.com/tokwire/tokwire/internal/wire/endpoint"
 )
@@ -49,7 +49,7 @@ func TestProbe(t *testing.T) {
 		ep, _ := endpoint.Parse(server.URL)
 		probed, err := (&Upstream{Endpoint: ep, dialer: new(Dialer)}).probe(t.Context())
 		server.Close()
-		engineOf := func(model string) string { return cmp.Or(probed.Models[model], probed.Engine, profile.Generic).Name }
+		engineOf := func(model string) string { return cmp.Or(probed.Models[model], probed.Engine, engines.Generic).Name }
 		if got := engineOf("a") + " " + engineOf("b"); err != nil || got != c.want {
 			t.Errorf("%.80v: %s, %v", c, got, err)
 		}

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/tokwire/tokwire/accounting"
-	"github.com/tokwire/tokwire/internal/measure/profile"
+	"github.com/tokwire/tokwire/internal/engines"
 	"github.com/tokwire/tokwire/internal/note"
 )
 
@@ -22,7 +22,7 @@ func (c *checker) figures(engine string, chat, timed []*accounting.Record) []Fig
 	mostly := func(holds func(*accounting.Record) bool) bool { return 2*len(where(chat, holds)) >= len(chat) }
 	cached := slices.ContainsFunc(chat, func(r *accounting.Record) bool { return r.CachedTokens != nil })
 	// A count that came only at the end matches the events of plain text, but cannot place a hidden token.
-	running := engine != profile.Generic.Name && mostly(func(r *accounting.Record) bool { return r.Forced == "tokens" })
+	running := engine != engines.Generic.Name && mostly(func(r *accounting.Record) bool { return r.Forced == "tokens" })
 
 	ttft := Figure{Name: "ttft", Quality: unavailable, Remark: "No output was streamed."}
 	switch {
@@ -69,8 +69,8 @@ func count(name string, reported bool, otherwise string) Figure {
 }
 
 // hintsFor returns what there is to say about an engine. That is nothing if no record named one.
-func hintsFor(engine string) profile.Hints {
-	return cmp.Or(profile.Named(engine), profile.Generic).Hints
+func hintsFor(engine string) engines.Hints {
+	return cmp.Or(engines.Named(engine), engines.Generic).Hints
 }
 
 func cacheRemark(engine string) string {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/tokwire/tokwire/internal/measure/profile"
+	"github.com/tokwire/tokwire/internal/engines"
 	"github.com/tokwire/tokwire/internal/sim"
 )
 
@@ -72,7 +72,7 @@ func choices(node *kong.Node, v *kong.Value) string {
 	case v.Name == "engine" && node.Name == "sim":
 		words = sim.Engines()
 	case v.Name == "engine":
-		words = slices.Concat([]string{"auto"}, profile.Names())
+		words = slices.Concat([]string{"auto"}, engines.Names())
 	case v.Name == "format" && node.Name == "why":
 		words = []string{"text", "markdown", "json"}
 	case v.Name == "format" && node.Name == "report":

@@ -3,7 +3,7 @@ package force
 import (
 	"bytes"
 
-	"github.com/tokwire/tokwire/internal/measure/profile"
+	"github.com/tokwire/tokwire/internal/engines"
 	"github.com/tokwire/tokwire/sseparse"
 )
 
@@ -44,12 +44,12 @@ func (u *Undo) holdFinish(dst []byte, start int, e *sseparse.Event, change edit)
 		return dst
 	}
 	// An unknown server may send no usage event, and then the client's usage belongs on this one.
-	mayBeLast := u.model.Profile == profile.Generic && !u.model.SendsUsageEvent
+	mayBeLast := u.model.Profile == engines.Generic && !u.model.SendsUsageEvent
 	if mayBeLast && u.owed.due() && change != (edit{}) {
 		u.held = heldFinish{event: bytes.Clone(dst[start:]), original: bytes.Clone(e.Raw)}
 		return dst[:start]
 	}
-	if !u.extra.Has(profile.Final) || !u.findGaps(e, change) {
+	if !u.extra.Has(engines.Final) || !u.findGaps(e, change) {
 		return dst
 	}
 	u.awaitingMove = true
@@ -96,7 +96,7 @@ func (u *Undo) restoreMoved(dst []byte, e *sseparse.Event) []byte {
 	if u.held.fingerprintAt > 0 {
 		fingerprint = movableMember(e, "system_fingerprint", u.engine.MovesFingerprint)
 	}
-	u.Moved = profile.Moved{Known: true, Timings: timings != "", Fingerprint: fingerprint}
+	u.Moved = engines.Moved{Known: true, Timings: timings != "", Fingerprint: fingerprint}
 	u.awaitingMove = false
 	return u.completeHeld(dst, fingerprint, timings)
 }

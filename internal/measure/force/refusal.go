@@ -6,12 +6,12 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tokwire/tokwire/internal/measure/profile"
+	"github.com/tokwire/tokwire/internal/engines"
 )
 
 // NamedIn reports whether an error's text mentions the options that were added.
-func NamedIn(text []byte, added profile.Options) bool {
-	if added == profile.Timings {
+func NamedIn(text []byte, added engines.Options) bool {
+	if added == engines.Timings {
 		return bytes.Contains(text, []byte(timingsName))
 	}
 	return bytes.Contains(text, []byte(optionsName)) ||

@@ -9,7 +9,7 @@ import (
 	"math"
 	"strconv"
 
-	"github.com/tokwire/tokwire/internal/measure/profile"
+	"github.com/tokwire/tokwire/internal/engines"
 	"github.com/tokwire/tokwire/sseparse"
 )
 
@@ -39,9 +39,9 @@ type Request struct {
 	// The values of the three options.
 	final, running, timings span
 
-	named          profile.Options // the options that the client named
-	on             profile.Options // those that it turned on
-	onWhenFolded   profile.Options // those that are on for an engine that folds keys
+	named          engines.Options // the options that the client named
+	on             engines.Options // those that it turned on
+	onWhenFolded   engines.Options // those that are on for an engine that folds keys
 	hasOptions     bool            // stream_options is an object
 	badOptionType  bool            // an option has a type that only the engine can judge
 	wasRead        bool            // the body is a JSON object, so what it does not ask for is known too
@@ -153,7 +153,7 @@ func (r *Request) foldOptions(options []byte) {
 		switch string(options[m.Value:m.End]) {
 		case "null": // it leaves the field as it was
 		case "true":
-			r.onWhenFolded = profile.Final
+			r.onWhenFolded = engines.Final
 		default:
 			r.onWhenFolded = 0
 		}
@@ -176,12 +176,12 @@ func (r *Request) readOptions(body []byte) {
 		})
 		r.badOptionType = !r.hasOptions
 	}
-	r.readOption(profile.Final, r.final.in(body))
-	r.readOption(profile.Running, r.running.in(body))
-	r.readOption(profile.Timings, r.timings.in(body))
+	r.readOption(engines.Final, r.final.in(body))
+	r.readOption(engines.Running, r.running.in(body))
+	r.readOption(engines.Timings, r.timings.in(body))
 }
 
-func (r *Request) readOption(option profile.Options, value []byte) {
+func (r *Request) readOption(option engines.Options, value []byte) {
 	switch string(value) {
 	case "":
 	case "true":

@@ -7,13 +7,13 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tokwire/tokwire/internal/measure/profile"
+	"github.com/tokwire/tokwire/internal/engines"
 	"github.com/tokwire/tokwire/sseparse"
 )
 
-func force(engine string, api sseparse.API, level profile.Level, body []byte) (string, profile.Options) {
+func force(engine string, api sseparse.API, level engines.Level, body []byte) (string, engines.Options) {
 	r, _ := ReadRequest(api, body)
-	added := r.Additions(&profile.Named(engine).Forcing, level, "/v1/x")
+	added := r.Additions(&engines.Named(engine).Forcing, level, "/v1/x")
 	return string(bytes.Join(r.Splice(nil, body, added), nil)), added
 }
 
@@ -21,31 +21,31 @@ func TestSplice(t *testing.T) {
 	spell := strings.NewReplacer("OPTIONS", `"stream_options"`, "FINAL", `"include_usage"`, "RUNNING", `"continuous_usage_stats"`)
 	for _, c := range []struct {
 		engine        string
-		level         profile.Level
+		level         engines.Level
 		members, want string // an empty want is no change
 	}{
-		{"vllm", profile.Tokens, `"a":1`, `"a":1,OPTIONS:{FINAL:true,RUNNING:true}`},
-		{"vllm", profile.Usage, `"a":1 `, `"a":1,OPTIONS:{FINAL:true} `},
-		{"vllm", profile.Off, `"a":1`, ""},
-		{"vllm", profile.Tokens, `OPTIONS : null,"a":1`, `OPTIONS : {FINAL:true,RUNNING:true},"a":1`},
-		{"vllm", profile.Tokens, `OPTIONS:{ }`, `OPTIONS:{FINAL:true,RUNNING:true }`},
-		{"vllm", profile.Tokens, `OPTIONS:{"include_obfuscation":false}`, `OPTIONS:{"include_obfuscation":false,FINAL:true,RUNNING:true}`},
-		{"vllm", profile.Tokens, `OPTIONS:{RUNNING:false, FINAL:null}`, `OPTIONS:{RUNNING:true, FINAL:true}`},
-		{"vllm", profile.Tokens, `OPTIONS:{RUNNING:false}`, `OPTIONS:{RUNNING:true,FINAL:true}`},
-		{"vllm", profile.Tokens, `OPTIONS:{FINAL:true},OPTIONS:null`, `OPTIONS:{FINAL:true},OPTIONS:{FINAL:true,RUNNING:true}`},
-		{"vllm", profile.Tokens, `OPTIONS:{FINAL:true,RUNNING:true}`, ""},
-		{"vllm", profile.Tokens, `OPTIONS:"yes"`, ""},
-		{"vllm", profile.Tokens, `OPTIONS:{FINAL:1}`, ""},
-		{"vllm", profile.Tokens, `"stream":false`, ""},
-		{"ollama", profile.Tokens, `"a":1`, `"a":1,OPTIONS:{FINAL:true}`},
-		{"llamacpp", profile.Tokens, `"stop":[]`, `"stop":[],"timings_per_token":true`},
-		{"llamacpp", profile.Tokens, `"timings_per_token":false`, `"timings_per_token":true`},
-		{"llamacpp", profile.Tokens, `"stop":["x"]`, ""},
-		{"llamacpp", profile.Usage, `"a":1`, ""},
-		{"tensorrt", profile.Tokens, `OPTIONS:{FINAL:true}`, ""},
-		{"tensorrt", profile.Tokens, `OPTIONS:{FINAL:true,RUNNING:false}`, `OPTIONS:{FINAL:true,RUNNING:true}`},
-		{"strata", profile.Tokens, `"a":1`, ""},
-		{"passive", profile.Tokens, `"a":1`, ""},
+		{"vllm", engines.Tokens, `"a":1`, `"a":1,OPTIONS:{FINAL:true,RUNNING:true}`},
+		{"vllm", engines.Usage, `"a":1 `, `"a":1,OPTIONS:{FINAL:true} `},
+		{"vllm", engines.Off, `"a":1`, ""},
+		{"vllm", engines.Tokens, `OPTIONS : null,"a":1`, `OPTIONS : {FINAL:true,RUNNING:true},"a":1`},
+		{"vllm", engines.Tokens, `OPTIONS:{ }`, `OPTIONS:{FINAL:true,RUNNING:true }`},
+		{"vllm", engines.Tokens, `OPTIONS:{"include_obfuscation":false}`, `OPTIONS:{"include_obfuscation":false,FINAL:true,RUNNING:true}`},
+		{"vllm", engines.Tokens, `OPTIONS:{RUNNING:false, FINAL:null}`, `OPTIONS:{RUNNING:true, FINAL:true}`},
+		{"vllm", engines.Tokens, `OPTIONS:{RUNNING:false}`, `OPTIONS:{RUNNING:true,FINAL:true}`},
+		{"vllm", engines.Tokens, `OPTIONS:{FINAL:true},OPTIONS:null`, `OPTIONS:{FINAL:true},OPTIONS:{FINAL:true,RUNNING:true}`},
+		{"vllm", engines.Tokens, `OPTIONS:{FINAL:true,RUNNING:true}`, ""},
+		{"vllm", engines.Tokens, `OPTIONS:"yes"`, ""},
+		{"vllm", engines.Tokens, `OPTIONS:{FINAL:1}`, ""},
+		{"vllm", engines.Tokens, `"stream":false`, ""},
+		{"ollama", engines.Tokens, `"a":1`, `"a":1,OPTIONS:{FINAL:true}`},
+		{"llamacpp", engines.Tokens, `"stop":[]`, `"stop":[],"timings_per_token":true`},
+		{"llamacpp", engines.Tokens, `"timings_per_token":false`, `"timings_per_token":true`},
+		{"llamacpp", engines.Tokens, `"stop":["x"]`, ""},
+		{"llamacpp", engines.Usage, `"a":1`, ""},
+		{"tensorrt", engines.Tokens, `OPTIONS:{FINAL:true}`, ""},
+		{"tensorrt", engines.Tokens, `OPTIONS:{FINAL:true,RUNNING:false}`, `OPTIONS:{FINAL:true,RUNNING:true}`},
+		{"strata", engines.Tokens, `"a":1`, ""},
+		{"passive", engines.Tokens, `"a":1`, ""},
 	} {
 		body := func(members string) string { return spell.Replace(`{"stream":true,` + members + "}") }
 		if c.want == "" {
@@ -55,8 +55,8 @@ func TestSplice(t *testing.T) {
 			t.Errorf("%s at %s:\n got %s\nwant %s", c.engine, c.level, got, body(c.want))
 		}
 	}
-	for api, want := range map[sseparse.API]profile.Options{sseparse.Completions: profile.Final, sseparse.Responses: 0, sseparse.Messages: 0} {
-		if _, added := force("fastdeploy", api, profile.Tokens, []byte(streaming)); added != want {
+	for api, want := range map[sseparse.API]engines.Options{sseparse.Completions: engines.Final, sseparse.Responses: 0, sseparse.Messages: 0} {
+		if _, added := force("fastdeploy", api, engines.Tokens, []byte(streaming)); added != want {
 			t.Errorf("%s: added %b", api, added)
 		}
 	}
@@ -70,7 +70,7 @@ func FuzzSplice(f *testing.F) {
 		if generic {
 			engine = "generic"
 		}
-		spliced, added := force(engine, sseparse.Chat, profile.Tokens, body)
+		spliced, added := force(engine, sseparse.Chat, engines.Tokens, body)
 		var want, got map[string]any
 		if added == 0 && spliced != string(body) {
 			t.Fatalf("changed to %s", spliced)

@@ -4,50 +4,50 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tokwire/tokwire/internal/measure/profile"
+	"github.com/tokwire/tokwire/internal/engines"
 	"github.com/tokwire/tokwire/sseparse"
 )
 
 // Additions returns the least that must be added to r for an engine to report at this level.
 // path is the request's path, as the engine will see it.
-func (r *Request) Additions(engine *profile.Forcing, level profile.Level, path string) profile.Options {
-	if level == profile.Off || !r.Stream || r.badOptionType || !r.API.Traits().TakesStreamOptions {
+func (r *Request) Additions(engine *engines.Forcing, level engines.Level, path string) engines.Options {
+	if level == engines.Off || !r.Stream || r.badOptionType || !r.API.Traits().TakesStreamOptions {
 		return 0
 	}
 	add := engine.Adds &^ r.on
-	if level == profile.Usage {
-		add &= profile.Final
+	if level == engines.Usage {
+		add &= engines.Final
 	}
 	if engine.RunningOnChatOnly && r.API != sseparse.Chat {
-		add &^= profile.Running
+		add &^= engines.Running
 	}
-	if engine.RunningDefaultVaries && r.Gets(engine, 0).Has(profile.Running) {
+	if engine.RunningDefaultVaries && r.Gets(engine, 0).Has(engines.Running) {
 		// The client gets a running count from some releases and not from others, so a forced one could not be undone.
-		add &^= profile.Running
+		add &^= engines.Running
 	}
 	if r.hasStop {
 		// llama.cpp sends timings unasked with the step that meets a stop string.
 		// Among forced ones those could not be told apart without holding every event back.
-		add &^= profile.Timings
+		add &^= engines.Timings
 	}
 	if r.API == sseparse.Completions && !strings.Contains(path, "/v1/") {
 		// llama.cpp answers this in its native form, which has counts and would echo the addition.
-		add &^= profile.Timings
+		add &^= engines.Timings
 	}
 	return add
 }
 
 // Gets returns the options that take effect on an engine when r is sent with these added.
-func (r *Request) Gets(engine *profile.Forcing, added profile.Options) profile.Options {
+func (r *Request) Gets(engine *engines.Forcing, added engines.Options) engines.Options {
 	on := r.on | added
 	if engine.FoldsKeys {
 		on = r.onWhenFolded | added
 	}
-	if r.hasOptions || added.Has(profile.Final|profile.Running) {
+	if r.hasOptions || added.Has(engines.Final|engines.Running) {
 		on |= engine.Defaults &^ r.named
 	}
-	if engine.RunningNeedsFinal && !on.Has(profile.Final) {
-		on &^= profile.Running
+	if engine.RunningNeedsFinal && !on.Has(engines.Final) {
+		on &^= engines.Running
 	}
 	return on & engine.Honours
 }
@@ -68,23 +68,23 @@ func (e edit) appendEdited(dst, data []byte) []byte {
 }
 
 // Splice appends to pieces the body with these options added. The pieces share body's memory.
-func (r *Request) Splice(pieces [][]byte, body []byte, added profile.Options) [][]byte {
+func (r *Request) Splice(pieces [][]byte, body []byte, added engines.Options) [][]byte {
 	edits := make([]edit, 0, 3)
 	turnOn := added & r.named
-	if turnOn.Has(profile.Final) {
+	if turnOn.Has(engines.Final) {
 		edits = append(edits, edit{r.final, "true"})
 	}
-	if turnOn.Has(profile.Running) {
+	if turnOn.Has(engines.Running) {
 		edits = append(edits, edit{r.running, "true"})
 	}
-	if turnOn.Has(profile.Timings) {
+	if turnOn.Has(engines.Timings) {
 		edits = append(edits, edit{r.timings, "true"})
 	}
 	missing := added &^ r.named
-	if missing.Has(profile.Timings) {
+	if missing.Has(engines.Timings) {
 		edits = append(edits, insertion(r.end, `,"`+timingsName+`":true`))
 	}
-	if missing.Has(profile.Final | profile.Running) {
+	if missing.Has(engines.Final | engines.Running) {
 		edits = append(edits, r.addStreamOptions(missing))
 	}
 	slices.SortStableFunc(edits, func(a, b edit) int { return a.start - b.start })
@@ -98,7 +98,7 @@ func (r *Request) Splice(pieces [][]byte, body []byte, added profile.Options) []
 }
 
 // addStreamOptions returns the edit that adds members to stream_options, whatever form that has.
-func (r *Request) addStreamOptions(options profile.Options) edit {
+func (r *Request) addStreamOptions(options engines.Options) edit {
 	const (
 		key     = `,"` + optionsName + `":`
 		final   = `"` + finalName + `":true`
@@ -106,10 +106,10 @@ func (r *Request) addStreamOptions(options profile.Options) edit {
 	)
 	// The other forms are parts of this one, so that most requests need no new string.
 	var member string
-	switch options &^ profile.Timings {
-	case profile.Final:
+	switch options &^ engines.Timings {
+	case engines.Final:
 		member = key + "{" + final + "}"
-	case profile.Running:
+	case engines.Running:
 		member = key + "{" + running + "}"
 	default:
 		member = key + "{" + final + "," + running + "}"

@@ -3,7 +3,7 @@ package force
 import (
 	"bytes"
 
-	"github.com/tokwire/tokwire/internal/measure/profile"
+	"github.com/tokwire/tokwire/internal/engines"
 	"github.com/tokwire/tokwire/sseparse"
 )
 
@@ -14,15 +14,15 @@ import (
 // asked for it with none (owed.go).
 type Undo struct {
 	// Moved spares a finish event its wait where it is known. Undo keeps it up to date.
-	Moved profile.Moved
+	Moved engines.Moved
 	// Lines is set if the stream is JSON lines, and not server-sent events.
 	Lines bool
 
-	engine *profile.Forcing
+	engine *engines.Forcing
 	api    sseparse.API
-	extra  profile.Options // what the engine sends only because we asked
-	wanted profile.Options // what the client gets anyway
-	model  *profile.ModelState
+	extra  engines.Options // what the engine sends only because we asked
+	wanted engines.Options // what the client gets anyway
+	model  *engines.ModelState
 
 	finished    uint64 // a bit for each choice that has ended
 	sawDone     bool   // [DONE] has come
@@ -37,14 +37,14 @@ type Undo struct {
 
 // Configure sets what is to be undone: the options added to r, on the model's engine. It may be called again once the
 // stream shows the engine to be another. keepUsage says that the server sends final usage to everyone.
-func (u *Undo) Configure(model *profile.ModelState, r *Request, added profile.Options, keepUsage bool) {
+func (u *Undo) Configure(model *engines.ModelState, r *Request, added engines.Options, keepUsage bool) {
 	u.engine = &model.Profile.Forcing
 	u.api = r.API
 	u.model = model
 	u.wanted = r.Gets(u.engine, 0)
-	u.owed.asked = u.wanted.Has(profile.Final)
+	u.owed.asked = u.wanted.Has(engines.Final)
 	if keepUsage {
-		u.wanted |= profile.Final
+		u.wanted |= engines.Final
 	}
 	u.extra = 0
 	if added != 0 {
@@ -64,7 +64,7 @@ func (u *Undo) Apply(dst []byte, e *sseparse.Event) []byte {
 	}
 	if e.Done {
 		if u.awaitingMove {
-			u.Moved = profile.Moved{Known: true} // no usage event came, so nothing was moved
+			u.Moved = engines.Moved{Known: true} // no usage event came, so nothing was moved
 		}
 		u.sawDone = true
 		dst = u.End(dst)
@@ -127,22 +127,22 @@ func (u *Undo) isFinalUsage(e *sseparse.Event) bool {
 // isExtraEvent reports whether the whole of e came only because we asked.
 func (u *Undo) isExtraEvent(e *sseparse.Event, usageEvent bool) bool {
 	if usageEvent {
-		return u.extra.Has(profile.Final)
+		return u.extra.Has(engines.Final)
 	}
 	if !e.UsageOnly {
 		return false
 	}
 	// It is the count of a step whose token a parser hid.
 	u.sawRunning = true
-	if u.wanted.Has(profile.Running) || u.engine.SendsEmptySteps {
+	if u.wanted.Has(engines.Running) || u.engine.SendsEmptySteps {
 		return false
 	}
-	return u.extra.Has(profile.Running | profile.Final)
+	return u.extra.Has(engines.Running | engines.Final)
 }
 
 // editFor returns the one edit that an event needs, which may be empty.
 func (u *Undo) editFor(e *sseparse.Event, finish, usageEvent bool) edit {
-	if u.extra.Has(profile.Timings) {
+	if u.extra.Has(engines.Timings) {
 		// The last event of a choice has timings anyway.
 		if i := lastMember(e, "timings"); i >= 0 && !finish && !e.UsageOnly {
 			return deletion(e, i)
@@ -157,7 +157,7 @@ func (u *Undo) editFor(e *sseparse.Event, finish, usageEvent bool) edit {
 	}
 	m := &e.Members[i]
 	usage := e.Raw[m.Value:m.End]
-	marksAreOurs := u.extra.Has(profile.Final) && u.engine.FinalMarksAll
+	marksAreOurs := u.extra.Has(engines.Final) && u.engine.FinalMarksAll
 	if usage[0] != '{' {
 		opening := len(e.Choices) > 0 && e.Choices[0].Opening
 		if opening && !u.sawRunning {
@@ -188,16 +188,16 @@ func (u *Undo) editFor(e *sseparse.Event, finish, usageEvent bool) edit {
 
 // countIsOurs reports whether the usage on an output or finish event is there only because we asked.
 func (u *Undo) countIsOurs() bool {
-	askedForNothing := u.extra.Has(profile.Final) && u.wanted == 0
+	askedForNothing := u.extra.Has(engines.Final) && u.wanted == 0
 	switch {
-	case askedForNothing && u.model.Habit == profile.SendsWhenAsked:
+	case askedForNothing && u.model.Habit == engines.SendsWhenAsked:
 		return true
 	case !u.sawRunning && u.engine.FinishUsageIsOwn:
 		return false
 	case askedForNothing && u.engine.FinalMayRun:
 		return true
 	}
-	return u.extra.Has(profile.Running)
+	return u.extra.Has(engines.Running)
 }
 
 // hasUsageAndBlankChoice reports whether e has usage, and one choice with nothing in it for the client.

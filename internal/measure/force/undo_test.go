@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tokwire/tokwire/internal/measure/profile"
+	"github.com/tokwire/tokwire/internal/engines"
 	"github.com/tokwire/tokwire/internal/test/capture"
 	. "github.com/tokwire/tokwire/internal/test/script" //nolint:revive // it is a notation
 	"github.com/tokwire/tokwire/sseparse"
@@ -18,10 +18,10 @@ import (
 
 const streaming = `{"stream":true}`
 
-func configured(engine string, api sseparse.API, request string, added profile.Options) *Undo {
+func configured(engine string, api sseparse.API, request string, added engines.Options) *Undo {
 	r, _ := ReadRequest(api, []byte(request))
 	u := new(Undo)
-	u.Configure(&profile.ModelState{Profile: profile.Named(engine)}, &r, added, false)
+	u.Configure(&engines.ModelState{Profile: engines.Named(engine)}, &r, added, false)
 	return u
 }
 
@@ -59,7 +59,7 @@ func masked(body string) string {
 }
 
 // pairs finds every two captures whose requests differ only in what can be added.
-func pairs(t *testing.T, visit func(asked, unasked capture.Case, added profile.Options)) {
+func pairs(t *testing.T, visit func(asked, unasked capture.Case, added engines.Options)) {
 	t.Helper()
 	rest := func(c capture.Case) (v map[string]any) {
 		_ = json.Unmarshal(c.Request, &v)
@@ -91,16 +91,16 @@ func pairs(t *testing.T, visit func(asked, unasked capture.Case, added profile.O
 
 func TestCapturedPairs(t *testing.T) {
 	lostTimings, n := regexp.MustCompile(`,"timings":{[^}]*}`), 0
-	pairs(t, func(asked, unasked capture.Case, added profile.Options) {
+	pairs(t, func(asked, unasked capture.Case, added engines.Options) {
 		n++
 		want := string(unasked.Body)
 		for _, size := range []int{1 << 20, 1, 7, 300} {
 			got := string(asked.Body)
 			// The proxy adds timings_per_token or stream_options, never both, so each is undone in turn.
-			if added&profile.Timings != 0 && asked.Engine() != "ollama" {
-				got = undo(configured("llamacpp", asked.API(), streaming, profile.Timings), got, size)
+			if added&engines.Timings != 0 && asked.Engine() != "ollama" {
+				got = undo(configured("llamacpp", asked.API(), streaming, engines.Timings), got, size)
 			}
-			got = undo(configured(asked.Engine(), asked.API(), string(unasked.Request), added&^profile.Timings), got, size)
+			got = undo(configured(asked.Engine(), asked.API(), string(unasked.Request), added&^engines.Timings), got, size)
 			if asked.Server == "litellm" {
 				want = lostTimings.ReplaceAllString(want, "")
 			}
@@ -117,14 +117,14 @@ func TestCapturedPairs(t *testing.T) {
 
 // No capture shows these. The streams follow the source or the documentation of their engines.
 func TestUndo(t *testing.T) {
-	const both, null, stamp = profile.Final | profile.Running, `"usage":null`, `"system_fingerprint":"vllm-1"`
+	const both, null, stamp = engines.Final | engines.Running, `"usage":null`, `"system_fingerprint":"vllm-1"`
 	tool := D(`{"tool_calls":[{"function":{"name":"f"}}]}`)
 	spaced := func(s Stream) Stream {
 		return Of(Raw(strings.NewReplacer(",", ", ", `":`, `": `, "}\n", "} \n").Replace(s.String())))
 	}
 	for _, c := range []struct {
 		name, engine, request string
-		added                 profile.Options
+		added                 engines.Options
 		sent, want            Stream
 	}{
 		{"SGLang's two serialisers", "sglang", streaming, both,
@@ -137,17 +137,17 @@ func TestUndo(t *testing.T) {
 			Of(With(Count(Fin, 9, 1), `"x":1`), With(U(9, 1), stamp), Done), Of(With(Fin, stamp+`,"x":1`), Done)},
 		{"FastDeploy's empty steps", "fastdeploy", `{"stream":true,"stream_options":{}}`, both,
 			spaced(Of(Count(D("{}"), 9, 1), Count(Fin, 9, 2), U(9, 2))), spaced(Of(Fin, U(9, 2)))},
-		{"TensorRT's own empty steps", "tensorrt", streaming, profile.Final, Of(Count(D("{}"), 9, 1), Count(Fin, 9, 2), U(9, 2)), Of(D("{}"), Fin)},
-		{"TensorRT's running count by default", "tensorrt", `{"stream":true,"stream_options":{"include_usage":true}}`, profile.Running,
+		{"TensorRT's own empty steps", "tensorrt", streaming, engines.Final, Of(Count(D("{}"), 9, 1), Count(Fin, 9, 2), U(9, 2)), Of(D("{}"), Fin)},
+		{"TensorRT's running count by default", "tensorrt", `{"stream":true,"stream_options":{"include_usage":true}}`, engines.Running,
 			Of(Count(Fin, 9, 2), U(9, 2)), Of(Count(Fin, 9, 2), U(9, 2))},
-		{"OpenAI's nulls", "openai", streaming, profile.Final,
+		{"OpenAI's nulls", "openai", streaming, engines.Final,
 			Of(With(T("a"), null+`,"obfuscation":"x"`), `{"usage":{"prompt_tokens":9},"choices":[]}`), Of(With(T("a"), `"obfuscation":"x"`))},
-		{"TGI's own nulls", "tgi", streaming, profile.Final, Of(With(Fin, null), U(9, 1)), Of(With(Fin, null))},
+		{"TGI's own nulls", "tgi", streaming, engines.Final, Of(With(Fin, null), U(9, 1)), Of(With(Fin, null))},
 		{"Azure's filter event", "generic", streaming, both, Of(`{"usage":null, "choices":[]}`, Fin, U(9, 1)), Of(`{"choices":[]}`, Fin)},
-		{"nulls that the client asked for", "generic", `{"stream":true,"stream_options":{"include_usage":true}}`, profile.Running,
+		{"nulls that the client asked for", "generic", `{"stream":true,"stream_options":{"include_usage":true}}`, engines.Running,
 			Of(With(Fin, null), U(9, 1)), Of(With(Fin, null), U(9, 1))},
 		{"OpenRouter, found out too late", "passive", streaming, both, Of(Fin, U(9, 1)), Of(Fin, U(9, 1))},
-		{"Ollama folds keys", "ollama", `{"stream":true,"Stream_Options":{"INCLUDE_USAGE":true},"stream_options":{}}`, profile.Final, Of(Fin, U(9, 1)), Of(Fin, U(9, 1))},
+		{"Ollama folds keys", "ollama", `{"stream":true,"Stream_Options":{"INCLUDE_USAGE":true},"stream_options":{}}`, engines.Final, Of(Fin, U(9, 1)), Of(Fin, U(9, 1))},
 		{"data on several lines", "vllm", streaming, both,
 			Of(Raw("data: {\"choices\":[{\"text\":\"a\"}],\r\ndata: \"usage\":{\"prompt_tokens\":9}\r\ndata: }\r\n\r\n")),
 			Of(Raw("data: {\"choices\":[{\"text\":\"a\"}]\r\ndata: }\r\n\r\n"))},
@@ -163,7 +163,7 @@ func TestUndo(t *testing.T) {
 func TestKeepUsage(t *testing.T) {
 	r, _ := ReadRequest(sseparse.Chat, []byte(streaming))
 	var u Undo
-	u.Configure(&profile.ModelState{Profile: profile.VLLM}, &r, profile.Final|profile.Running, true)
+	u.Configure(&engines.ModelState{Profile: engines.VLLM}, &r, engines.Final|engines.Running, true)
 	if got, want := undo(&u, Of(Count(Fin, 9, 1), U(9, 1)).String(), 9), Of(Fin, U(9, 1)).String(); got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
@@ -172,7 +172,7 @@ func TestKeepUsage(t *testing.T) {
 func TestFinishEventWaitsOnlyUntilTheEngineIsKnown(t *testing.T) {
 	const stamp = `"system_fingerprint":"vllm-1"`
 	for trailer, want := range map[string]string{U(9, 1): Fin, With(U(9, 1), stamp): With(Fin, stamp)} {
-		first, second := configured("vllm", sseparse.Chat, streaming, profile.Final), configured("vllm", sseparse.Chat, streaming, profile.Final)
+		first, second := configured("vllm", sseparse.Chat, streaming, engines.Final), configured("vllm", sseparse.Chat, streaming, engines.Final)
 		undo(first, Of(Fin, trailer).String(), 9)
 		second.Moved = first.Moved
 		var d sseparse.Decoder
@@ -205,11 +205,11 @@ func FuzzUndo(f *testing.F) {
 		return true
 	}
 	f.Fuzz(func(t *testing.T, body string, engine, added uint8) {
-		name := profile.Names()[int(engine)%len(profile.Names())]
+		name := engines.Names()[int(engine)%len(engines.Names())]
 		if got := undo(configured(name, sseparse.Chat, streaming, 0), body, 5); got != body {
 			t.Fatalf("with nothing to undo: %q", got)
 		}
-		a := []profile.Options{profile.Final, profile.Running, profile.Final | profile.Running, profile.Timings}[added%4]
+		a := []engines.Options{engines.Final, engines.Running, engines.Final | engines.Running, engines.Timings}[added%4]
 		whole, split := undo(configured(name, sseparse.Chat, streaming, a), body, 1<<20), undo(configured(name, sseparse.Chat, streaming, a), body, 3)
 		if whole != split || valid(body) && !strings.HasPrefix(body, "\xef") && !valid(whole) {
 			t.Fatalf("whole %q, split %q", whole, split)

@@ -1,4 +1,4 @@
-package profile
+package engines
 
 // Generic is an engine that has not been recognised, or a gateway that writes its own streams.
 // It may behave like any of the others, so it has each of their ways of changing a stream.

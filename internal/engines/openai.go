@@ -1,4 +1,4 @@
-package profile
+package engines
 
 // OpenAI is OpenAI's own API, which refuses continuous_usage_stats. Its owned_by is no sign: every gateway claims it.
 var OpenAI = &Profile{

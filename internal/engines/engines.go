@@ -1,6 +1,6 @@
-// Package profile knows how engines differ: how to recognise each, what makes it report usage, and what that
+// Package engines knows how engines differ: how to recognise each, what makes it report usage, and what that
 // changes in its response. Each engine has one file, and one row in the table below.
-package profile
+package engines
 
 import (
 	"slices"
@@ -9,8 +9,8 @@ import (
 	"github.com/tokwire/tokwire/sseparse"
 )
 
-// engines lists every profile, in the order in which their signs are tried. Nothing writes to a profile.
-var engines = [...]*Profile{
+// profiles lists every profile, in the order in which their signs are tried. Nothing writes to a profile.
+var profiles = [...]*Profile{
 	Generic, // first: a gateway writes its own streams, whatever headers it passes on from the engine behind it
 	LlamaCPP,
 	OpenAI,
@@ -107,7 +107,7 @@ type Hints struct {
 
 // Named returns the profile with this name, or nil.
 func Named(name string) *Profile {
-	for _, p := range engines {
+	for _, p := range profiles {
 		if p.Name == name {
 			return p
 		}
@@ -117,8 +117,8 @@ func Named(name string) *Profile {
 
 // Names lists the profiles' names, in alphabetical order.
 func Names() []string {
-	names := make([]string, 0, len(engines))
-	for _, p := range engines {
+	names := make([]string, 0, len(profiles))
+	for _, p := range profiles {
 		names = append(names, p.Name)
 	}
 	slices.Sort(names)

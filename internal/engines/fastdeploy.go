@@ -1,4 +1,4 @@
-package profile
+package engines
 
 import "github.com/tokwire/tokwire/sseparse"
 

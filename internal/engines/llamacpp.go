@@ -1,4 +1,4 @@
-package profile
+package engines
 
 // LlamaCPP is llama.cpp's llama-server. Its timings hold the counts, so include_usage is never needed.
 var LlamaCPP = &Profile{

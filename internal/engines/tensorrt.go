@@ -1,4 +1,4 @@
-package profile
+package engines
 
 // TensorRT is NVIDIA's TensorRT-LLM.
 var TensorRT = &Profile{

@@ -1,4 +1,4 @@
-package profile
+package engines
 
 // Options is a set of the request options that make an engine report usage.
 type Options uint8

@@ -1,4 +1,4 @@
-package profile
+package engines
 
 import (
 	"bytes"
@@ -51,7 +51,7 @@ type Header interface {
 
 // find returns the first profile whose signs match, or nil.
 func find(match func(*Signs) bool) *Profile {
-	for _, p := range engines {
+	for _, p := range profiles {
 		if match(&p.Signs) {
 			return p
 		}

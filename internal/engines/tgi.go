@@ -1,4 +1,4 @@
-package profile
+package engines
 
 // TGI is Hugging Face's Text Generation Inference. It writes "usage":null on every event, asked or not.
 var TGI = &Profile{
