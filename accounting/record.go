@@ -28,9 +28,12 @@ const (
 
 // The causes of a cache miss.
 const (
-	MissChanged   = "changed"    // the prompt no longer began as in the turn before
-	MissMoved     = "moved"      // the turn before went to another upstream
-	MissNotReused = "not_reused" // it began the same, so that was evicted or never kept
+	MissChanged      = "changed"       // the prompt no longer began as in the turn before, or a setting differed
+	MissMoved        = "moved"         // the turn before went to another upstream, or to another cache behind this one
+	MissNotRequested = "not_requested" // the API caches only on request, and the client did not ask
+	MissExpired      = "expired"       // the client was idle for longer than a prefix is kept
+	MissCut          = "cut"           // the history grew and the prompt did not: the engine cut it to fit its context
+	MissNotReused    = "not_reused"    // none of those: the prefix was evicted or never kept
 )
 
 // The verdicts of the audit.
@@ -98,7 +101,7 @@ type Record struct {
 	Turn           int      `json:"turn,omitempty"`            // from 1; a retry or a branch has its parent's plus one
 	IdleMs         *float64 `json:"idle_ms,omitempty"`         // from the end of the turn before until Time
 	ReusableTokens *int     `json:"reusable_tokens,omitempty"` // the prompt tokens of the turn before
-	Changed        string   `json:"changed,omitempty"`         // the first part that differs: model, tools, system or messages[N]
+	Changed        string   `json:"changed,omitempty"`         // the first part that differs: model, tools, system, settings or messages[N]
 	CacheMiss      string   `json:"cache_miss,omitempty"`      // why clearly fewer than ReusableTokens were cached
 
 	Notes    []string          `json:"notes,omitempty"`

@@ -27,8 +27,7 @@ func (o *observation) reuse(r *accounting.Record) {
 	}
 
 	// Every cause starts at 0, since rate() cannot see the value with which a series appears.
-	causes := [...]string{accounting.MissChanged, accounting.MissMoved, accounting.MissNotReused}
-	for _, cause := range causes {
+	for _, cause := range explain.MissCauses() {
 		missed := o.at(missedTokens, extra{cause})
 		if cause == r.CacheMiss {
 			missed.value += float64(explain.MissedTokens(r))

@@ -34,7 +34,7 @@ func TestMissedTokens(t *testing.T) {
 	g.want(t, 64, "cache_missed_tokens_total", "cause=changed")
 	g.want(t, 80, "cache_missed_tokens_total", "cause=moved")
 	g.want(t, 0, "cache_missed_tokens_total", "model=healthy")
-	for model, want := range map[string][2]int{"healthy": {1, 3}, "silent": {1, 0}, "one-off": {0, 0}} {
+	for model, want := range map[string][2]int{"healthy": {1, 6}, "silent": {1, 0}, "one-off": {0, 0}} {
 		got := [2]int{len(g.find("reusable_tokens_total", "model="+model)), len(g.find("cache_missed_tokens_total", "model="+model))}
 		if got != want {
 			t.Errorf("%s has %v series of reusable and missed tokens, want %v", model, got, want)

@@ -257,7 +257,7 @@ tests:
           - exp_labels: {severity: warning, upstream: bad, model: m, cause: changed}
             exp_annotations:
               summary: m on bad reads over 20% of its reusable tokens again (changed)
-              description: For changed, tokwire report names the part of the prompt. For moved, keep each conversation on one upstream. For not_reused, add cache.
+              description: For the remedy that fits this cause and this cache, run "tokwire why FILE --since 30m" on the records of bad.
 
   # An upstream that never reports its cache does not lower the hit rate.
   - interval: 1m

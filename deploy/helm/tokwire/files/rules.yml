@@ -131,7 +131,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.model }} on {{ $labels.upstream }} reads over 20% of its reusable tokens again ({{ $labels.cause }})"
-          description: For changed, tokwire report names the part of the prompt. For moved, keep each conversation on one upstream. For not_reused, add cache.
+          description: For the remedy that fits this cause and this cache, run "tokwire why FILE --since 30m" on the records of {{ $labels.upstream }}.
 
       # A 4xx is the client's doing, and so is leaving.
       - alert: TokwireErrors
