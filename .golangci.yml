@@ -45,6 +45,10 @@ linters:
             - github.com/tokwire/tokwire/proxy
             - github.com/tokwire/tokwire/exporter
             - github.com/tokwire/tokwire/internal/report
+            - github.com/tokwire/tokwire/internal/web
+            - github.com/tokwire/tokwire/internal/present
+            - github.com/tokwire/tokwire/internal/analysis
+            - github.com/tokwire/tokwire/internal/history
             - github.com/tokwire/tokwire/internal/measure
             - github.com/tokwire/tokwire/internal/engines
             - github.com/tokwire/tokwire/internal/explain
@@ -64,6 +68,10 @@ linters:
             - github.com/tokwire/tokwire/proxy
             - github.com/tokwire/tokwire/exporter
             - github.com/tokwire/tokwire/internal/report
+            - github.com/tokwire/tokwire/internal/web
+            - github.com/tokwire/tokwire/internal/present
+            - github.com/tokwire/tokwire/internal/analysis
+            - github.com/tokwire/tokwire/internal/history
             - github.com/tokwire/tokwire/internal/measure
             - github.com/tokwire/tokwire/internal/engines
             - github.com/tokwire/tokwire/internal/explain
@@ -119,6 +127,7 @@ linters:
           deny: *ours
           allow:
             - github.com/tokwire/tokwire/internal/report
+            - github.com/tokwire/tokwire/internal/analysis
             - github.com/tokwire/tokwire/internal/engines
             - github.com/tokwire/tokwire/internal/explain
             - github.com/tokwire/tokwire/accounting
@@ -126,6 +135,51 @@ linters:
             - github.com/tokwire/tokwire/internal/note
             - github.com/tokwire/tokwire/internal/spool
             - github.com/tokwire/tokwire/internal/stall
+        # The answering half, from the page down to the records.
+        web:
+          files: ["${base-path}/internal/web/**", "!$test"]
+          list-mode: lax
+          deny: *ours
+          allow:
+            - github.com/tokwire/tokwire/internal/present
+            - github.com/tokwire/tokwire/internal/analysis
+            - github.com/tokwire/tokwire/internal/history
+            - github.com/tokwire/tokwire/internal/engines
+            - github.com/tokwire/tokwire/internal/explain
+            - github.com/tokwire/tokwire/accounting
+            - github.com/tokwire/tokwire/sseparse
+            - github.com/tokwire/tokwire/internal/note
+        present:
+          files: ["${base-path}/internal/present/**", "!$test"]
+          list-mode: lax
+          deny: *ours
+          allow:
+            - github.com/tokwire/tokwire/internal/analysis
+            - github.com/tokwire/tokwire/internal/history
+            - github.com/tokwire/tokwire/internal/engines
+            - github.com/tokwire/tokwire/internal/explain
+            - github.com/tokwire/tokwire/accounting
+            - github.com/tokwire/tokwire/sseparse
+            - github.com/tokwire/tokwire/internal/note
+        analysis:
+          files: ["${base-path}/internal/analysis/**", "!$test"]
+          list-mode: lax
+          deny: *ours
+          allow:
+            - github.com/tokwire/tokwire/internal/analysis
+            - github.com/tokwire/tokwire/internal/history
+            - github.com/tokwire/tokwire/internal/engines
+            - github.com/tokwire/tokwire/internal/explain
+            - github.com/tokwire/tokwire/accounting
+            - github.com/tokwire/tokwire/sseparse
+            - github.com/tokwire/tokwire/internal/note
+            - github.com/tokwire/tokwire/internal/stall
+        history:
+          files: ["${base-path}/internal/history/**", "!$test"]
+          list-mode: lax
+          deny: *ours
+          allow:
+            - github.com/tokwire/tokwire/accounting
         # Layer 3: moving bytes.
         forward:
           files: ["${base-path}/internal/relay/forward/**", "!$test"]
@@ -228,6 +282,10 @@ linters:
             - "!${base-path}/proxy/tokhttp/**"
             - "!${base-path}/exporter/**"
             - "!${base-path}/internal/report/**"
+            - "!${base-path}/internal/web/**"
+            - "!${base-path}/internal/present/**"
+            - "!${base-path}/internal/analysis/**"
+            - "!${base-path}/internal/history/**"
             - "!${base-path}/internal/relay/*.go"
             - "!${base-path}/internal/relay/forward/**"
             - "!${base-path}/internal/upstream/**"

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tokwire/tokwire/internal/analysis/why"
 	"github.com/tokwire/tokwire/internal/explain"
-	"github.com/tokwire/tokwire/internal/report/why"
 )
 
 // partWords has each part's name for people, and what it means.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/tokwire/tokwire/internal/report/why"
+	"github.com/tokwire/tokwire/internal/analysis/why"
 )
 
 func explanationFormats(t *testing.T, e *Explanation) (text, markdown, json string) {

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tokwire/tokwire/internal/analysis/why"
 	"github.com/tokwire/tokwire/internal/explain"
-	"github.com/tokwire/tokwire/internal/report/why"
 )
 
 // Explanation is what "tokwire why" says of a period.

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/tokwire/tokwire/internal/analysis/hops"
 	"github.com/tokwire/tokwire/internal/explain"
-	"github.com/tokwire/tokwire/internal/report/hops"
 )
 
 // Hops is what a gateway between two tokwires adds. Its times may be negative.

@@ -4,7 +4,7 @@ import (
 	"io"
 	"slices"
 
-	"github.com/tokwire/tokwire/internal/report/why"
+	"github.com/tokwire/tokwire/internal/analysis/why"
 )
 
 // WriteIncident writes the heading and the sentence of one of today's incidents, as "tokwire why" does.

@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/tokwire/tokwire/accounting"
+	"github.com/tokwire/tokwire/internal/analysis/prefill"
 	"github.com/tokwire/tokwire/internal/explain"
-	"github.com/tokwire/tokwire/internal/report/prefill"
 )
 
 // Miss sums the cache misses that have one cause and, if that is a change, one kind of part.

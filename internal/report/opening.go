@@ -3,7 +3,7 @@ package report
 import (
 	"slices"
 
-	"github.com/tokwire/tokwire/internal/report/hops"
+	"github.com/tokwire/tokwire/internal/analysis/hops"
 )
 
 // Opening answers, in words, the question that --sweep, --baseline or --behind asked. It comes before the warnings.

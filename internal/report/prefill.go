@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/tokwire/tokwire/accounting"
+	"github.com/tokwire/tokwire/internal/analysis/prefill"
 	"github.com/tokwire/tokwire/internal/note"
-	"github.com/tokwire/tokwire/internal/report/prefill"
 )
 
 type prefillClass struct{ uncached, prompt int }

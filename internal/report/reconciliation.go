@@ -3,7 +3,7 @@ package report
 import (
 	"strings"
 
-	"github.com/tokwire/tokwire/internal/report/reconcile"
+	"github.com/tokwire/tokwire/internal/analysis/reconcile"
 )
 
 // reconciliation sets the report beside the engine's own counters.

@@ -9,10 +9,10 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/tokwire/tokwire/internal/analysis/hops"
+	"github.com/tokwire/tokwire/internal/analysis/reconcile"
+	"github.com/tokwire/tokwire/internal/analysis/why"
 	"github.com/tokwire/tokwire/internal/report/compare"
-	"github.com/tokwire/tokwire/internal/report/hops"
-	"github.com/tokwire/tokwire/internal/report/reconcile"
-	"github.com/tokwire/tokwire/internal/report/why"
 )
 
 // Report is the summary of a set of records. Its JSON form is a public format: members may be added, never changed.

@@ -14,8 +14,8 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/tokwire/tokwire/accounting"
+	"github.com/tokwire/tokwire/internal/analysis/reconcile"
 	"github.com/tokwire/tokwire/internal/note"
-	"github.com/tokwire/tokwire/internal/report/reconcile"
 )
 
 // request is an ok stream of n tokens at a steady pace.

@@ -7,8 +7,8 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/tokwire/tokwire/accounting"
+	"github.com/tokwire/tokwire/internal/analysis/why"
 	"github.com/tokwire/tokwire/internal/report"
-	"github.com/tokwire/tokwire/internal/report/why"
 )
 
 // maxAnalysed bounds the memory of a report's analysis, which keeps something for each request.

@@ -8,11 +8,11 @@ import (
 	"time"
 
 	"github.com/tokwire/tokwire/accounting"
+	"github.com/tokwire/tokwire/internal/analysis/hops"
 	"github.com/tokwire/tokwire/internal/app/console"
 	"github.com/tokwire/tokwire/internal/explain"
 	"github.com/tokwire/tokwire/internal/report"
 	"github.com/tokwire/tokwire/internal/report/compare"
-	"github.com/tokwire/tokwire/internal/report/hops"
 )
 
 // NewPairWriter is NewWriter for a load test that measures its own baseline, and gives those records to AddBaseline.

@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/tokwire/tokwire/accounting"
+	"github.com/tokwire/tokwire/internal/analysis/hops"
 	"github.com/tokwire/tokwire/internal/app/console"
 	"github.com/tokwire/tokwire/internal/report"
-	"github.com/tokwire/tokwire/internal/report/hops"
 )
 
 // summarise gives the files' records to w, less the warm-up and those outside the bounds, and returns their report.

@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/tokwire/tokwire/accounting"
+	"github.com/tokwire/tokwire/internal/analysis/hops"
 	"github.com/tokwire/tokwire/internal/app/console"
 	"github.com/tokwire/tokwire/internal/report"
-	"github.com/tokwire/tokwire/internal/report/hops"
 	"github.com/tokwire/tokwire/internal/report/page"
 	"github.com/tokwire/tokwire/internal/report/sweep"
 )

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tokwire/tokwire/internal/report/reconcile"
+	"github.com/tokwire/tokwire/internal/analysis/reconcile"
 	"github.com/tokwire/tokwire/internal/wire/endpoint"
 	"github.com/tokwire/tokwire/proxy"
 )

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tokwire/tokwire/internal/report/reconcile"
+	"github.com/tokwire/tokwire/internal/analysis/reconcile"
 	"github.com/tokwire/tokwire/proxy"
 )
 

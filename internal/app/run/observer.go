@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/tokwire/tokwire/accounting"
+	"github.com/tokwire/tokwire/internal/analysis/reconcile"
 	"github.com/tokwire/tokwire/internal/explain"
-	"github.com/tokwire/tokwire/internal/report/reconcile"
 )
 
 // observer queues the records of a run, so that no request waits for the report's arithmetic.

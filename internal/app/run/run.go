@@ -9,11 +9,11 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/tokwire/tokwire/internal/analysis/reconcile"
 	"github.com/tokwire/tokwire/internal/app/console"
 	"github.com/tokwire/tokwire/internal/app/reporting"
 	"github.com/tokwire/tokwire/internal/app/stack"
 	"github.com/tokwire/tokwire/internal/report"
-	"github.com/tokwire/tokwire/internal/report/reconcile"
 	"github.com/tokwire/tokwire/internal/report/sweep"
 	"github.com/tokwire/tokwire/internal/wire/endpoint"
 )

@@ -6,8 +6,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/tokwire/tokwire/internal/analysis/why"
 	"github.com/tokwire/tokwire/internal/report"
-	"github.com/tokwire/tokwire/internal/report/why"
 )
 
 // A file's bytes are shared out in this order. What the others leave goes to the sample, and then to timelines.

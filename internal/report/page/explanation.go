@@ -3,8 +3,8 @@ package page
 import (
 	"math"
 
+	"github.com/tokwire/tokwire/internal/analysis/why"
 	"github.com/tokwire/tokwire/internal/report"
-	"github.com/tokwire/tokwire/internal/report/why"
 )
 
 // explanation is what package why says of a request, apart from the parts of its time, which its row has.

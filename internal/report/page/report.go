@@ -8,9 +8,9 @@ import (
 	"sync"
 
 	"github.com/tokwire/tokwire/accounting"
+	"github.com/tokwire/tokwire/internal/analysis/why"
 	"github.com/tokwire/tokwire/internal/explain"
 	"github.com/tokwire/tokwire/internal/report"
-	"github.com/tokwire/tokwire/internal/report/why"
 )
 
 const (

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tokwire/tokwire/internal/analysis/why"
 	"github.com/tokwire/tokwire/internal/report"
-	"github.com/tokwire/tokwire/internal/report/why"
 )
 
 // snapshot is a copy of the observer's state.

@@ -4,8 +4,8 @@ import (
 	"math"
 	"time"
 
+	"github.com/tokwire/tokwire/internal/analysis/why"
 	"github.com/tokwire/tokwire/internal/report"
-	"github.com/tokwire/tokwire/internal/report/why"
 )
 
 // views is all that the document draws. assets/types.js describes the same shapes.

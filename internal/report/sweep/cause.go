@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"github.com/tokwire/tokwire/accounting"
+	"github.com/tokwire/tokwire/internal/analysis/why"
 	"github.com/tokwire/tokwire/internal/report"
-	"github.com/tokwire/tokwire/internal/report/why"
 )
 
 // history holds the requests of all the steps. The lighter loads show how fast the engine is when nothing is in the way,

@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/tokwire/tokwire/accounting"
+	"github.com/tokwire/tokwire/internal/analysis/why"
 	"github.com/tokwire/tokwire/internal/report"
-	"github.com/tokwire/tokwire/internal/report/why"
 )
 
 const (

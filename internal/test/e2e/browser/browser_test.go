@@ -18,9 +18,9 @@ import (
 	"time"
 
 	"github.com/tokwire/tokwire/accounting"
+	"github.com/tokwire/tokwire/internal/analysis/why"
 	"github.com/tokwire/tokwire/internal/report"
 	"github.com/tokwire/tokwire/internal/report/page"
-	"github.com/tokwire/tokwire/internal/report/why"
 	"github.com/tokwire/tokwire/internal/test/enginetest"
 	"github.com/tokwire/tokwire/internal/test/servetest"
 )

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tokwire/tokwire/internal/report/why"
+	"github.com/tokwire/tokwire/internal/analysis/why"
 	"github.com/tokwire/tokwire/internal/test/enginetest"
 )
 

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/tokwire/tokwire/accounting"
-	"github.com/tokwire/tokwire/internal/report/why"
+	"github.com/tokwire/tokwire/internal/analysis/why"
 )
 
 func TestHalfOfTheTrafficUnseen(t *testing.T) {

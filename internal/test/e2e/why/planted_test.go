@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/tokwire/tokwire/accounting"
-	"github.com/tokwire/tokwire/internal/report/why"
+	"github.com/tokwire/tokwire/internal/analysis/why"
 )
 
 // What is planted.

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tokwire/tokwire/internal/report/why"
+	"github.com/tokwire/tokwire/internal/analysis/why"
 )
 
 // responsePrefix is what vLLM puts before a request's id to make that of its response.

@@ -6,7 +6,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/tokwire/tokwire/internal/report/prefill"
+	"github.com/tokwire/tokwire/internal/analysis/prefill"
 )
 
 // promptCost says what a prompt is expected to cost an engine.

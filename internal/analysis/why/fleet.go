@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/tokwire/tokwire/internal/report/prefill"
+	"github.com/tokwire/tokwire/internal/analysis/prefill"
 )
 
 const (

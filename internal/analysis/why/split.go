@@ -3,7 +3,7 @@ package why
 import (
 	"math"
 
-	"github.com/tokwire/tokwire/internal/report/prefill"
+	"github.com/tokwire/tokwire/internal/analysis/prefill"
 )
 
 // account is where one request's time went.
