@@ -116,6 +116,7 @@ linters:
           list-mode: lax
           deny: *ours
           allow:
+            - github.com/tokwire/tokwire/internal/engines
             - github.com/tokwire/tokwire/internal/explain
             - github.com/tokwire/tokwire/accounting
             - github.com/tokwire/tokwire/sseparse

@@ -1,9 +1,11 @@
 package exporter
 
-import "strings"
+import (
+	"cmp"
+	"strings"
 
-// otherProvider is OpenTelemetry's word for a value that is none of the known ones. The conventions require a provider.
-const otherProvider = "_OTHER"
+	"github.com/tokwire/tokwire/internal/engines"
+)
 
 // providerHosts gives gen_ai.provider.name for a domain and its subdomains. The first row that fits wins.
 // service is set where a cloud serves other things from the same domain, and must then be part of the host's name.
@@ -53,11 +55,8 @@ func providerName(host, engine string) string {
 			return p.name
 		}
 	}
-	switch engine {
-	case "", "generic", "passive": // These say how tokwire treats a server, and not whose it is.
-		return otherProvider
-	case "vllm-rs": // vLLM's other front end
-		return "vllm"
+	if p := engines.Named(engine); p != nil && p.Provider != "" {
+		return p.Provider
 	}
-	return engine
+	return cmp.Or(engine, engines.OtherProvider) // the conventions require a provider
 }

@@ -1,8 +1,10 @@
-// Package engines knows how engines differ: how to recognise each, what makes it report usage, and what that
-// changes in its response. Each engine has one file, and one row in the table below.
+// Package engines knows how engines differ: how to recognise each, what makes it report usage, how it schedules, what
+// it counts, and what cures its troubles. Each engine has one file, and one row in the table below. No other package
+// tests an engine's name.
 package engines
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/tokwire/tokwire/accounting"
@@ -20,19 +22,28 @@ var profiles = [...]*Profile{
 	groq,
 	SGLang,
 	FastDeploy,
-	VLLM, // after the engines that began as copies of its server, and share some of its members
+	Strata,
+	VLLM, // after the engines that share some of its members or metrics
 	vllmRust,
 	TensorRT,
-	Strata,
 }
+
+// OtherProvider is OpenTelemetry's word for a provider that is none of the known ones.
+const OtherProvider = "_OTHER"
 
 // Profile describes one engine. Every field but Name may be left out.
 type Profile struct {
 	// Name is the value of --engine, and of a record's engine field.
-	Name    string
-	Signs   Signs
-	Forcing Forcing
-	Hints   Hints
+	Name string
+	// Provider is the engine's name in a span, if that is not Name.
+	Provider string
+	Signs    Signs
+	Forcing  Forcing
+	Schedule Schedule
+	Counters *Counters
+	Hints    Hints
+	// Remedies take the place of the general ones.
+	Remedies Remedies
 
 	// ClosesAfterStream is set if the engine closes its connection after a stream, though it announces keep-alive.
 	ClosesAfterStream bool
@@ -95,6 +106,19 @@ type Forcing struct {
 	WritesNull func(api sseparse.API, e *sseparse.Event, usage []byte, sawNull bool) bool
 }
 
+// Schedule is what tokwire why may assume of the way in which an engine shares its time.
+type Schedule struct {
+	// MayBeSeveral is set if the address may stand for any number of engines, as a hosted API's or a gateway's does.
+	MayBeSeveral bool
+	// FixedSlots is set if each request runs in a slot of fixed memory, so that none is preempted.
+	FixedSlots bool
+	// HeadersWhenQueued is set if a response's headers are sent once the prompt is tokenised and handed to the scheduler.
+	// Other engines wait for a slot or a token.
+	HeadersWhenQueued bool
+	// HidesCacheHits is set if a prompt that came from the cache may be reported as read in full.
+	HidesCacheHits bool
+}
+
 // Hints are what tokwire check tells the engine's users.
 type Hints struct {
 	// NoCache is shown when the engine reported no cached tokens.
@@ -114,6 +138,9 @@ func Named(name string) *Profile {
 	}
 	return nil
 }
+
+// Of returns the profile of a record's engine. That is Generic if the name is missing or unknown.
+func Of(name string) *Profile { return cmp.Or(Named(name), Generic) }
 
 // Names lists the profiles' names, in alphabetical order.
 func Names() []string {

@@ -19,4 +19,6 @@ var Generic = &Profile{
 		MovesTimings:     true,
 		MovesFingerprint: vllmFingerprint, // any other may belong where it is
 	},
+	Schedule: Schedule{MayBeSeveral: true},
+	Provider: OtherProvider,
 }

@@ -28,4 +28,10 @@ var Ollama = &Profile{
 		NoTimings: "Only on /api/chat and /api/generate.",
 		TimedAPI:  sseparse.OllamaChat,
 	},
+	Schedule: Schedule{FixedSlots: true, HidesCacheHits: true},
+	Remedies: Remedies{
+		FewSlots:    "Raise OLLAMA_NUM_PARALLEL, or add a server.",
+		LongPrompts: "Lower the option num_batch for shorter gaps, or send long prompts to a server of their own.",
+		Evicted:     "Raise OLLAMA_NUM_PARALLEL, since each slot keeps one conversation.",
+	},
 }

@@ -7,5 +7,6 @@ var OpenAI = &Profile{
 		Hosts:   []string{"api.openai.com"},
 		Headers: []HeaderSign{{Name: "openai-version"}, {Name: "openai-processing-ms"}},
 	},
-	Forcing: Forcing{Adds: Final, Honours: Final, FinalMarksAll: true},
+	Forcing:  Forcing{Adds: Final, Honours: Final, FinalMarksAll: true},
+	Schedule: Schedule{MayBeSeveral: true},
 }

@@ -31,6 +31,8 @@ var Passive = &Profile{
 		},
 		Event: func(_ *Profile, e *sseparse.Event) bool { return isNovitaEvent(e) || isPerplexityEvent(e) },
 	},
+	Schedule: Schedule{MayBeSeveral: true},
+	Provider: OtherProvider,
 }
 
 func isNovitaEvent(e *sseparse.Event) bool { return member(e, "sla_metrics") != nil }

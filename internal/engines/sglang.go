@@ -21,6 +21,26 @@ var SGLang = &Profile{
 		NoTimings: "Only on /generate, with --enable-metrics.",
 		TimedAPI:  sseparse.SGLangGenerate,
 	},
+	Counters: &Counters{
+		Prefix:      "sglang:",
+		PlainPrefix: "sglang_",
+		Requests:    []string{"num_requests_total"},
+		Prompt:      []string{"prompt_tokens_total"},
+		Output:      []string{"generation_tokens_total"},
+		Cached:      []string{"cached_tokens_total"},
+		TTFT:        []string{"time_to_first_token_seconds"},
+		ITL:         []string{"inter_token_latency_seconds"},
+		Busy:        []string{"num_running_reqs", "num_queue_reqs"},
+		CacheFlag:   "--enable-cache-report",
+	},
+	Remedies: Remedies{
+		FewSlots:    "Raise --max-running-requests if the KV cache has room, or add a replica.",
+		Overloaded:  "If the KV cache was full, raise --mem-fraction-static. Otherwise raise --max-running-requests, or add a replica.",
+		LongPrompts: "Lower --chunked-prefill-size and set --enable-mixed-chunk, or send long prompts to an engine of their own.",
+		FewBlocks:   "The KV cache ran out. Raise --mem-fraction-static or --schedule-conservativeness.",
+		LargeBatch:  "Add a replica, or lower --max-running-requests if a queue is better than a slower pace.",
+		Evicted:     "Raise --mem-fraction-static, or set --enable-hierarchical-cache.",
+	},
 }
 
 // sglangWritesNull tells SGLang's two serialisers apart. The one that writes nulls also writes tool_calls.

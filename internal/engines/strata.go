@@ -17,4 +17,16 @@ var Strata = &Profile{
 			return member(e, "usage") != nil && bytes.HasPrefix(member(e, "timings"), []byte(`{"cache_n": `))
 		},
 	},
+	Counters: strataCounters(),
+}
+
+// strataCounters are vLLM's, whose names Strata uses beside its own.
+func strataCounters() *Counters {
+	c := vllmCounters
+	c.Mark = "strata:"
+	c.ITLPerStep = false
+	c.RecountsLookups = false
+	c.CacheFlag = ""
+	c.Remark = "Strata derives its ITL from the decode times that it claims, so the two are wrong together."
+	return &c
 }

@@ -11,7 +11,8 @@ const (
 	vllmRustName = "vllm-rs"
 	// vllmFingerprint is how vLLM's system_fingerprint begins.
 	vllmFingerprint = `"vllm-`
-	vllmCacheHint   = "Start vLLM with --enable-prompt-tokens-details."
+	vllmCacheFlag   = "--enable-prompt-tokens-details"
+	vllmCacheHint   = "Start vLLM with " + vllmCacheFlag + "."
 )
 
 // VLLM is vLLM's API server.
@@ -31,6 +32,9 @@ var VLLM = &Profile{
 		NoCache:   vllmCacheHint,
 		NoTimings: "Newer vLLM has --enable-per-request-metrics.",
 	},
+	Schedule: Schedule{HeadersWhenQueued: true},
+	Counters: &vllmCounters,
+	Remedies: vllmRemedies,
 }
 
 // vllmRust is vLLM's Rust front end. Asked for a running count, it merges the deltas of a step into one event,
@@ -47,6 +51,34 @@ var vllmRust = &Profile{
 	Forcing:          Forcing{Adds: Final, Honours: Final | Running, RunningNeedsFinal: true},
 	RoleIsFirstToken: true,
 	Hints:            Hints{NoCache: vllmCacheHint},
+	Provider:         vllmName,
+	Remedies:         vllmRemedies,
+}
+
+var vllmCounters = Counters{
+	Prefix:          "vllm:",
+	Requests:        []string{"request_success_total"},
+	Prompt:          []string{"prompt_tokens_total"},
+	Output:          []string{"generation_tokens_total"},
+	Cached:          []string{"prompt_tokens_cached_total"}, // includes hits in an external cache, as responses do
+	Hits:            []string{"prefix_cache_hits_total", "gpu_prefix_cache_hits_total"},
+	Lookups:         []string{"prefix_cache_queries_total", "gpu_prefix_cache_queries_total"},
+	TTFT:            []string{"time_to_first_token_seconds"},
+	ITL:             []string{"inter_token_latency_seconds", "time_per_output_token_seconds"},
+	Busy:            []string{"num_requests_running", "num_requests_waiting"},
+	ITLPerStep:      true,
+	RecountsLookups: true,
+	CacheFlag:       vllmCacheFlag,
+	Remark:          "vLLM starts its TTFT clock after it has parsed and tokenised the request.",
+}
+
+var vllmRemedies = Remedies{
+	FewSlots:    "Raise --max-num-seqs if the KV cache has room, or add a replica.",
+	Overloaded:  "If the KV cache was full, raise --gpu-memory-utilization. Otherwise raise --max-num-seqs, or add a replica.",
+	LongPrompts: "Lower --max-num-batched-tokens for shorter gaps, or send long prompts to an engine of their own.",
+	FewBlocks:   "The KV cache ran out. Raise --gpu-memory-utilization, or lower --max-num-seqs.",
+	LargeBatch:  "Add a replica, or lower --max-num-seqs if a queue is better than a slower pace.",
+	Evicted:     "Raise --gpu-memory-utilization, or spread the conversations over more engines.",
 }
 
 func isVLLMEvent(current *Profile, e *sseparse.Event) bool {

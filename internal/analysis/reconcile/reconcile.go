@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"math"
 	"slices"
+
+	"github.com/tokwire/tokwire/internal/engines"
 )
 
 // Result holds a pair for each figure that the engine has.
@@ -57,25 +59,24 @@ func Unread(when string, err error) *Result {
 // Compare sets the tally beside what the engine counted between two snapshots.
 func Compare(ours *Tally, before, after *Snapshot) *Result {
 	r := &Result{}
-	all := engines()
-	i := slices.IndexFunc(all, func(e engine) bool { return after.hasPrefix(e.mark) })
-	if i < 0 {
+	engine := engines.ByMetrics(after.hasPrefix)
+	if engine == nil {
 		r.note("The metrics are not those of vLLM, SGLang, FastDeploy, llama.cpp, Strata or NVIDIA NIM.")
 		return r
 	}
-	g := growth{all[i], before, after}
-	r.Engine = g.name
+	g := growth{engine.Counters, before, after}
+	r.Engine = engine.Name
 	if after.restartedSince(before) {
 		r.note("The engine restarted during the run, or several engines share its address, so its counters cannot be compared.")
 		return r
 	}
-	r.Requests = pair(new(float64(ours.ok)), g.of(g.requests, ""))
-	r.PromptTokens = pair(ours.prompt.known(), g.of(g.prompt, ""))
-	r.OutputTokens = pair(ours.output.known(), g.of(g.output, ""))
+	r.Requests = pair(new(float64(ours.ok)), g.of(g.Requests, ""))
+	r.PromptTokens = pair(ours.prompt.known(), g.of(g.Prompt, ""))
+	r.OutputTokens = pair(ours.output.known(), g.of(g.Output, ""))
 	uncached := sum{total: ours.prompt.total - ours.cached.total, n: ours.cached.n}
-	r.UncachedPromptTokens = pair(uncached.known(), g.of(g.uncached, ""))
+	r.UncachedPromptTokens = pair(uncached.known(), g.of(g.Uncached, ""))
 	r.CacheHitRate = pair(over(ours.cached.known(), ours.prompt.known()), g.cacheHitRate())
-	r.MeanTTFTMs = pair(over(&ours.ttftMs.total, &ours.ttftMs.n), g.meanMs(g.ttft))
+	r.MeanTTFTMs = pair(over(&ours.ttftMs.total, &ours.ttftMs.n), g.meanMs(g.TTFT))
 	r.MeanITLMs = pair(over(&ours.decodeMs, &ours.gaps), g.itlMs(ours))
 	r.explain(ours, &g)
 	return r
@@ -88,18 +89,18 @@ func (r *Result) explain(ours *Tally, g *growth) {
 	if n := g.busyIn(g.after); n > 0 {
 		r.note("Requests still open in the engine when the run ended: %.0f.", n)
 	}
-	r.explainCounts(ours, g.rounding(g.output, g.uncached))
+	r.explainCounts(ours, g.rounding(g.Output, g.Uncached))
 	if r.CacheHitRate != nil {
 		r.explainHitRate(g)
 	}
 	if ours.untimed > 0 && r.MeanTTFTMs != nil {
 		r.note("Requests in the engine's means that tokwire could not time, as when they are not streamed: %d.", ours.untimed)
 	}
-	if step := g.meanMs(g.itl); g.itlPerStep && step != nil && r.MeanITLMs != nil && *step > *r.MeanITLMs.Engine*1.01 {
+	if step := g.meanMs(g.ITL); g.ITLPerStep && step != nil && r.MeanITLMs != nil && *step > *r.MeanITLMs.Engine*1.01 {
 		r.note("The engine's own ITL is per step, with a mean of %.2f ms. It is shown here per token.", *step)
 	}
-	if g.remark != "" {
-		r.note("%s", g.remark)
+	if g.Remark != "" {
+		r.note("%s", g.Remark)
 	}
 }
 
@@ -132,10 +133,10 @@ func (r *Result) explainCounts(ours *Tally, rounding float64) {
 
 func (r *Result) explainHitRate(g *growth) {
 	rate := r.CacheHitRate
-	if rate.Tokwire == nil && *rate.Engine > 0 && g.cacheFlag != "" {
-		r.note("The engine tells clients of cache hits only when it is started with %s.", g.cacheFlag)
+	if rate.Tokwire == nil && *rate.Engine > 0 && g.CacheFlag != "" {
+		r.note("The engine tells clients of cache hits only when it is started with %s.", g.CacheFlag)
 	}
-	if rounding := g.rounding(g.cached); rounding > 0 {
+	if rounding := g.rounding(g.Cached); rounding > 0 {
 		r.note("The engine's hit rate rests on a count of cached tokens that may be off by %.0f.", rounding)
 	}
 	if g.hitRateIsRecounted() {

@@ -15,6 +15,8 @@ import (
 	dto "github.com/prometheus/client_model/go"
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
+
+	"github.com/tokwire/tokwire/internal/engines"
 )
 
 const (
@@ -89,14 +91,9 @@ func parse(r io.Reader) (*Snapshot, error) {
 		return nil, errors.New("the answer is not in Prometheus's text format")
 	}
 	s := &Snapshot{sums: map[string]float64{}, series: map[string]float64{}}
-	_, isNIM := families[nimMark]
+	onPage := func(name string) bool { return families[name] != nil }
 	for name, family := range families {
-		if rest, ok := strings.CutPrefix(name, "sglang_"); ok { // SGLang's spelling where colons are not allowed
-			name = "sglang:" + rest
-		}
-		if isNIM && !strings.Contains(name, ":") {
-			name = nimPrefix + name
-		}
+		name = engines.MetricName(name, onPage)
 		for _, m := range family.GetMetric() {
 			// A metric has only one of these types, and the others give 0.
 			value := m.GetCounter().GetValue() + m.GetGauge().GetValue() + m.GetUntyped().GetValue()

@@ -68,8 +68,8 @@ func (e *engine) learnCost() promptCost {
 			continue
 		}
 		sample := prefill.Sample{Work: r.work(), Ms: max(float64(r.ttftMs)-e.pace.stepMs(1), float64(r.ttftMs)/4, 0.01)}
-		// Ollama does not say how much was cached, so its quickest TTFTs are those of prompts that it hardly read.
-		if best, ok := byClass[classOf(sample.Work)]; !ok || (byTokenTime(sample, best) < 0 && e.profile != "ollama") {
+		// Where hits are hidden, the quickest TTFTs are those of prompts that were hardly read.
+		if best, ok := byClass[classOf(sample.Work)]; !ok || (byTokenTime(sample, best) < 0 && !e.profile.Schedule.HidesCacheHits) {
 			byClass[classOf(sample.Work)] = sample
 		}
 		if e.wasAlone(r) {

@@ -3,6 +3,8 @@ package why
 import (
 	"cmp"
 	"slices"
+
+	"github.com/tokwire/tokwire/internal/engines"
 )
 
 const (
@@ -16,11 +18,12 @@ const (
 
 // engine is the schedule of one engine, as far as it shows on the wire.
 type engine struct {
-	upstream, model, profile, fileName string
-	requests                           []*request // by the time of their sending
-	ended                              []*request // by the time of their end; see byEnd
-	hasPeers                           bool       // another engine has the same model
-	hasNamesake                        bool       // another engine has the same upstream and model
+	upstream, model, fileName string
+	profile                   *engines.Profile
+	requests                  []*request // by the time of their sending
+	ended                     []*request // by the time of their end; see byEnd
+	hasPeers                  bool       // another engine has the same model
+	hasNamesake               bool       // another engine has the same upstream and model
 
 	open     counter // from sending to end
 	decoding counter // from first token to last
@@ -65,13 +68,13 @@ func newEngine(sources []*source) *engine {
 	e.timeline = e.newTimeline()
 	e.interferes = e.promptsInterfere()
 	e.cost = e.learnCost()
-	if e.interferes && !e.isLlama() {
+	if e.interferes && !e.profile.Schedule.FixedSlots {
 		e.findPreemptions()
 	}
 	if e.interferes && !e.routed {
 		e.addUnseenPrompts()
 	}
-	if e.interferes && !e.routed && !e.isLlama() {
+	if e.interferes && !e.routed && !e.profile.Schedule.FixedSlots {
 		e.addInterruptedPrompts()
 	}
 	e.placePrompts()

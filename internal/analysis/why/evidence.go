@@ -104,15 +104,8 @@ func (e *engine) firstTokensComeTogether() bool {
 
 // believes takes less proof from a small file, if the engine has named itself and so is expected to have one schedule.
 func (e *engine) believes(c coincidences) bool {
-	if e.isSelfHosted() && c.trials <= 3 {
+	if !e.profile.Schedule.MayBeSeveral && c.trials <= 3 {
 		return c.beyondChance(0.2)
 	}
 	return c.beyondChance(0.01)
 }
-
-func (e *engine) isSelfHosted() bool {
-	return !slices.Contains([]string{"", "generic", "openai", "passive"}, e.profile)
-}
-
-// isLlama reports whether the engine is llama-server or Ollama. They have slots of fixed memory, and preempt nobody.
-func (e *engine) isLlama() bool { return e.profile == "llamacpp" || e.profile == "ollama" }

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/tokwire/tokwire/internal/engines"
 	"github.com/tokwire/tokwire/internal/explain"
 )
 
@@ -26,9 +27,9 @@ func (in *incident) describe(c clock) Incident {
 		Victims:  in.worstIDs(),
 		Ongoing:  in.isOngoing(),
 	}
-	var advice problem
+	var advice engines.Problem
 	described.Text, advice = in.words(culprits)
-	described.Remedy = remedy(advice, e.profile)
+	described.Remedy = e.profile.Remedy(advice)
 	if e.hasNamesake && e.fileName != "" {
 		described.Text += fmt.Sprintf(" This is the upstream in %s.", explain.Printable(e.fileName))
 	}
@@ -58,7 +59,7 @@ func (in *incident) isBehindPrompts() bool {
 	return blamedMs > in.lostMs()/2
 }
 
-func (in *incident) words(culprits []culprit) (string, problem) {
+func (in *incident) words(culprits []culprit) (string, engines.Problem) {
 	switch in.kind {
 	case kind(Queue):
 		return in.queueWords(culprits)
@@ -68,27 +69,27 @@ func (in *incident) words(culprits []culprit) (string, problem) {
 		return in.cacheWords()
 	case kind(Preempted):
 		return fmt.Sprintf("%s fell silent for %s while the others went on, and resumed after another had ended.",
-			counted(len(in.victims), "stream"), in.each()), fewBlocks
+			counted(len(in.victims), "stream"), in.each()), engines.FewBlocks
 	case kind(Pause):
 		return fmt.Sprintf("All streams were silent for %s, which held up %s. No prompt accounts for it, and tokwire was reading on time.",
-			roughly(in.ms()), counted(len(in.victims), "request")), paused
+			roughly(in.ms()), counted(len(in.victims), "request")), engines.Paused
 	case kind(Sharing):
 		return fmt.Sprintf("Up to %d requests decoded at once, where %.0f is usual, and the slower pace cost %s %s.",
 			in.engine.decoding.most(in.span, in.engine.toleranceMs), in.engine.pace.typicalBatch,
-			counted(len(in.victims), "request"), in.each()), largeBatch
+			counted(len(in.victims), "request"), in.each()), engines.LargeBatch
 	case readLate:
 		return fmt.Sprintf("tokwire itself read %s up to %s late. The engine is not at fault.",
-			counted(len(in.victims), "stream"), roughly(in.worstMs())), starvedProxy
+			counted(len(in.victims), "stream"), roughly(in.worstMs())), engines.StarvedProxy
 	case slowDecode:
-		return in.peerWords("A token", "at the same size of batch and of context"), slowEngine
+		return in.peerWords("A token", "at the same size of batch and of context"), engines.SlowEngine
 	case slowPrefill:
-		return in.peerWords("A prompt", "for the same tokens"), slowEngine
+		return in.peerWords("A prompt", "for the same tokens"), engines.SlowEngine
 	}
 	text := fmt.Sprintf("%s lost %s, and nothing that tokwire saw accounts for it.", counted(len(in.victims), "request"), in.each())
 	if givenUp := in.givenUp(); givenUp > 0 {
 		text += fmt.Sprintf(" %d gave up with no first token.", givenUp)
 	}
-	return text, unseenCause
+	return text, engines.UnseenCause
 }
 
 // each gives the victims' loss, as in "3.1 s each".
@@ -103,7 +104,7 @@ func (in *incident) each() string {
 	return fmt.Sprintf("%s each (%s at worst)", roughly(meanMs), roughly(in.worstMs()))
 }
 
-func (in *incident) queueWords(culprits []culprit) (string, problem) {
+func (in *incident) queueWords(culprits []culprit) (string, engines.Problem) {
 	e := in.engine
 	waited := fmt.Sprintf("%s waited %s", counted(len(in.victims), "request"), in.each())
 	if givenUp := in.givenUp(); givenUp > 0 {
@@ -116,13 +117,13 @@ func (in *incident) queueWords(culprits []culprit) (string, problem) {
 	open := e.open.most(in.span, e.toleranceMs)
 	switch {
 	case !e.scheduled:
-		return waited + ", by the engine's own timings.", overloaded
+		return waited + ", by the engine's own timings.", engines.Overloaded
 	case decoding == 0:
-		return fmt.Sprintf("%s. Up to %d were open.", waited, open), overloaded
+		return fmt.Sprintf("%s. Up to %d were open.", waited, open), engines.Overloaded
 	case e.slots > 0 && decoding == e.slots:
-		return fmt.Sprintf("%s. At most %d %s at once, and up to %d were open.", waited, decoding, decodeVerb(decoding), open), fewSlots
+		return fmt.Sprintf("%s. At most %d %s at once, and up to %d were open.", waited, decoding, decodeVerb(decoding), open), engines.FewSlots
 	}
-	return fmt.Sprintf("%s. Room came only as others ended. Up to %d decoded at once, and up to %d were open.", waited, decoding, open), overloaded
+	return fmt.Sprintf("%s. Room came only as others ended. Up to %d decoded at once, and up to %d were open.", waited, decoding, open), engines.Overloaded
 }
 
 // givenUp counts the victims that never got a token.
@@ -149,7 +150,7 @@ func (e *engine) promptsInWords(culprits []culprit) string {
 	return fmt.Sprintf("%s, above all that of %s", counted(len(culprits), "prompt"), e.introduce(culprits[0].prompt))
 }
 
-func (in *incident) prefillWords(culprits []culprit) (string, problem) {
+func (in *incident) prefillWords(culprits []culprit) (string, engines.Problem) {
 	e := in.engine
 	advice := e.problemOf(culprits[0].prompt)
 	streams := counted(len(in.victims), "stream")
@@ -161,15 +162,15 @@ func (in *incident) prefillWords(culprits []culprit) (string, problem) {
 }
 
 // problemOf says why a prompt took so long.
-func (e *engine) problemOf(p *prompt) problem {
+func (e *engine) problemOf(p *prompt) engines.Problem {
 	r := e.requests[p.request]
 	switch {
 	case p.kind == recomputed || p.kind == interrupted:
-		return fewBlocks
+		return engines.FewBlocks
 	case r.mostlyMissed():
-		return map[kind]problem{missChanged: changingPrompt, missMoved: movedTurns, missEvicted: evicted}[r.missKind()]
+		return map[kind]engines.Problem{missChanged: engines.ChangingPrompt, missMoved: engines.MovedTurns, missEvicted: engines.Evicted}[r.missKind()]
 	}
-	return longPrompts
+	return engines.LongPrompts
 }
 
 // commonTags says if one sender is behind most of the culprits.
@@ -194,7 +195,7 @@ func commonest(counts map[string]int) (value string, n int) {
 	return value, n
 }
 
-func (in *incident) cacheWords() (string, problem) {
+func (in *incident) cacheWords() (string, engines.Problem) {
 	e := in.engine
 	var cached, possible, prompt float64
 	changes := map[string]int{}
@@ -215,13 +216,13 @@ func (in *incident) cacheWords() (string, problem) {
 	part, n := commonest(changes)
 	switch {
 	case in.kind == missMoved:
-		return fell + " The turn before had gone to another upstream.", movedTurns
+		return fell + " The turn before had gone to another upstream.", engines.MovedTurns
 	case in.kind == missEvicted:
-		return fell + " The prompt began as in the turn before, so it was evicted or never kept.", evicted
+		return fell + " The prompt began as in the turn before, so it was evicted or never kept.", engines.Evicted
 	case part == "":
-		return fell + " These records do not say what changed.", changingPrompt
+		return fell + " These records do not say what changed.", engines.ChangingPrompt
 	}
-	return fmt.Sprintf("%s %q changed in %s.", fell, explain.Printable(part), in.share(n)), changingPrompt
+	return fmt.Sprintf("%s %q changed in %s.", fell, explain.Printable(part), in.share(n)), engines.ChangingPrompt
 }
 
 func (in *incident) share(n int) string {

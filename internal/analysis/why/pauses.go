@@ -29,7 +29,7 @@ func (e *engine) findPauses() {
 			straysMs = append(straysMs, idleMs/float64(s.steps))
 		}
 		long := s.steps == 1 && idleMs >= max(leastPauseMs, leastPauseSteps*e.stepAt(s.start)/2)
-		allSilent := 3*int(s.witnesses) >= 2*e.decoding.at(s.middle()) && (s.witnesses > 1 || e.isSelfHosted())
+		allSilent := 3*int(s.witnesses) >= 2*e.decoding.at(s.middle()) && (s.witnesses > 1 || !e.profile.Schedule.MayBeSeveral)
 		if long && allSilent && doubtful.at(s.start+e.toleranceMs) == 0 {
 			candidates = append(candidates, span{s.start, s.start + idleMs})
 		}

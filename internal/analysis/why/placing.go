@@ -169,7 +169,7 @@ func (e *engine) stretchOf(ep episode) float64 {
 	plausible := spareMs <= mostStretch*(expectedMs+e.cost.curve.FixedMs)+e.cost.scatterMs
 	// llama-server can take some hundred milliseconds over a short prompt, when it first saves the slot's last one.
 	// So can Ollama, which does not say how much was cached.
-	if e.isLlama() && ep.tail().ms() <= e.toleranceMs && e.isWitnessed(ep) {
+	if e.profile.Schedule.FixedSlots && ep.tail().ms() <= e.toleranceMs && e.isWitnessed(ep) {
 		plausible = plausible || spareMs-expectedMs <= 0.7*longMs
 	}
 	if e.isBracketed(ep) {

@@ -8,6 +8,7 @@ import (
 	"unique"
 
 	"github.com/tokwire/tokwire/accounting"
+	"github.com/tokwire/tokwire/internal/engines"
 	"github.com/tokwire/tokwire/internal/explain"
 	"github.com/tokwire/tokwire/internal/note"
 	"github.com/tokwire/tokwire/internal/stall"
@@ -51,8 +52,8 @@ func (r *request) takeStream(record *accounting.Record) {
 	r.ttftMs = float32(ttftMs)
 	r.decodeMs = float32(min(valueOr(record.DecodeMs, 0), r.durationMs-ttftMs))
 	r.stallMs = float32(valueOr(record.MaxGapMs, 0))
-	// vLLM sends its headers once it has tokenised the prompt and handed it on. Others wait for a slot or a token.
-	if headersMs := valueOr(record.HeadersMs, 0); record.Engine == "vllm" && headersMs > 0 && headersMs < ttftMs-leastToleranceMs {
+	headersWhenQueued := engines.Of(record.Engine).Schedule.HeadersWhenQueued
+	if headersMs := valueOr(record.HeadersMs, 0); headersWhenQueued && headersMs > 0 && headersMs < ttftMs-leastToleranceMs {
 		r.frontMs = float32(headersMs)
 	}
 	r.takeStalls(record)

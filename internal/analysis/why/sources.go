@@ -3,6 +3,8 @@ package why
 import (
 	"cmp"
 	"slices"
+
+	"github.com/tokwire/tokwire/internal/engines"
 )
 
 // sourceKey tells records apart that may come from different engines: one upstream can be a router to several models,
@@ -16,7 +18,7 @@ type sourceKey struct {
 type source struct {
 	sourceKey
 	fileName string
-	profile  string // the engine's kind, such as vllm
+	profile  *engines.Profile
 	requests []*request
 
 	sent, ended span // from the first such time of a request to the last

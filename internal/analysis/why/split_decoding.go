@@ -17,7 +17,7 @@ func (e *engine) splitDecoding(a *account) {
 	a.steadyMs = restMs
 	a.parts[Decode] = restMs
 	hadCompany := a.batch > 1 || e.decoding.overlapping(a.decoded().inner(e.toleranceMs)) > 1
-	sharesSteps := e.scheduled || e.isSelfHosted() || e.pace.growsWithBatch
+	sharesSteps := e.scheduled || !e.profile.Schedule.MayBeSeveral || e.pace.growsWithBatch
 	if hadCompany && sharesSteps && e.pace.aloneTokenMs > 0 {
 		a.parts[Decode] = min(restMs, float64(a.laterTokens)*e.pace.aloneTokenMs)
 		a.parts[Sharing] = restMs - a.parts[Decode]

@@ -31,7 +31,7 @@ func (e *engine) findWitnesses() {
 		nearby := slowness[max(i-neighbours, 0):min(i+neighbours+1, len(streams))]
 		slowForItsTime := slowness[i] >= slowPace*slices.Min(nearby)
 		// Its neighbours may all have run beside prompts too. A machine's drift is the likelier cause on a CPU.
-		slowBesidePrompts := slowness[i] >= slowPace && !e.isLlama() && e.hadPromptsBeside(r)
+		slowBesidePrompts := slowness[i] >= slowPace && !e.profile.Schedule.FixedSlots && e.hadPromptsBeside(r)
 		r.isWitness = r.isWitness && !slowForItsTime && !slowBesidePrompts
 	}
 }

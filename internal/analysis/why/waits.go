@@ -150,7 +150,7 @@ func (e *engine) ceiling() int {
 		}
 	}
 	// Where all who wait give up, no release is ever seen.
-	if 2*releasedAtMost > released || (2*givenUpAtMost > givenUp && (givenUpAtMost > 1 || e.isSelfHosted())) {
+	if 2*releasedAtMost > released || (2*givenUpAtMost > givenUp && (givenUpAtMost > 1 || !e.profile.Schedule.MayBeSeveral)) {
 		return most
 	}
 	return 0

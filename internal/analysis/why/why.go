@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/tokwire/tokwire/accounting"
+	"github.com/tokwire/tokwire/internal/engines"
 )
 
 // Analysis takes records in any order. It is not safe for use by several goroutines.
@@ -49,13 +50,13 @@ func (a *Analysis) Add(record *accounting.Record) {
 	key := sourceKey{file: a.file, upstream: record.Upstream, model: record.Model}
 	s := a.byKey[key]
 	if s == nil {
-		s = &source{sourceKey: key, fileName: a.fileName}
+		s = &source{sourceKey: key, fileName: a.fileName, profile: engines.Generic}
 		a.byKey[key] = s
 		a.sources = append(a.sources, s)
 	}
 	// An engine is generic until it has been recognised.
-	if s.profile == "" || s.profile == "generic" {
-		s.profile = record.Engine
+	if s.profile == engines.Generic {
+		s.profile = engines.Of(record.Engine)
 	}
 	r := newRequest(record, a.clock.ms(record.Time))
 	r.place = count(a.records - 1)

@@ -70,7 +70,7 @@ func count(name string, reported bool, otherwise string) Figure {
 
 // hintsFor returns what there is to say about an engine. That is nothing if no record named one.
 func hintsFor(engine string) engines.Hints {
-	return cmp.Or(engines.Named(engine), engines.Generic).Hints
+	return engines.Of(engine).Hints
 }
 
 func cacheRemark(engine string) string {
