@@ -80,7 +80,9 @@ func (s *session) execute(run *execution) error {
 	}
 	toolErr := tool.run(s.signals, seen, newProgressLine(s.con.Err, s.Progress))
 	running.StopWithin(lingerWait)
+	s.recordsLost += running.RecordsDropped()
 	run.signal = cmp.Or(tool.signal, pending(s.signals))
+	s.stopped = run.signal != nil
 	s.finish(run, seen, toolErr)
 	return nil
 }

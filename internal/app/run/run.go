@@ -3,6 +3,7 @@ package run
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -47,7 +48,9 @@ type session struct {
 	counters               *engineCounters
 	tally                  reconcile.Tally
 	warmUp, baselineWarmUp int
-	rowErr                 error // the first failure to write a record's row
+	rowErr                 error  // the first failure to write a record's row
+	recordsLost            uint64 // those that --records lacks
+	stopped                bool   // by a signal
 }
 
 // Run returns the tool's failure, with its exit status, unless there is one of our own. A tool that fails still has a report.
@@ -75,14 +78,16 @@ func Run(con *console.Streams, cfg Config) error {
 	}
 	s := &session{Config: cfg, con: con, out: out, signals: make(chan os.Signal, 2)}
 	// From here on a signal must not end the process, which has files to remove and a report to write.
-	signal.Notify(s.signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
-	defer signal.Stop(s.signals)
+	defer catchSignals(s.signals)()
 
 	runs, err := s.prepare()
 	if err != nil {
 		return err
 	}
 	runErr := s.executeAll(runs)
+	if s.recordsLost > 0 {
+		runErr = fmt.Errorf("--records: %s lacks %d of the records, which could not be written", cfg.Stack.Records, s.recordsLost)
+	}
 	r := s.report()
 	switch {
 	case r.Requests > 0:
@@ -91,6 +96,21 @@ func Run(con *console.Streams, cfg Config) error {
 		return cmp.Or(s.write(r.Baseline, out.WriteBaseline), runErr)
 	}
 	return runErr
+}
+
+// catchSignals sends to stops the signals that ask us to stop, until release is called.
+func catchSignals(stops chan<- os.Signal) (release func()) {
+	signal.Notify(stops, os.Interrupt, syscall.SIGTERM, syscall.SIGQUIT)
+	if !signal.Ignored(syscall.SIGHUP) { // Catching it would undo nohup, for the tool too.
+		signal.Notify(stops, syscall.SIGHUP)
+	}
+	// Go ends a program whose standard output is a closed pipe. Ignoring the signal would be inherited by the tool.
+	brokenPipe := make(chan os.Signal, 1)
+	signal.Notify(brokenPipe, syscall.SIGPIPE)
+	return func() {
+		signal.Stop(stops)
+		signal.Stop(brokenPipe)
+	}
 }
 
 // prepare does what comes before the first run, and returns the runs.
@@ -182,5 +202,10 @@ func (s *session) write(r *report.Report, inFormat func(*report.Report) error) e
 	if s.out.ToFile() {
 		summaryErr = r.WriteText(s.con.Out) // Even if the file could not be written, the figures are not lost.
 	}
-	return cmp.Or(writeErr, s.rowErr, summaryErr)
+	err := cmp.Or(writeErr, s.rowErr, summaryErr)
+	if s.stopped && errors.Is(err, syscall.EPIPE) { // Ctrl-C ends the whole pipeline, so nobody reads standard output.
+		_ = r.WriteText(s.con.Err) // It may be the same pipe.
+		return nil
+	}
+	return err
 }

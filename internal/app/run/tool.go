@@ -21,6 +21,9 @@ const (
 	statusNotFound  = 127
 )
 
+// orphanWait is how long the processes of a tool that was stopped may outlive it, to write their own results.
+const orphanWait = 5 * time.Second
+
 // loadTool is the command of tokwire run. It shares our terminal and process group, so that it behaves as if run directly.
 type loadTool struct {
 	cmd    *exec.Cmd
@@ -87,34 +90,52 @@ func (t *loadTool) run(signals <-chan os.Signal, seen *observer, progress *progr
 	}
 	progress.show(seen.progress(time.Now()))
 	defer progress.remove()
-	if err := t.cmd.Start(); err != nil {
+	started, err := startFamily(t.cmd)
+	if err != nil {
 		return cannotRun(t.cmd.Args[0], err)
 	}
+	return t.wait(started, signals, func(now time.Time) {
+		seen.flush()
+		progress.show(seen.progress(now))
+	})
+}
+
+// wait returns when the tool has ended. After a signal it also waits for the processes that the tool has started.
+func (t *loadTool) wait(started *family, signals <-chan os.Signal, onTick func(time.Time)) error {
 	ended := make(chan error, 1)
 	go func() { ended <- t.cmd.Wait() }()
 	tick := time.NewTicker(250 * time.Millisecond)
 	defer tick.Stop()
-	var passOn <-chan time.Time
-	for {
+	var passOn, overdue <-chan time.Time
+	var failure error
+	for running := true; running || t.signal != nil && len(started.members) > 0; {
+		var sig os.Signal
 		select {
 		case err := <-ended:
-			return t.failure(err)
+			running = false
+			failure = t.failure(err)
+			overdue = time.After(orphanWait)
+			sig = pending(signals)
 		case now := <-tick.C:
-			seen.flush()
-			progress.show(seen.progress(now))
-		case sig := <-signals:
-			if t.signal != nil {
-				_ = t.cmd.Process.Kill() // fails only if it has ended
-			} else {
-				t.signal = sig
-				passOn = time.After(t.signalDelay(sig))
-			}
+			onTick(now)
+		case sig = <-signals:
 		case <-passOn:
-			if err := t.cmd.Process.Signal(t.signal); err != nil { // Windows cannot send one
-				_ = t.cmd.Process.Kill()
-			}
+			started.signal(t.signal)
+		case <-overdue:
+			started.signal(os.Kill)
+			return failure
+		}
+		if sig != nil && t.signal != nil {
+			started.signal(os.Kill)
+		} else if sig != nil {
+			t.signal = sig
+			passOn = time.After(t.signalDelay(sig))
+		}
+		if t.signal != nil {
+			started.look()
 		}
 	}
+	return failure
 }
 
 // signalDelay is how long to wait before passing a signal on. A terminal has sent its Ctrl-C to the tool already,

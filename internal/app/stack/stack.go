@@ -236,6 +236,14 @@ func (s *Stack) ReopenRecords() error {
 	return s.records.Reopen()
 }
 
+// RecordsDropped is the number of records that could not be written. It is final once the stack has stopped.
+func (s *Stack) RecordsDropped() uint64 {
+	if s.records == nil {
+		return 0
+	}
+	return s.records.Dropped()
+}
+
 // Drain asks clients to go elsewhere, and goes on serving those that come. Responses close their connections, and
 // /readyz turns false.
 //
