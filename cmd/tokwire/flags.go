@@ -57,7 +57,7 @@ type proxyFlags struct {
 	Engine          string   `default:"auto" placeholder:"NAME" group:"Measuring" help:"The engine's profile, such as vllm, sglang, llamacpp, ollama or generic. It applies to every upstream. The default, auto, recognises each one."`
 	Force           string   `default:"tokens" enum:"tokens,usage,off" placeholder:"LEVEL" group:"Measuring" help:"What to ask of the engine, and hide again from the client: tokens (final usage and a running count; the default), usage (final usage only) or off (change nothing)."`
 	KeepUsage       bool     `group:"Measuring" help:"Leave the usage event in, for a server that is set to send it to everyone."`
-	Label           []string `placeholder:"NAME=HEADER" group:"Measuring" help:"Make a request header a metric label and record field, as in team=X-Team. Repeatable. Known credential headers are refused."`
+	Label           []string `placeholder:"NAME=HEADER" group:"Measuring" help:"Make a request header a metric label and record field, as in team=X-Team. Repeatable. Names of credentials are refused."`
 	Tag             []string `placeholder:"NAME=SOURCE" sep:"none" group:"Measuring" help:"Add a value to each record, but not to the metrics. SOURCE is a constant, header:X-User, body:user (a top-level string that is no prompt) or client (its address). Repeatable."`
 	NoConversations bool     `group:"Measuring" help:"Do not follow conversations, or look for the causes of cache misses."`
 	FallbackClock   bool     `group:"Measuring" help:"Take times after each read, as on macOS and Windows, instead of from the Linux kernel."`

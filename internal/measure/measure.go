@@ -9,7 +9,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -106,7 +105,7 @@ func New(cfg Config) (*Core, error) {
 	}
 	for name, header := range cfg.Labels {
 		header = strings.ToLower(header)
-		if holdsCredentials(header) {
+		if namesCredential(header) {
 			return nil, fmt.Errorf("label %s: the header %s holds credentials, which must not reach records or metrics", name, header)
 		}
 		c.labels = append(c.labels, label{name, header})
@@ -125,10 +124,6 @@ func New(cfg Config) (*Core, error) {
 		c.conversations = conversation.NewTable(cmp.Or(cfg.MaxConversations, defaultMaxConversations))
 	}
 	return c, nil
-}
-
-func holdsCredentials(header string) bool {
-	return slices.Contains([]string{"authorization", "proxy-authorization", "x-api-key", "api-key", "x-goog-api-key", "cookie"}, header)
 }
 
 // Idle reports whether no request holds any of the shared budgets. Tests use it to find leaks.

@@ -33,7 +33,7 @@ func parseTag(name, source string) (tag, error) {
 		if !httpguts.ValidHeaderFieldName(place) {
 			return t, fmt.Errorf("tag %s: %q is not the name of a header", name, place)
 		}
-		if holdsCredentials(t.header) {
+		if namesCredential(t.header) {
 			return t, fmt.Errorf("tag %s: the header %s holds credentials, which must not reach records", name, t.header)
 		}
 	case hasPlace && strings.EqualFold(kind, "body"):
@@ -41,7 +41,7 @@ func parseTag(name, source string) (tag, error) {
 		if place == "" || strings.Contains(place, ".") {
 			return t, fmt.Errorf("tag %s: name a top-level member of the body, as in body:user", name)
 		}
-		if isPrivateMember(place) {
+		if holdsPrompt(place) || namesCredential(place) {
 			return t, fmt.Errorf("tag %s: %s holds a prompt or a key, which must not reach records", name, place)
 		}
 	default:
@@ -50,13 +50,13 @@ func parseTag(name, source string) (tag, error) {
 	return t, nil
 }
 
-// isPrivateMember reports whether some API has a prompt's text, or a credential, in a top-level member of this name.
-func isPrivateMember(name string) bool {
+// holdsPrompt reports whether some API has a prompt's text in a top-level member of this name.
+func holdsPrompt(name string) bool {
 	return slices.Contains([]string{
 		"prompt", "messages", "message", "input", "inputs", "text", "text_input", "inputtext", "content", "contents",
 		"system", "system_prompt", "instructions", "systeminstruction", "system_instruction", "preamble", "instruction",
 		"prefix", "suffix", "input_prefix", "input_suffix", "negative_prompt", "query", "documents", "tools", "stop",
-		"template", "chat_template", "grammar", "guided_grammar", "guided_regex", "guided_json", "image_data", "api_key",
+		"template", "chat_template", "grammar", "guided_grammar", "guided_regex", "guided_json", "image_data",
 	}, strings.ToLower(name))
 }
 
