@@ -287,6 +287,11 @@ func (c *diffComparison) wantedResponse(v diffView) *diffView {
 	if c.lengthUnknown() && !c.request.http10 && v.index("transfer-encoding") < 0 {
 		v.fields = append(v.fields, diffFramingField(diffChunked, 0))
 	}
+	// A client that cannot take a stream's chunks may be nginx, which is told not to buffer it.
+	mayStream := v.get("content-type") != "application/json" || c.streams && c.held
+	if c.request.http10 && c.response.framing == diffChunked && !c.bodiless() && mayStream {
+		v.fields = append(v.fields, "X-Accel-Buffering: no")
+	}
 	// A cut is a close, unless only a reset can show it.
 	if v.ending == diffCut || v.ending == diffReset {
 		v.ending = diffCut

@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"bytes"
 	"errors"
 	"net/http"
 	"time"
@@ -132,12 +133,26 @@ func (x *exchange) answer(h *http1.Response, length int64, plan measure.Plan) {
 
 	b := x.scratch()
 	b.Framed = appendResponseHead(b.Framed, h, stated, plan == measure.Inflate)
+	if x.losesItsChunks(h, length) && h.Get("x-accel-buffering") == nil {
+		// nginx asks in HTTP/1.0. It passes chunks on at once, which llama-server and vLLM send even then, and buffers
+		// a body that has none. This header stops that, and nginx takes it off.
+		b.Framed = append(b.Framed, "X-Accel-Buffering: no\r\n"...)
+	}
 	if x.closing {
 		b.Framed = append(b.Framed, "Connection: close\r\n"...)
 	} else if !x.req.http11 {
 		b.Framed = append(b.Framed, "Connection: keep-alive\r\n"...)
 	}
 	b.Framed = append(b.Framed, "\r\n"...)
+}
+
+// losesItsChunks reports whether the response may be a stream, and came in chunks that its client cannot take.
+func (x *exchange) losesItsChunks(h *http1.Response, length int64) bool {
+	if x.req.http11 || length != http1.Chunked {
+		return false
+	}
+	mediaType, _, _ := bytes.Cut(h.Get("content-type"), []byte(";"))
+	return x.session.Streams() || !bytes.EqualFold(mediaType, []byte("application/json"))
 }
 
 // unknownLength is the framing in which the client can take a body of unknown length.

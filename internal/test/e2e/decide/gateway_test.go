@@ -38,8 +38,8 @@ func TestGatewayRecipe(t *testing.T) {
 		buffers, long bool
 	}{
 		{"nginx, buffering off", nginx("proxy_buffering off;"), false, false},
-		// By default nginx asks in HTTP/1.0, and buffers the answer, which has no chunks.
-		{"nginx, buffering on", nginx(""), true, false},
+		// Without this, the inner proxy's header would keep nginx from buffering.
+		{"nginx, buffering on", nginx("proxy_ignore_headers X-Accel-Buffering;"), true, false},
 		{"LiteLLM", enginetest.LiteLLM, false, true},
 	} {
 		t.Run(c.name, func(t *testing.T) {

@@ -24,6 +24,7 @@ func TestLlamaServer(t *testing.T) {
 	runChecks(t, enginetest.Llama(t),
 		check{"invisible", invisible("llamacpp", "#stop", "#think", "#tool", "#utf8")},
 		check{"tokhttp is invisible", withTokhttp(invisible("llamacpp", "#tool"))},
+		check{"behind nginx", invisibleBehindNginx},
 		check{"decode rate", llamaRate},
 		check{"three APIs", threeAPIs},
 		check{"back to back", backToBack(1000)},
@@ -50,6 +51,7 @@ func TestVLLM(t *testing.T) {
 	enginetest.Alone(t)
 	runChecks(t, enginetest.VLLM(t),
 		check{"invisible", invisible("vllm", "#stop", "#think", "#tool", "#spec", "#spec #tool")},
+		check{"behind nginx", invisibleBehindNginx},
 		check{"timing", vllmTiming},
 		check{"speculation is no buffer", vllmSpeculationIsNoBuffer},
 		check{"a late read is no buffer", lateReadIsNoBuffer},
