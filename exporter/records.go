@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"io"
+	"reflect"
 	"time"
 
 	"github.com/rs/zerolog"
+	"github.com/segmentio/encoding/json"
 
 	"github.com/tokwire/tokwire/accounting"
 	"github.com/tokwire/tokwire/internal/spool"
@@ -31,7 +33,6 @@ type RecordsOptions struct {
 type Records struct {
 	atEnd
 	out            *spool.Writer
-	json           zerolog.Logger
 	arrivals, text bool
 }
 
@@ -55,7 +56,6 @@ func NewRecords(opts RecordsOptions) (*Records, error) {
 	default:
 		return nil, errors.New("records need a path or a writer")
 	}
-	x.json = zerolog.New(x.out)
 	return x, nil
 }
 
@@ -65,12 +65,50 @@ func (x *Records) Ended(r *accounting.Record) {
 		_, _ = x.out.Write(textLine(r)) // The spool never fails.
 		return
 	}
-	e := x.json.Log()
-	encodeRecord(e, r)
-	if x.arrivals {
-		encodeArrivals(e, r.Arrivals)
+	line, err := x.jsonLine(r)
+	if err != nil {
+		line, _ = x.jsonLine(encodablePart(*r)) // Each field that is left has been tried.
 	}
-	e.Send()
+	_, _ = x.out.Write(line)
+}
+
+func (x *Records) jsonLine(r *accounting.Record) ([]byte, error) {
+	stored := struct {
+		accounting.Record
+		Arrivals json.RawMessage `json:"arrivals,omitempty"` // hides the record's own
+	}{Record: *r}
+	if x.arrivals {
+		stored.Arrivals = arrivalsJSON(r.Arrivals)
+	}
+	const usualSize = 1024
+	line, err := json.Append(make([]byte, 0, usualSize+len(stored.Arrivals)), &stored, json.SortMapKeys)
+	return append(line, '\n'), err
+}
+
+// arrivalsJSON saves the two allocations that the library would make for each arrival.
+func arrivalsJSON(arrivals []accounting.Arrival) []byte {
+	if len(arrivals) == 0 {
+		return nil
+	}
+	list := append(make([]byte, 0, 16*len(arrivals)), '[')
+	for i, a := range arrivals {
+		if i > 0 {
+			list = append(list, ',')
+		}
+		text, _ := a.MarshalJSON() // It never fails.
+		list = append(list, text...)
+	}
+	return append(list, ']')
+}
+
+// encodablePart leaves out the fields in which a program has put NaN or infinity, which JSON cannot hold.
+func encodablePart(r accounting.Record) *accounting.Record {
+	for _, field := range reflect.ValueOf(&r).Elem().Fields() {
+		if _, err := json.Marshal(field.Interface()); err != nil {
+			field.SetZero()
+		}
+	}
+	return &r
 }
 
 // Dropped is the number of records that could not be written.

@@ -12,6 +12,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/rs/zerolog"
+
 	"github.com/tokwire/tokwire/accounting"
 )
 
@@ -110,8 +112,20 @@ func TestSameAsEncodingJSON(t *testing.T) {
 
 func TestArrivalsDoNotAllocateOneByOne(t *testing.T) {
 	arrivals := success("m", 1000).Arrivals
-	if n := testing.AllocsPerRun(10, func() { encodeArrivals(nil, arrivals) }); n > 1 {
+	if n := testing.AllocsPerRun(10, func() { arrivalsJSON(arrivals) }); n > 1 {
 		t.Errorf("%v allocations for 1,000 arrivals", n)
+	}
+}
+
+func TestRecordsIgnoreTheSettingsOfTheLog(t *testing.T) {
+	defer zerolog.SetGlobalLevel(zerolog.GlobalLevel())
+	defer func(digits int) { zerolog.FloatingPointPrecision = digits }(zerolog.FloatingPointPrecision)
+	zerolog.FloatingPointPrecision = 1
+	for _, level := range []zerolog.Level{zerolog.InfoLevel, zerolog.Disabled} {
+		zerolog.SetGlobalLevel(level)
+		if got := written(t, RecordsOptions{}, &accounting.Record{DecodeTPS: new(54.321987)}); !strings.Contains(got, ":54.321987}") {
+			t.Errorf("at the level %v the line is %q", level, got)
+		}
 	}
 }
 
@@ -145,10 +159,14 @@ func TestTextLines(t *testing.T) {
 
 func BenchmarkRecords(b *testing.B) {
 	records, _ := stored()
-	x := must(NewRecords(RecordsOptions{Writer: io.Discard}))
-	defer x.Close(b.Context())
-	b.ReportAllocs()
-	for b.Loop() {
-		x.Ended(records[0])
+	for name, r := range map[string]*accounting.Record{"plain": records[0], "arrivals": success("m", 1000)} {
+		b.Run(name, func(b *testing.B) {
+			x := must(NewRecords(RecordsOptions{Writer: io.Discard, Arrivals: name == "arrivals"}))
+			defer x.Close(b.Context())
+			b.ReportAllocs()
+			for b.Loop() {
+				x.Ended(r)
+			}
+		})
 	}
 }
