@@ -27,7 +27,8 @@ type Config struct {
 }
 
 const (
-	stallLimit = 30 * time.Second // the longest that a client may take to send a request, or take no more of a response
+	maxScrapes = 8                // at once. They share the proxy's CPU, and each holds a copy of the metrics.
+	stallLimit = 30 * time.Second // the longest that a client may take to send a request, or to take its response
 	idleLimit  = 5 * time.Minute  // between requests
 )
 
@@ -48,9 +49,9 @@ func New(ln net.Listener, cfg Config) (*Server, error) {
 	// The toolkit announces the address at info level, and the start-up line has already done that.
 	level := max(cfg.Log.GetLevel(), zerolog.WarnLevel)
 	s := &Server{cfg: cfg, ln: ln, log: slog.New(zerolog.NewSlogHandler(cfg.Log.Level(level)))}
-	s.http.Handler = limitStalls(s.routes())
+	s.http.Handler = s.routes()
 	s.http.ReadTimeout = stallLimit
-	s.http.WriteTimeout = stallLimit // for answers that do not come from the handler, such as the toolkit's 401
+	s.http.WriteTimeout = stallLimit // pprof adds the length of a profile to it.
 	s.http.HTTP2 = &http.HTTP2Config{WriteByteTimeout: stallLimit}
 	s.http.IdleTimeout = idleLimit
 	return s, nil
@@ -66,11 +67,12 @@ func (s *Server) Serve() {
 
 func (s *Server) routes() http.Handler {
 	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", &scrapeLimiter{next: promhttp.HandlerFor(s.cfg.Metrics, promhttp.HandlerOpts{
-		ErrorLog:          slog.NewLogLogger(s.log.Handler(), slog.LevelError),
-		ErrorHandling:     promhttp.ContinueOnError,
-		EnableOpenMetrics: true, // The only text format with exemplars.
-	})})
+	mux.Handle("GET /metrics", promhttp.HandlerFor(s.cfg.Metrics, promhttp.HandlerOpts{
+		ErrorLog:            slog.NewLogLogger(s.log.Handler(), slog.LevelError),
+		ErrorHandling:       promhttp.ContinueOnError,
+		EnableOpenMetrics:   true, // The only text format with exemplars.
+		MaxRequestsInFlight: maxScrapes,
+	}))
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
 		if !s.ready.Load() {

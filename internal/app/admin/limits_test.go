@@ -69,18 +69,11 @@ func (p *pipes) client() *http.Client {
 
 const largeSize = 256 << 10
 
-// startOnPipes serves large metrics, and a large page that takes ?wait to make, as a profile does.
+// startOnPipes serves large metrics and a large page.
 func startOnPipes(t *testing.T, configFile string) *pipes {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(prometheus.NewGauge(prometheus.GaugeOpts{Name: "large", Help: strings.Repeat("x", largeSize)}))
-	page := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		wait, _ := time.ParseDuration(r.URL.Query().Get("wait"))
-		select {
-		case <-time.After(wait):
-			w.Write(make([]byte, largeSize))
-		case <-r.Context().Done():
-		}
-	})
+	page := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.Write(make([]byte, largeSize)) })
 	ln := &pipes{conns: make(chan net.Conn), closed: make(chan struct{})}
 	s := must(New(ln, Config{Metrics: registry, Page: page, Profiling: true, ConfigFile: configFile}))
 	go s.Serve()
@@ -103,30 +96,19 @@ func inBothProtocols(t *testing.T, test func(t *testing.T, client *http.Client, 
 	}
 }
 
-func TestStalledScrapersDoNotLockOthersOut(t *testing.T) {
+func TestScrapersThatNeverReadAreFewAndLoseTheirPlaces(t *testing.T) {
 	inBothProtocols(t, func(t *testing.T, client *http.Client, url string) {
-		for i := range 3 * maxScrapes {
-			res, err := client.Get(url + "/metrics")
-			if err != nil {
-				t.Fatal(err)
-			}
+		admitted := 0
+		for range 3 * maxScrapes {
+			res := must(client.Get(url + "/metrics"))
 			defer res.Body.Close()
-			if res.StatusCode != http.StatusOK {
-				t.Fatalf("%s: after %d stalled scrapes, the next got %s", res.Proto, i, res.Status)
+			if res.StatusCode == http.StatusOK {
+				admitted++
 			}
 		}
-	})
-}
-
-func TestScrapersThatOweABodyDoNotLockOthersOut(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		ln := startOnPipes(t, "")
-		for range maxScrapes {
-			ln.stall(t, "GET /metrics HTTP/1.1\r\nHost: a\r\nContent-Length: 9\r\n\r\n")
-		}
-		synctest.Wait()
-		if got := status(ln.client(), "http://admin/metrics"); got != http.StatusOK {
-			t.Errorf("got %d", got)
+		time.Sleep(stallLimit + time.Second)
+		if got := status(client, url+"/metrics"); admitted != maxScrapes || got != http.StatusOK {
+			t.Errorf("%s: %d were admitted, and a later scrape got %d", url, admitted, got)
 		}
 	})
 }
@@ -150,26 +132,10 @@ func TestEveryStallEnds(t *testing.T) {
 	}
 }
 
-func TestOnlyAResponseWithoutProgressIsCut(t *testing.T) {
+func TestAProfileMayOutlastTheLimit(t *testing.T) {
 	inBothProtocols(t, func(t *testing.T, client *http.Client, url string) {
-		for pause, wantWhole := range map[time.Duration]bool{stallLimit / 2: true, 2 * stallLimit: false} {
-			res, err := client.Get(url + "/?wait=10m")
-			if err != nil {
-				t.Fatal(err)
-			}
-			defer res.Body.Close()
-			var total int64
-			for {
-				time.Sleep(pause)
-				n, err := io.CopyN(io.Discard, res.Body, pieceSize)
-				total += n
-				if err != nil {
-					break
-				}
-			}
-			if (total == largeSize) != wantWhole {
-				t.Errorf("%s: a client that pauses for %s got %d bytes", res.Proto, pause, total)
-			}
+		if got := status(client, url+"/debug/pprof/heap?seconds=120"); got != http.StatusOK {
+			t.Errorf("%s: got %d", url, got)
 		}
 	})
 }
