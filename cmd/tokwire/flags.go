@@ -60,7 +60,7 @@ type proxyFlags struct {
 	Label           []string `placeholder:"NAME=HEADER" group:"Measuring" help:"Make a request header a metric label and record field, as in team=X-Team. Repeatable. Names of credentials are refused."`
 	Tag             []string `placeholder:"NAME=SOURCE" sep:"none" group:"Measuring" help:"Add a value to each record, but not to the metrics. SOURCE is a constant, header:X-User, body:user (a top-level string that is no prompt) or client (its address). Repeatable."`
 	NoConversations bool     `group:"Measuring" help:"Do not follow conversations, or look for the causes of cache misses."`
-	FallbackClock   bool     `group:"Measuring" help:"Take times after each read, as on macOS and Windows, instead of from the Linux kernel."`
+	FallbackClock   bool     `hidden:"" group:"Measuring" help:"Take times after each read, as on macOS and Windows, instead of from the Linux kernel."`
 
 	ConnectTimeout time.Duration `default:"30s" group:"Reaching the upstream" help:"The time to connect, TLS included."`
 	HeadersTimeout time.Duration `placeholder:"DURATION" group:"Reaching the upstream" help:"The longest wait for response headers. A response that is not streamed has none until it is complete. No limit by default."`
@@ -74,7 +74,7 @@ type proxyFlags struct {
 	MaxEvents        byteSize      `default:"128MiB" group:"Limits" help:"The same, for all events and responses that are held at once. The default grows to fit --max-event."`
 	MaxBacklog       byteSize      `default:"4MiB" group:"Limits" help:"With this much waiting for a slow client, reading from the engine pauses."`
 	MaxBacklogs      byteSize      `default:"256MiB" group:"Limits" help:"The same, for all slow clients together. The default grows to fit --max-backlog."`
-	MaxArrivals      int           `default:"131072" group:"Limits" help:"Arrivals kept for one request. Past it, neighbours are merged."`
+	MaxArrivals      int           `hidden:"" default:"131072" group:"Limits" help:"Arrivals kept for one request. Past it, neighbours are merged."`
 	MaxConversations int           `default:"10000" group:"Limits" help:"Conversations that are remembered. Past it, those that have waited longest are forgotten."`
 	MaxHeader        byteSize      `default:"32KiB" group:"Limits" help:"Larger request headers get 431."`
 	MaxHeaderTime    time.Duration `default:"30s" group:"Limits" help:"Slower request headers get 408."`

@@ -102,8 +102,8 @@ func TestCompletionScriptsHaveEveryFlag(t *testing.T) {
 		script := invoke(t, nil, "completion", shell)
 		for _, command := range newParser(&console.Streams{}).Model.Children {
 			for _, flag := range command.Flags {
-				if script.status != 0 || !strings.Contains(script.out, prefix+flag.Name) {
-					t.Errorf("%s lacks %s --%s: %s", shell, command.Name, flag.Name, script.err)
+				if script.status != 0 || strings.Contains(script.out, prefix+flag.Name) == flag.Hidden {
+					t.Errorf("%s is wrong about %s --%s: %s", shell, command.Name, flag.Name, script.err)
 				}
 			}
 		}

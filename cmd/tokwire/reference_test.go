@@ -56,7 +56,7 @@ func writeCommand(page *strings.Builder, command *kong.Node) {
 		}
 		fmt.Fprint(page, "\n| Flag | Default | Meaning |\n|---|---|---|\n")
 		for _, f := range command.Flags {
-			if f.Tag.Group == group {
+			if f.Tag.Group == group && !f.Hidden {
 				fmt.Fprintf(page, "| %s | %s | %s |\n", flagForms(f), flagDefault(f), flagMeaning(f))
 			}
 		}
