@@ -19,6 +19,7 @@ spec:
           ports: [{containerPort: 30000}]
           readinessProbe:
             httpGet: {path: /health, port: 30000}
+            timeoutSeconds: 30 # /health generates a token, which takes longer than the default second.
           resources:
             limits: {nvidia.com/gpu: 1}
 ---

@@ -19,6 +19,7 @@ spec:
           ports: [{containerPort: 8000}]
           readinessProbe:
             httpGet: {path: /health, port: 8000}
+            timeoutSeconds: 5
           resources:
             limits: {nvidia.com/gpu: 1}
 ---

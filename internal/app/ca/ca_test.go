@@ -126,6 +126,16 @@ func TestLoadErrors(t *testing.T) {
 	}
 }
 
+func TestTrustReplacesEachClientsOwnBundle(t *testing.T) {
+	dir := t.TempDir()
+	env := must(Trust(must(New([]string{"example.com"})), dir))
+	for _, name := range []string{"SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "AWS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"} {
+		if !slices.Contains(env, name+"="+filepath.Join(dir, BundleFile)) {
+			t.Errorf("%s is not set in %v", name, env)
+		}
+	}
+}
+
 func TestBundleKeepsWhatWasTrusted(t *testing.T) {
 	authority := must(New([]string{"example.com"}))
 	company := must(New([]string{"example.org"}))

@@ -15,6 +15,7 @@ func trustVariables() []string {
 		"SSL_CERT_FILE",       // OpenSSL, Python's ssl and httpx, Go
 		"CURL_CA_BUNDLE",      // curl
 		"REQUESTS_CA_BUNDLE",  // Python's requests
+		"AWS_CA_BUNDLE",       // boto3, where it outranks the one above, and AWS's Go client
 		"NODE_EXTRA_CA_CERTS", // Node
 	}
 }

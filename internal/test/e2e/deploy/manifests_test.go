@@ -237,6 +237,9 @@ func (d deployment) kustomize(t *testing.T) {
 			pod.Get("metadata.labels.tokwire").String() != monitor.Get("selector.matchLabels.tokwire").String() {
 			t.Errorf("%s is not wired up: %s", name, own)
 		}
+		if probe := pod.Get("spec.containers.0.readinessProbe"); probe.Get("timeoutSeconds").Int() < 5 {
+			t.Errorf("a busy %s would fail its probe: %s", name, probe)
+		}
 		wantOneTmp(t, pod.Get("spec"), sidecar)
 		d.runContainer(t, sidecar, engine)
 	}
