@@ -37,12 +37,15 @@ type choice struct {
 	first       arrival // the first token's event, before any merging
 	maxGap      time.Duration
 
+	summary summary // among the pending events
+
 	underZero       int  // how many of the first pending events came with a count of zero
 	placedReasoning int  // reasoning tokens that were never streamed, and have been placed
 	finalCount      int  // the final count, if that was lower than the running one
 	stoppedEarly    bool // output followed a stop
 	reasoned        bool // some output was reasoning
 	estimated       bool // some tokens were placed by rule 3 or 4
+	firstEstimated  bool // the first token was one of those
 	merged          bool // a list ran out of room
 }
 
@@ -77,6 +80,9 @@ func (c *choice) addOutput(at time.Duration, ec *sseparse.Choice, room int) {
 	}
 	c.lastOutput = at
 	c.reasoned = c.reasoned || ec.Reasoning
+	if ec.Summary {
+		c.summary = summary{size: c.summary.size + ec.Size, endsAt: at}
+	}
 	if len(c.pending) >= room {
 		c.merged = true
 		c.underZero = 0
@@ -146,6 +152,7 @@ func (c *choice) addCount(at time.Duration, tokens int, hasOutput, oneTokenPerEv
 		// Rule 3.
 		c.estimate(pending, at, tokens, hasOutput, oneTokenPerEvent, room)
 	}
+	c.summary = summary{}
 }
 
 // endOfAnswer is rule 7: it returns when tokens came that only a count after the finish shows.
@@ -237,6 +244,15 @@ func (c *choice) firstStep(opening time.Duration) int {
 		step = min(step, a.tokens)
 	}
 	return max(step, 1)
+}
+
+// firstIsExact reports whether the first token cannot have been ready before its time. If the engine's opening event
+// marks that token, opening is its time. An estimate proves nothing: it may have put hidden tokens elsewhere.
+func (c *choice) firstIsExact(opening sseparse.Maybe[time.Duration]) bool {
+	if opening.OK && c.first.tokens > 0 {
+		return !c.firstEstimated || c.firstStepWasHeld(opening.V) || c.first.at-opening.V < burst
+	}
+	return c.first.tokens == 1 && !c.firstEstimated
 }
 
 // firstToken returns the time of the first token's event.

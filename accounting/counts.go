@@ -105,8 +105,9 @@ func (m *Meter) recount(c *choice) {
 	}
 	m.counts.sum += count - c.figures.usage.Output.V
 	c.figures.usage.Output.V = count
-	if len(c.arrivals) > 0 {
-		c.first.tokens = min(c.first.tokens, c.arrivals[0].tokens)
+	if len(c.arrivals) > 0 && c.arrivals[0].tokens < c.first.tokens {
+		c.first.tokens = c.arrivals[0].tokens
+		c.firstEstimated = true
 	}
 }
 

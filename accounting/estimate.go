@@ -12,12 +12,22 @@ const tokenSize = 6
 // estimate is rule 3: it shares tokens among several events when the count does not say how.
 // Its arguments are those of addCount.
 func (c *choice) estimate(pending []output, at time.Duration, tokens int, hasOutput, oneTokenPerEvent bool, room int) {
-	c.estimated = true
+	c.beginEstimate()
+	unplacedReasoning := min(c.figures.usage.Reasoning.V-c.placedReasoning, tokens)
+	// Ollama calls its reasoning a summary, but it counts none, and has a token for each event.
+	isRetold := c.summary.size > 0 && !oneTokenPerEvent && (unplacedReasoning > 0 || tokens < countEvents(pending))
+	if isRetold {
+		pending, tokens = c.placeSummarised(pending, tokens, max(unplacedReasoning, 0), room)
+		if len(pending) < 2 {
+			c.arrive(c.lastOutput, tokens, room)
+			return
+		}
+	}
 	// Reasoning that was counted but never streamed came with the first event.
-	if hidden := min(c.figures.usage.Reasoning.V-c.placedReasoning, tokens); hidden > 0 && !c.reasoned {
-		c.arrive(pending[0].at, hidden, room)
-		c.placedReasoning += hidden
-		tokens -= hidden
+	if unplacedReasoning > 0 && !c.reasoned {
+		c.arrive(pending[0].at, unplacedReasoning, room)
+		c.placedReasoning += unplacedReasoning
+		tokens -= unplacedReasoning
 	}
 	events := countEvents(pending)
 	oneTokenEach := oneTokenPerEvent || holdOneToken(pending)
@@ -29,6 +39,11 @@ func (c *choice) estimate(pending []output, at time.Duration, tokens int, hasOut
 	default:
 		c.shareBySize(pending, tokens, room)
 	}
+}
+
+func (c *choice) beginEstimate() {
+	c.estimated = true
+	c.firstEstimated = c.firstEstimated || c.first.tokens == 0
 }
 
 // fillGaps gives each event one token, and puts the surplus where steps are missing: a gap of three usual ones
@@ -60,15 +75,12 @@ func (c *choice) fillGaps(pending []output, at time.Duration, surplus int, hasOu
 // shareBySize gives each event tokens in proportion to its output. Every event gets at least one if there are
 // enough, and otherwise the first does.
 func (c *choice) shareBySize(pending []output, tokens, room int) {
-	totalSize := 0.0
-	for _, o := range pending {
-		totalSize += float64(o.size)
-	}
+	size := totalSize(pending)
 	sizeSoFar := 0.0
 	given := 0
 	for i, o := range pending {
 		sizeSoFar += float64(o.size)
-		due := int(math.Round(float64(tokens) * sizeSoFar / totalSize)) // to this event and those before it
+		due := int(math.Round(float64(tokens) * sizeSoFar / size)) // to this event and those before it
 		if tokens >= len(pending) {
 			later := len(pending) - 1 - i
 			due = min(max(due, given+1), tokens-later)

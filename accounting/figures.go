@@ -5,22 +5,22 @@ import (
 	"time"
 
 	"github.com/tokwire/tokwire/internal/note"
+	"github.com/tokwire/tokwire/sseparse"
 )
 
 func (m *Meter) writeTimes(r *Record) {
 	m.placeUncounted(r)
+	m.writeFirstOutput(r)
 	earliest := m.earliestChoice()
 	if earliest == nil {
 		return
 	}
-	// Rule 6 holds for the earliest choice only.
-	openingMarksToken := m.Options.OpeningMarksFirstToken && m.opening.OK && earliest.first.tokens > 0
-	if openingMarksToken {
-		earliest.openAt(m.opening.V)
-	}
-	cameWithOthers := !openingMarksToken && earliest.first.tokens != 1
-	if cameWithOthers || r.HasNote(note.Buffered) {
+	opening := m.markedOpening()
+	if !earliest.firstIsExact(opening) || r.HasNote(note.Buffered) {
 		r.AddNote(note.TTFTUpperBound)
+	}
+	if opening.OK {
+		earliest.openAt(opening.V) // Rule 6 holds for the earliest choice only.
 	}
 	r.TTFTMs = new(ms(earliest.firstToken().V))
 	if m.firstContent.OK {
@@ -28,6 +28,14 @@ func (m *Meter) writeTimes(r *Record) {
 	}
 	m.writeArrivals(r)
 	m.writeFinalGap(r)
+}
+
+// markedOpening is the time of the opening event, if the engine sends that with the first token.
+func (m *Meter) markedOpening() sseparse.Maybe[time.Duration] {
+	if !m.Options.OpeningMarksFirstToken {
+		return sseparse.Maybe[time.Duration]{}
+	}
+	return m.opening
 }
 
 // writeFinalGap writes the silence after the last token. What follows a finished answer, such as usage, is not waited for.
@@ -43,6 +51,15 @@ func (m *Meter) writeFinalGap(r *Record) {
 		r.FinalGapMs = new(ms(max(lastFinish-lastToken, 0)))
 	case r.DurationMs != nil:
 		r.FinalGapMs = new(round(max(*r.DurationMs-ms(lastToken), 0)))
+	}
+}
+
+func (m *Meter) writeFirstOutput(r *Record) {
+	for i := range m.choices {
+		at := m.choices[i].firstOutput
+		if at.OK && (r.FirstOutputMs == nil || ms(at.V) < *r.FirstOutputMs) {
+			r.FirstOutputMs = new(ms(at.V))
+		}
 	}
 }
 
@@ -73,9 +90,16 @@ func (m *Meter) placeUncounted(r *Record) {
 		c := &m.choices[i]
 		switch {
 		case len(c.pending) == 0:
-		case exact || m.Options.OneTokenPerEvent || holdOneToken(c.pending):
-			c.estimated = c.estimated || !exact
+		case exact:
 			c.oneEach(c.pending, m.room())
+			unplaced -= countEvents(c.pending)
+		case m.Options.OneTokenPerEvent || holdOneToken(c.pending):
+			c.beginEstimate()
+			timed := c.pending
+			if c.summary.size > 0 && !m.Options.OneTokenPerEvent {
+				timed = c.afterSummary(timed)
+			}
+			c.oneEach(timed, m.room())
 			unplaced -= countEvents(c.pending)
 		default:
 			r.AddNote(note.UncountedOutput)

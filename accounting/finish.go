@@ -98,21 +98,23 @@ func (m *Meter) writeFinishReasons(r *Record) {
 			c.finish = sseparse.FinishStop
 		}
 	}
-	if len(m.choices) == 1 {
+	if len(m.choices) == 1 && m.choices[0].finish != "" {
 		r.FinishReason = m.choices[0].finish
 		return
 	}
-	var finished []*choice
+	byIndex := make([]*choice, len(m.choices))
 	for i := range m.choices {
-		if m.choices[i].finish != "" {
-			finished = append(finished, &m.choices[i])
+		byIndex[i] = &m.choices[i]
+	}
+	slices.SortFunc(byIndex, func(a, b *choice) int { return cmp.Compare(a.index, b.index) })
+	for place, c := range byIndex {
+		if c.finish == "" {
+			r.Unfinished = append(r.Unfinished, place)
+		} else {
+			r.FinishReasons = append(r.FinishReasons, c.finish)
 		}
 	}
-	slices.SortFunc(finished, func(a, b *choice) int { return cmp.Compare(a.index, b.index) })
-	for _, c := range finished {
-		r.FinishReasons = append(r.FinishReasons, c.finish)
-	}
-	if len(finished) > 0 {
-		r.FinishReason = finished[0].finish
+	if len(r.FinishReasons) > 0 {
+		r.FinishReason = r.FinishReasons[0]
 	}
 }

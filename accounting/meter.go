@@ -62,7 +62,7 @@ type Meter struct {
 	total        figures // what the server said of the whole request
 	outputs      int     // how many events had output
 	counts       runningCounts
-	model        []byte // as the first event to name one wrote it
+	model        []byte // as the event that named it wrote it
 
 	opening      sseparse.Maybe[time.Duration]
 	firstContent sseparse.Maybe[time.Duration]
@@ -102,8 +102,8 @@ func (m *Meter) Add(at time.Duration, e *sseparse.Event) {
 	m.failed = m.failed || e.Error
 	m.queued = m.queued || e.Queued
 	m.contradiction = m.contradiction || e.CountsContradict
-	if len(m.model) == 0 {
-		m.model = append(m.model, e.Model[:min(len(e.Model), maxModel)]...)
+	if len(m.model) == 0 || e.HandsOver {
+		m.model = append(m.model[:0], e.Model[:min(len(e.Model), maxModel)]...)
 	}
 
 	// The event's figures go with the last choice that it names.

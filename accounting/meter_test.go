@@ -3,6 +3,7 @@ package accounting_test
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"regexp"
@@ -69,18 +70,22 @@ func TestWorkedCases(t *testing.T) {
 func TestAttribution(t *testing.T) {
 	long := T("fifteen bytes..")
 	length := strings.Replace(Fin, "stop", "length", 1)
+	hiccup := Of(Paced(100, 20, 10, letter), Paced(360, 20, 10, letter), length, U(7, 23))
 	run(t, []row{
 		{"the end token", "", Of(100, T("a"), 120, T("b"), 140, Fin, U(7, 3)), "itl_count=2 decode_ms=40 attribution=exact"},
 		{"no end token at the limit", "", Of(100, T("a"), 120, T("b"), length, U(7, 3)), "itl_count=1 attribution=estimated +ttft_upper_bound"},
 		{"one step in two events", "", Of(100, counted(1), 120, T("b"), counted(2), 140, counted(3), counted(3)), "itl_count=2 decode_tps=50 attribution=exact"},
-		{"a gap is filled", "", Of(100, T("a"), 120, T("a"), 180, T("a"), 200, T("a"), length, U(7, 6)), "itl_count=5 decode_tps=50 -ttft_upper_bound"},
+		{"a gap is filled", "", Of(100, T("a"), 120, T("a"), 180, T("a"), 200, T("a"), length, U(7, 6)), "itl_count=5 decode_tps=50 +ttft_upper_bound"},
+		{"a hiccup may hold hidden first tokens", "", hiccup, "ttft_ms=100 attribution=estimated +ttft_upper_bound"},
+		{"even after an opening event", "vllm", Of(40, Role, hiccup), "ttft_ms=100 +ttft_upper_bound"},
+		{"a later estimate leaves the first token exact", "", Of(100, counted(1), 120, T("a"), 180, T("a"), length, U(7, 5)), "attribution=estimated -ttft_upper_bound"},
 		{"a stall does not take the end token", "", Of(100, T("a"), 120, T("a"), 620, T("a"), 640, T("a"), 680, Fin, U(7, 6)), "decode_ms=580 max_gap_ms=500"},
 		{"shared by size", "", Of(100, T(strings.Repeat("x", 10)), 120, T(strings.Repeat("x", 30)), length, U(7, 8)), "itl_count=6"},
 		{"long events from an engine with one token in each", "ollama", Of(100, long, 120, long, length, U(7, 8)), "itl_count=1"},
 		{"reasoning that was never streamed", "openai", Of(Paced(900, 20, 6, letter), length,
 			`{"usage":{"completion_tokens":70,"completion_tokens_details":{"reasoning_tokens":64}}}`),
 			"reasoning_tokens=64 itl_count=5 decode_tps=50 attribution=estimated +ttft_upper_bound"},
-		{"no count, short events", "", Of(Paced(100, 20, 3, letter), Fin), "decode_tps=50 attribution=estimated output_tokens= +no_usage"},
+		{"no count, short events", "", Of(Paced(100, 20, 3, letter), Fin), "decode_tps=50 attribution=estimated output_tokens= +no_usage +ttft_upper_bound"},
 		{"no count, long events", "", Of(100, long, 120, long, Fin), "ttft_ms=100 decode_tps= attribution= +uncounted_output +ttft_upper_bound"},
 		{"5,000 tok/s", "", Of(Paced(100, 0.2, 1000, counted), Fin), "ttft_ms=100 decode_tps=5000 -ttft_upper_bound"},
 		{"a burst, split", "", Of(100, counted(1), 120, counted(2), 120.3, counted(3), 120.6, counted(4), Fin), "itl_count=3 max_gap_ms=20.6"},
@@ -96,6 +101,31 @@ func TestAttribution(t *testing.T) {
 			"output_tokens=9 prompt_tokens=7 itl_count=1 attribution=estimated +untimed_tokens"},
 		{"two choices, one unfinished", "", Of(T("a"), Second(T("a")), Fin), "outcome=truncated"},
 	})
+}
+
+func TestSummariesOfReasoning(t *testing.T) {
+	delta := func(kind string) func(int) string {
+		return func(int) string { return `{"type":"response.` + kind + `.delta","delta":"word"}` }
+	}
+	summary := func(atMs float64) Stream { return Of(Paced(atMs, 4, 15, delta("reasoning_summary_text"))) }
+	text := func(atMs float64, n int) Stream { return Of(Paced(atMs, 20, n, delta("output_text"))) }
+	end := func(output, reasoning int) string {
+		const event = `{"type":"response.completed","response":{"usage":{"input_tokens":7,"output_tokens":%d,"output_tokens_details":{"reasoning_tokens":%d}}}}`
+		return fmt.Sprintf(event, output, reasoning)
+	}
+	for _, c := range []row{
+		{"then text", "", Of(summary(1000), text(1060, 12), end(62, 50)), "ttft_ms=1000 first_content_ms=1060 decode_tps=50 itl_count=11 +ttft_upper_bound"},
+		{"of reasoning that is not counted", "", Of(summary(1000), text(1060, 12), end(12, 0)), "ttft_ms=1000 decode_tps=50"},
+		{"between texts", "", Of(summary(1000), text(1060, 4), summary(2000), text(2060, 12), end(116, 100)), "ttft_ms=1000 decode_tps=50"},
+		{"then one token", "", Of(summary(1000), text(1060, 1), end(51, 50)), "ttft_ms=1000 decode_tps="},
+		{"alone", "", Of(summary(1000), end(50, 50)), "ttft_ms=1000 decode_tps= output_tokens=50"},
+		{"in a stream that is cut", "", Of(summary(1000), text(1060, 12)), "ttft_ms=1000 decode_tps=50 +ttft_upper_bound"},
+		{"that are the reasoning itself", "ollama", Of(summary(1000), end(17, 0)), "decode_tps=250"},
+	} {
+		if err := Match(measure(c.Engine, sseparse.Responses, sseparse.SSE, accounting.Options{}, c.Stream), c.Want, Slack{}); err != nil {
+			t.Errorf("%s: %v", c.Name, err)
+		}
+	}
 }
 
 func TestAudit(t *testing.T) {

@@ -23,15 +23,12 @@ func (m *Meter) Preview(r *Record) {
 	clearPreview(r)
 
 	ttft := c.firstToken().V
-	exact := c.first.tokens == 1
-	if counted && m.Options.OpeningMarksFirstToken && m.opening.OK {
-		exact = true
-		if c.firstStepWasHeld(m.opening.V) {
-			ttft = m.opening.V
-		}
+	opening := m.markedOpening()
+	if opening.OK && c.firstStepWasHeld(opening.V) {
+		ttft = opening.V
 	}
 	r.TTFTMs = new(ms(ttft))
-	if !exact {
+	if !c.firstIsExact(opening) {
 		r.AddNote(note.TTFTUpperBound)
 	}
 	if m.firstContent.OK {

@@ -115,6 +115,8 @@ type Record struct {
 	RequestModel   string   `json:"-"`
 	RequestChoices int      `json:"-"` // the request's n, or 0 if it has none
 	FinishReasons  []string `json:"-"` // of each choice that has one, by index; nil unless there are several choices
+	Unfinished     []int    `json:"-"` // the places among all choices, by index, of those that have no finish reason
+	FirstOutputMs  *float64 `json:"-"` // the first event with output, which a hidden token may precede
 	ResponseID     string   `json:"-"`
 	Address        string   `json:"-"` // the upstream's host:port, or its socket's path
 	TraceParent    string   `json:"-"` // the client's header of that name

@@ -2,11 +2,13 @@ package exporter
 
 import (
 	"net"
+	"slices"
 	"strconv"
 
 	"go.opentelemetry.io/otel/attribute"
 
 	"github.com/tokwire/tokwire/accounting"
+	"github.com/tokwire/tokwire/sseparse"
 )
 
 // attributes are a span's. Its methods leave out what is not known.
@@ -17,7 +19,6 @@ func (a *attributes) conventions(r *accounting.Record) {
 	host, port := splitAddress(r.Address)
 	a.text("gen_ai.operation.name", operation(r.API))
 	a.text("gen_ai.provider.name", providerName(host, r.Engine))
-	a.text("gen_ai.conversation.id", r.Conversation)
 	a.text("gen_ai.request.model", r.RequestModel)
 	// The conventions ask for these two only where they differ from the default.
 	if r.Stream {
@@ -31,8 +32,9 @@ func (a *attributes) conventions(r *accounting.Record) {
 	}
 	a.text("gen_ai.response.id", r.ResponseID)
 	a.list("gen_ai.response.finish_reasons", finishReasons(r))
-	if r.TTFTMs != nil {
-		a.number("gen_ai.response.time_to_first_chunk", new(*r.TTFTMs/1000))
+	if known(r.FirstOutputMs) {
+		sinceStart := after(sentTime(r), r.FirstOutputMs).Sub(r.Time)
+		a.number("gen_ai.response.time_to_first_chunk", new(sinceStart.Seconds()))
 	}
 	a.count("gen_ai.usage.input_tokens", r.PromptTokens)
 	a.count("gen_ai.usage.output_tokens", r.OutputTokens)
@@ -55,12 +57,24 @@ func splitAddress(address string) (host string, port *int) {
 	return host, &n
 }
 
-// finishReasons has one for each choice that finished.
+// finishReasons has one for each choice. The conventions say error for a choice that failed or was cut off.
 func finishReasons(r *accounting.Record) []string {
-	if len(r.FinishReasons) == 0 && r.FinishReason != "" {
-		return []string{r.FinishReason}
+	reasons := slices.Clone(r.FinishReasons)
+	if len(reasons) == 0 && r.FinishReason != "" {
+		reasons = []string{r.FinishReason}
 	}
-	return r.FinishReasons
+	if r.Outcome == accounting.OK {
+		return reasons
+	}
+	for i, reason := range reasons {
+		if reason == sseparse.FinishOther && r.Outcome == accounting.StreamError {
+			reasons[i] = "error"
+		}
+	}
+	for _, place := range r.Unfinished {
+		reasons = slices.Insert(reasons, min(place, len(reasons)), "error")
+	}
+	return reasons
 }
 
 // figures adds our own attributes, which have the names of the record's fields.
@@ -88,6 +102,7 @@ func (a *attributes) figures(r *accounting.Record) {
 	a.number("tokwire.unaccounted_ms", r.UnaccountedMs)
 	a.text("tokwire.verdict", r.Verdict)
 	a.list("tokwire.findings", r.Findings)
+	a.text("tokwire.conversation", r.Conversation) // The conventions allow no made-up gen_ai.conversation.id.
 	if r.Turn != 0 {
 		a.count("tokwire.turn", &r.Turn)
 	}

@@ -57,7 +57,7 @@ func TestALabelMayStillBeNamedCause(t *testing.T) {
 
 func TestSpanOfALaterTurn(t *testing.T) {
 	wantAttributes(t, exported(t, secondTurn("m", new(16), accounting.MissChanged)), map[string]string{
-		"gen_ai.conversation.id": "c1", "tokwire.turn": "2", "tokwire.reusable_tokens": "80", "tokwire.idle_ms": "",
+		"tokwire.conversation": "c1", "tokwire.turn": "2", "tokwire.reusable_tokens": "80", "tokwire.idle_ms": "",
 		"tokwire.changed": "system", "tokwire.cache_miss": "changed", "tokwire.tags.user": "ann",
 	})
 }

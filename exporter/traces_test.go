@@ -15,6 +15,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tokwire/tokwire/accounting"
+	"github.com/tokwire/tokwire/internal/test/script"
+	"github.com/tokwire/tokwire/sseparse"
 )
 
 const (
@@ -77,6 +79,7 @@ func TestSpan(t *testing.T) {
 	r.RequestModel = "asked"
 	r.ResponseID = "cmpl-1"
 	r.Address = "gpu1:8000"
+	r.FirstOutputMs = r.TTFTMs
 	r.TraceParent, r.TraceState = clientTrace+"-01", "a=b"
 	span := exported(t, r)
 
@@ -93,7 +96,7 @@ func TestSpan(t *testing.T) {
 		"gen_ai.operation.name": "chat", "gen_ai.provider.name": "strata", "server.address": "gpu1", "server.port": "8000",
 		"gen_ai.request.model": "asked", "gen_ai.request.stream": "true",
 		"gen_ai.response.model": "m", "gen_ai.response.id": "cmpl-1", "gen_ai.response.finish_reasons": "[stop]",
-		"gen_ai.response.time_to_first_chunk": "3.8015", "gen_ai.usage.cache_read.input_tokens": "800",
+		"gen_ai.response.time_to_first_chunk": "3.8016", "gen_ai.usage.cache_read.input_tokens": "800",
 		"gen_ai.usage.input_tokens": "900", "gen_ai.usage.output_tokens": "135", "error.type": "",
 		"tokwire.ttft_ms": "3801.5000", "tokwire.decode_tps": "54.3000", "tokwire.findings": "[decode_time own_rate]", "tokwire.labels.team": "search",
 	})
@@ -124,6 +127,34 @@ func TestSpanOfSeveralChoices(t *testing.T) {
 		"gen_ai.request.choice.count": "2", "gen_ai.response.finish_reasons": "[stop length]", "tokwire.final_gap_ms": "3000.0000",
 		"gen_ai.provider.name": "groq", "tokwire.engine": "passive",
 	})
+}
+
+func TestSpanOfAStream(t *testing.T) {
+	const chunk, reasons = "gen_ai.response.time_to_first_chunk", "gen_ai.response.finish_reasons"
+	for _, c := range []struct {
+		stream    script.Stream
+		key, want string
+	}{
+		{script.Of(22, script.Role, 200, script.Count(script.T("a"), 7, 9), script.Fin), chunk, "0.2000"},
+		{script.Of(22, script.Role, 40, script.U(7, 1)), chunk, ""},
+		{script.Of(script.T("a")), reasons, "[error]"},
+		{script.Of(script.T("a"), script.Second(script.Fin)), reasons, "[error stop]"},
+		{script.Of(`{"choices":[{"finish_reason":"abort"}]}`), reasons, "[error]"},
+		{script.Of(script.T("a"), script.Done), reasons, ""},
+	} {
+		m := accounting.Meter{Options: accounting.Options{OpeningMarksFirstToken: true}}
+		d := sseparse.NewDecoder(sseparse.Chat, sseparse.SSE, 0)
+		var e sseparse.Event
+		for _, w := range c.stream {
+			for d.Feed([]byte(w.Data)); d.Next(&e); {
+				m.Add(w.At, &e)
+			}
+		}
+		r := accounting.NewRecord(time.Now())
+		r.Conversation = "c1"
+		m.Finish(r)
+		wantAttributes(t, exported(t, r), map[string]string{c.key: c.want, "gen_ai.conversation.id": ""})
+	}
 }
 
 func TestSpanLeavesOutDefaults(t *testing.T) {

@@ -67,6 +67,8 @@ type Event struct {
 	CountsContradict bool
 	// Speculative marks timings which say that speculative decoding proposed tokens.
 	Speculative bool
+	// HandsOver marks an event whose Model answers in place of the one that was named before.
+	HandsOver bool
 }
 
 // Choice is what one event says of one choice.
@@ -76,6 +78,8 @@ type Choice struct {
 	Size      int
 	Content   bool // some of the output is meant to be seen
 	Reasoning bool // some of the output is reasoning
+	// Summary marks reasoning that may be a retelling of tokens that were made earlier, and not those tokens.
+	Summary bool
 	// Opening marks the event that starts an answer and has no output: a role, message_start or response.created.
 	Opening bool
 	// Finish is empty until the choice has ended, and then one of the Finish constants, such as [FinishStop].

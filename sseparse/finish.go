@@ -67,7 +67,8 @@ func readFinish(word []byte) (reason string, failed bool) {
 		"aborted", "insufficient_system_resource", // DeepSeek
 		"timeout", "cancelled", // Cohere, TensorRT-LLM
 		"malformed_model_output", "malformed_tool_use", // Bedrock
-		"malformed_function_call", "malformed_response", "function_call_filter": // Gemini
+		"malformed_function_call", "malformed_response", "function_call_filter", // Gemini
+		"unexpected_tool_call", "too_many_tool_calls", "missing_thought_signature":
 		return FinishOther, true
 	}
 	// Zhipu has network_error, and Portkey gives the type of Anthropic's error, such as overloaded_error.

@@ -88,6 +88,8 @@ type modelEvent struct {
 	choice Choice
 	usage  Usage
 	failed bool // the finish reason stands for a failure
+	// guarded is set if a guardrail intervened. The model may then give no reason of its own, or a plain stop.
+	guarded bool
 
 	// Bedrock adds its invocation metrics to the last event.
 	isLast       bool
@@ -113,6 +115,12 @@ func (d *Decoder) decodeModelEvent(s *scanner, e *Event) {
 		// Mistral and DeepSeek have OpenAI's choices, but call the finish reason stop_reason.
 		e.Choices[0].Finish = cmp.Or(e.Choices[0].Finish, m.choice.Finish)
 	}
+	if m.guarded {
+		if len(e.Choices) == 0 {
+			e.addChoice(s, &Choice{})
+		}
+		e.Choices[0].Finish = FinishContentFilter
+	}
 	e.Error = e.Error || m.failed
 	d.invoke.output = max(d.invoke.output, e.Usage.Output.V)
 	d.invoke.sawPrompt = d.invoke.sawPrompt || e.Usage.Prompt.OK
@@ -130,6 +138,8 @@ func (m *modelEvent) read(s *scanner) {
 		case "amazon-bedrock-invocationMetrics":
 			m.isLast = s.peek() == '{'
 			m.bedrockUsage = decodeBedrockFigures(s, &m.bedrockClaim)
+		case "amazon-bedrock-guardrailAction":
+			m.guarded = bytes.HasSuffix(s.quoted(), []byte("INTERVENED"))
 		case "type":
 			if isMessagesType(s.quoted()) {
 				m.decode = (*Decoder).decodeMessages

@@ -51,6 +51,9 @@ func (d *Decoder) innerMember(s *scanner, e *Event, c *Choice, outer []byte) {
 		s.skip() // a tool call's
 	case string(name) == "data" && string(outer) == "content_block":
 		c.addReasoning(s.size()) // redacted thinking
+	case string(name) == "to" && string(outer) == "content_block": // a fallback
+		e.Model = s.quotedIn("model")
+		e.HandsOver = len(e.Model) > 0
 	case string(name) == "content" && string(outer) == "delta":
 		c.Size += s.size() // a compaction's summary, which is generated but not shown
 	default:

@@ -89,7 +89,7 @@ func TestTotals(t *testing.T) {
 		{"embeddings", usage(`"total_tokens":9`), "prompt=7 usage-only"},
 		{"a total that is too small", usage(one + `"total_tokens":7`), "prompt=7 output=1 usage-only contradict"},
 		{"a total that nothing explains", usage(one + `"total_tokens":20,` + reasoningDetails(0)), "prompt=7 output=1 thought=0 usage-only contradict"},
-		{"reasoning that the total has no room for", usage(one + `"total_tokens":8,"reasoning_tokens":4`), "prompt=7 output=1 thought=4 usage-only contradict"},
+		{"reasoning outside the total", usage(one + `"total_tokens":8,"reasoning_tokens":4`), "prompt=7 output=5 thought=4 usage-only"},
 		{"no prompt", `{"usage":{"prompt_tokens":0,"completion_tokens":1,"total_tokens":8}}`, "prompt=0 output=1 usage-only contradict"},
 	})
 	checkProviders(t, sseparse.Embeddings, []providerCase{
@@ -186,7 +186,7 @@ func TestFinishReasons(t *testing.T) {
 		"content_filter": {"sensitive", "SAFETY", "guardrail_intervened", "ERROR_TOXIC", "MODEL_ARMOR", "content_filter: RECITATION"},
 		"other":          {"pause_turn", "repetition", strings.Repeat("x", 100)},
 		"other error": {"ERROR", "aborted", "insufficient_system_resource", "network_error", "overloaded_error", "timeout",
-			"function_call_filter: MALFORMED_FUNCTION_CALL", "malformed_tool_use"},
+			"function_call_filter: MALFORMED_FUNCTION_CALL", "malformed_tool_use", "UNEXPECTED_TOOL_CALL", "TOO_MANY_TOOL_CALLS", "MISSING_THOUGHT_SIGNATURE"},
 	} {
 		for _, word := range words {
 			checkProviders(t, sseparse.Chat, []providerCase{{word, `{"choices":[{"finish_reason":"` + word + `"}]}`, want}})

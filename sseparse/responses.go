@@ -59,6 +59,9 @@ func (d *Decoder) decodeResponses(s *scanner, e *Event) {
 		if r.hasEnded() {
 			d.finishResponse(e, &c, r)
 		}
+	case "response.reasoning_summary_text.delta":
+		c.addReasoning(deltaSize)
+		c.Summary = true
 	default:
 		if bytes.Contains(kind, []byte("reasoning")) {
 			c.addReasoning(deltaSize)

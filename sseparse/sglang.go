@@ -1,6 +1,6 @@
 package sseparse
 
-// SGLangGenerate is SGLang's own API. It stands for TGI's and vLLM's routes of the same name too.
+// SGLangGenerate is SGLang's own API. It stands for TGI's, vLLM's and Cohere's routes of the same name too.
 const SGLangGenerate API = "generate"
 
 var sglangDialect = dialect{
@@ -40,6 +40,8 @@ func decodeSGLang(s *scanner, e *Event) decodeFunc {
 			return decodeOpenAI
 		case "generated_text":
 			return decodeTGI
+		case "generations", "is_finished":
+			return decodeCohereGenerate
 		default:
 			e.decodeCommon(s, m.Name)
 		}

@@ -82,6 +82,8 @@ func (u *Usage) reconcile(total int, extras *usageExtras) bool {
 	spare := total - u.Prompt.V - u.Output.V
 	cache := u.Cached.V + extras.cacheWrite
 	switch {
+	case spare == 0 && u.Reasoning.V > u.Output.V: // Vercel's gateway keeps Gemini's reasoning out of the total too
+		u.Output.V += u.Reasoning.V
 	case spare <= 0:
 		return false
 	case spare == u.Reasoning.V: // xAI, Vertex

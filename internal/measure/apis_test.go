@@ -19,6 +19,9 @@ func TestAPIsThatAreOnlyRead(t *testing.T) {
 		streaming = `{"stream":true}`
 		counts    = " outcome=ok prompt_tokens=7 output_tokens=3 -parse_error"
 		paced     = counts + " stream=true ttft_ms=100 decode_tps=50 attribution=exact"
+		billed    = `"meta":{"billed_units":{"input_tokens":7,"output_tokens":3}}`
+		guardrail = `"amazon-bedrock-guardrailAction":"INTERVENED"`
+		guarded   = "outcome=ok finish_reason=content_filter"
 	)
 	gemini := func(n int, finish string) string {
 		return fmt.Sprintf(`{"candidates":[{"content":{"parts":[{"text":"a"}]}%s}],"usageMetadata":{"promptTokenCount":7,"candidatesTokenCount":%d},`+
@@ -30,6 +33,7 @@ func TestAPIsThatAreOnlyRead(t *testing.T) {
 	converseEnd := Frame("messageStop", `{"stopReason":"end_turn"}`) + Frame("metadata", "{"+converseFigures+"}")
 	claude := Chunk(`{"type":"content_block_delta","delta":{"text":"a"}}`)
 	tgi := func(n int) string { return fmt.Sprintf(`{"index":%d,"token":{"text":"a"}}`, n) }
+	generated := Raw(`{"text":"a","is_finished":false}` + "\n")
 	cohere := `{"type":"content-delta","delta":{"message":{"content":{"text":"a"}}}}`
 
 	for _, c := range []struct {
@@ -73,6 +77,15 @@ func TestAPIsThatAreOnlyRead(t *testing.T) {
 		{"/generate", "", isJSON + "\nx-prompt-tokens: 7\nx-generated-tokens: 3\nx-total-time: 90\nx-queue-time: 4", Of(95, Raw(`{"generated_text":"aaa"}`)),
 			"claimed.total_ms=90 claimed.queue_ms=4 -no_usage" + counts},
 		{"/inference/v1/generate", "", isJSON, Of(Raw(Count(`{"request_id":"r","choices":[{"token_ids":[1,2,3],"finish_reason":"stop"}]}`, 7, 3))), counts},
+		{"/v1/generate", "", isJSON, Of(Raw(`{"id":"g","generations":[{"text":"aaa","finish_reason":"MAX_TOKENS"}],` + billed + "}")), "finish_reason=length" + counts},
+		{"/v1/generate", streaming, "Content-Type: application/stream+json", Of(100, generated, 120, generated, 140, generated,
+			Raw(`{"is_finished":true,"finish_reason":"COMPLETE","response":{"generations":[{"text":"aaa"}],`+billed+"}}\n")), "finish_reason=stop" + paced},
+		{"/model/m/invoke-with-response-stream", "", isFrames, Of(Chunk(`{"outputText":"No.","completionReason":null,` + guardrail + "}")), guarded},
+		{"/model/m/invoke-with-response-stream", "", isFrames, Of(claude,
+			Chunk(`{"type":"message_delta","delta":{"stop_reason":"end_turn"}}`), Chunk(`{"type":"message_stop",`+guardrail+"}")), guarded},
+		{"/v1/messages", streaming, "", Of(`{"type":"message_start","message":{"model":"first"}}`,
+			`{"type":"content_block_start","content_block":{"type":"fallback","from":{"model":"first"},"to":{"model":"second"}}}`,
+			`{"type":"message_stop"}`), "outcome=ok model=second"},
 		{"/v1/rerank", "", isJSON, Of(Raw(`{"results":[],"usage":{"total_tokens":7}}`)), "api=rerank outcome=ok prompt_tokens=7 output_tokens="},
 	} {
 		t.Run(c.path, func(t *testing.T) {

@@ -32,7 +32,7 @@ func (s *Session) identify(e *sseparse.Event) {
 		s.findStartOfAnswer(e)
 	}
 	seen.count++
-	if !seen.gotModel && len(e.Model) > 0 {
+	if e.HandsOver || !seen.gotModel && len(e.Model) > 0 {
 		seen.gotModel = true
 		if string(e.Model) != s.record.Model {
 			s.record.Model = unquotedText(e.Model)

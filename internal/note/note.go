@@ -43,7 +43,7 @@ const (
 // Meanings gives every note and finding in plain words, by code.
 func Meanings() map[string]string {
 	return map[string]string{
-		TTFTUpperBound:     "The first event brought several tokens, so the first token was ready at this time or earlier.",
+		TTFTUpperBound:     "The first event may have brought several tokens, so the first token was ready at this time or earlier.",
 		SingleArrival:      "All tokens came at once, so there is no gap to time and no decode rate.",
 		NoUsage:            "The server reported no token counts.",
 		UncountedOutput:    "Events held several tokens and never got a count, so they give no ITL or rate.",
