@@ -39,7 +39,7 @@ func TestCountsThatContradictEachOther(t *testing.T) {
 			"prompt_tokens=7 cached_tokens=" + noted},
 		{"all cached", "", Of(Texts(), Fin, usage(`"prompt_tokens":7,"completion_tokens":3,"prompt_tokens_details":{"cached_tokens":7}`)),
 			"cached_tokens=7 attribution=exact -counts_contradict"},
-		{"more reasoning than output", "", Of(Texts(), Fin, usage(`"prompt_tokens":7,"completion_tokens":3,"total_tokens":9,"reasoning_tokens":4`)),
+		{"more reasoning than output", "", Of(Texts(), Fin, usage(`"prompt_tokens":7,"completion_tokens":3,"total_tokens":10,"reasoning_tokens":4`)),
 			"output_tokens=3 reasoning_tokens=" + noted},
 	})
 }

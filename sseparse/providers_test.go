@@ -90,6 +90,7 @@ func TestTotals(t *testing.T) {
 		{"a total that is too small", usage(one + `"total_tokens":7`), "prompt=7 output=1 usage-only contradict"},
 		{"a total that nothing explains", usage(one + `"total_tokens":20,` + reasoningDetails(0)), "prompt=7 output=1 thought=0 usage-only contradict"},
 		{"reasoning outside the total", usage(one + `"total_tokens":8,"reasoning_tokens":4`), "prompt=7 output=5 thought=4 usage-only"},
+		{"reasoning by another tokenizer", usage(`"completion_tokens":20,"total_tokens":27,"reasoning_tokens":23`), "prompt=7 output=20 thought=23 usage-only contradict"},
 		{"no prompt", `{"usage":{"prompt_tokens":0,"completion_tokens":1,"total_tokens":8}}`, "prompt=0 output=1 usage-only contradict"},
 	})
 	checkProviders(t, sseparse.Embeddings, []providerCase{

@@ -81,8 +81,10 @@ func (u *Usage) reconcile(total int, extras *usageExtras) bool {
 	}
 	spare := total - u.Prompt.V - u.Output.V
 	cache := u.Cached.V + extras.cacheWrite
+	// OpenRouter counts reasoning with another tokenizer, so a part can be a little larger than its whole.
+	cannotHoldReasoning := u.Reasoning.V-u.Output.V > u.Output.V/2
 	switch {
-	case spare == 0 && u.Reasoning.V > u.Output.V: // Vercel's gateway keeps Gemini's reasoning out of the total too
+	case spare == 0 && cannotHoldReasoning: // Vercel's gateway keeps Gemini's reasoning out of the total too
 		u.Output.V += u.Reasoning.V
 	case spare <= 0:
 		return false
