@@ -149,5 +149,5 @@ func (m *Meter) writeArrivals(r *Record) {
 	r.DecodeTPS = new(round(float64(r.ITLCount) / sum.Seconds()))
 	r.DecodeMs = new(ms(last - first))
 	r.MaxGapMs = new(ms(maxGap))
-	writeStalls(r)
+	r.FindStalls()
 }

@@ -4,10 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"strconv"
-
-	"github.com/tokwire/tokwire/internal/note"
-	"github.com/tokwire/tokwire/internal/stall"
-	"github.com/tokwire/tokwire/sseparse"
 )
 
 // Stall is a slow stretch of a stream: one long gap between arrivals, or a run of gaps of about the same length.
@@ -17,22 +13,6 @@ type Stall struct {
 	EndMs   float64 // the arrival that ended it
 	Gaps    int
 	LostMs  float64 // how much longer it took than the usual gaps would have
-}
-
-func writeStalls(r *Record) {
-	if r.HasNote(note.Buffered) || r.HasNote(note.SlowClient) {
-		return // the gaps are not the engine's
-	}
-	if r.HasNote(note.NoUsage) && r.FinishReason == sseparse.FinishToolCalls {
-		return // without a count, the steps that a tool parser swallows look like stalls
-	}
-	summary, ok := stall.Summarise[Stall](r.Arrivals)
-	if !ok {
-		return
-	}
-	r.UsualGapMs = new(summary.UsualGapMs)
-	r.StallMs = new(summary.LostMs)
-	r.Stalls = summary.Stretches
 }
 
 // MarshalJSON implements json.Marshaler.

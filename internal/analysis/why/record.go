@@ -11,7 +11,6 @@ import (
 	"github.com/tokwire/tokwire/internal/engines"
 	"github.com/tokwire/tokwire/internal/explain"
 	"github.com/tokwire/tokwire/internal/note"
-	"github.com/tokwire/tokwire/internal/stall"
 )
 
 // newRequest takes a record that has a duration. start is its time on the analysis's clock.
@@ -74,20 +73,21 @@ func (r *request) partOfTTFT(ms *float64) float32 {
 }
 
 func (r *request) takeStalls(record *accounting.Record) {
-	summary, ok := stall.Summarise[accounting.Stall](record.Arrivals)
-	if record.UsualGapMs != nil && record.StallMs != nil {
-		summary = stall.Summary[accounting.Stall]{UsualGapMs: *record.UsualGapMs, LostMs: *record.StallMs, Stretches: record.Stalls}
-	} else if !ok {
+	summary := *record
+	if summary.UsualGapMs == nil || summary.StallMs == nil {
+		summary.FindStalls()
+	}
+	if summary.UsualGapMs == nil || summary.StallMs == nil {
 		return
 	}
 	r.sight = detailed
-	r.usualGapMs = float32(summary.UsualGapMs)
-	r.stallMs = min(float32(summary.LostMs), r.decodeMs)
-	r.stalls = make([]stretch, 0, len(summary.Stretches))
+	r.usualGapMs = float32(*summary.UsualGapMs)
+	r.stallMs = min(float32(*summary.StallMs), r.decodeMs)
+	r.stalls = make([]stretch, 0, len(summary.Stalls))
 
 	// A file may have been edited, and all that follows relies on stretches that lie in order within the stream.
 	earliestMs := r.ttftMs
-	for _, s := range summary.Stretches {
+	for _, s := range summary.Stalls {
 		startMs := max(float32(s.StartMs), earliestMs)
 		endMs := min(float32(s.EndMs), r.ttftMs+r.decodeMs)
 		if endMs <= startMs {

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/tokwire/tokwire/accounting"
-	"github.com/tokwire/tokwire/internal/stall"
 )
 
 // These tests check the arithmetic on schedules that are known exactly. Real engines are in internal/test/e2e/why.
@@ -108,8 +107,8 @@ func streamRecord(id string, atMs float64, arrivals []accounting.Arrival) *accou
 		TTFTMs: &first, DecodeMs: new(last - first), DurationMs: &last, ITLCount: len(arrivals) - 1, OutputTokens: new(len(arrivals)),
 		Conversation: id, Arrivals: arrivals,
 	}
-	if summary, ok := stall.Summarise[accounting.Stall](arrivals); ok {
-		r.UsualGapMs, r.StallMs, r.Stalls = &summary.UsualGapMs, &summary.LostMs, summary.Stretches
+	r.FindStalls()
+	if r.UsualGapMs != nil {
 		r.MaxGapMs = new(slices.Max(slices.Collect(r.Gaps())))
 	}
 	r.Arrivals = nil

@@ -1,15 +1,16 @@
-// Package stall sums up the slow stretches of a stream in a few numbers, so that a record can do without its arrivals.
-// docs/figures.md gives the rules.
-package stall
+package accounting
 
 import (
 	"math"
 	"slices"
+
+	"github.com/tokwire/tokwire/internal/note"
+	"github.com/tokwire/tokwire/sseparse"
 )
 
 const (
-	// Listed is the most stretches that a summary lists.
-	Listed = 8
+	// listedStalls is the most stretches that a record lists.
+	listedStalls = 8
 	// A gap is slow if it is slowFactor times as long as expected, and leastLostMs longer.
 	slowFactor  = 1.5
 	leastLostMs = 10
@@ -21,40 +22,35 @@ const (
 	burstGapMs = 3
 )
 
-// Arrival is the shape of accounting.Arrival. That package imports this one.
-type Arrival = struct {
-	Ms     float64
-	Tokens int
-	Choice int
-}
-
-// Stretch is the shape of accounting.Stall.
-type Stretch = struct {
-	StartMs float64
-	EndMs   float64
-	Gaps    int
-	LostMs  float64
-}
-
-// Summary describes the first choice of a stream.
-type Summary[S ~Stretch] struct {
-	UsualGapMs float64
-	LostMs     float64 // in all slow stretches
-	Stretches  []S     // the costliest, by time
-}
-
-// Summarise takes arrivals by choice and then by time. ok is false if the first choice has no gap.
-func Summarise[S ~Stretch, A ~Arrival](arrivals []A) (summary Summary[S], ok bool) {
-	arrivals = firstChoice(arrivals)
+// FindStalls sets UsualGapMs, StallMs and Stalls from the arrivals of the first choice, so that the record can do without
+// them. It sets nothing if there is no gap, or if the gaps would mislead. [Meter.Finish] calls it.
+func (r *Record) FindStalls() {
+	if r.HasNote(note.Buffered) || r.HasNote(note.SlowClient) {
+		return // the gaps are not the engine's
+	}
+	if r.HasNote(note.NoUsage) && r.FinishReason == sseparse.FinishToolCalls {
+		return // without a count, the steps that a tool parser swallows look like stalls
+	}
+	arrivals := firstChoice(r.Arrivals)
 	if len(arrivals) < 2 {
-		return summary, false
+		return
 	}
 	usual := usualPace(arrivals)
-	summary.UsualGapMs = round(usual.gapMs)
+	found := slowStretches(arrivals, usual)
+	r.UsualGapMs = new(toMicrosecond(usual.gapMs))
+	r.StallMs = new(toMicrosecond(found.lostMs))
+	r.Stalls = found.costliest
+}
 
-	var open Stretch
+type stretches struct {
+	lostMs    float64 // in all of them
+	costliest []Stall // by time
+}
+
+func slowStretches(arrivals []Arrival, usual streamPace) (found stretches) {
+	var open Stall
 	for i := 1; i < len(arrivals); i++ {
-		before, a := Arrival(arrivals[i-1]), Arrival(arrivals[i])
+		before, a := arrivals[i-1], arrivals[i]
 		gapMs := a.Ms - before.Ms
 		expectedMs := max(usual.gapMs, float64(a.Tokens)*usual.tokenMs)
 		lostMs := gapMs - expectedMs
@@ -65,35 +61,34 @@ func Summarise[S ~Stretch, A ~Arrival](arrivals []A) (summary Summary[S], ok boo
 			open.Gaps++
 			open.LostMs += lostMs
 		case slow:
-			summary.add(open)
-			open = Stretch{StartMs: before.Ms, EndMs: a.Ms, Gaps: 1, LostMs: lostMs}
+			found.add(open)
+			open = Stall{StartMs: before.Ms, EndMs: a.Ms, Gaps: 1, LostMs: lostMs}
 		case open.Gaps == 0:
 		case gapMs < expectedMs/slowFactor:
 			// Tokens that were made on time, and only delivered late, catch up.
 			open.LostMs += lostMs
 		default:
-			summary.add(open)
-			open = Stretch{}
+			found.add(open)
+			open = Stall{}
 		}
 	}
-	summary.add(open)
-	summary.LostMs = round(summary.LostMs)
-	return summary, true
+	found.add(open)
+	return found
 }
 
-func firstChoice[A ~Arrival](arrivals []A) []A {
+func firstChoice(arrivals []Arrival) []Arrival {
 	if len(arrivals) == 0 {
 		return nil
 	}
-	choice := Arrival(arrivals[0]).Choice
-	for Arrival(arrivals[len(arrivals)-1]).Choice != choice {
+	choice := arrivals[0].Choice
+	for arrivals[len(arrivals)-1].Choice != choice {
 		arrivals = arrivals[:len(arrivals)-1]
 	}
 	return arrivals
 }
 
 // continues reports whether a gap follows a stretch at once and is like its gaps, as the chunks of a long prompt are.
-func continues(s Stretch, startMs, gapMs float64) bool {
+func continues(s Stall, startMs, gapMs float64) bool {
 	if s.Gaps == 0 || s.EndMs != startMs {
 		return false
 	}
@@ -101,49 +96,49 @@ func continues(s Stretch, startMs, gapMs float64) bool {
 	return math.Abs(gapMs-meanMs) <= alike*meanMs
 }
 
-func (s *Summary[S]) add(stretch Stretch) {
+func (s *stretches) add(stretch Stall) {
 	if stretch.LostMs < leastLostMs {
 		return
 	}
-	stretch.LostMs = round(stretch.LostMs)
-	s.LostMs += stretch.LostMs
-	if len(s.Stretches) == Listed {
+	stretch.LostMs = toMicrosecond(stretch.LostMs)
+	s.lostMs += stretch.LostMs
+	if len(s.costliest) == listedStalls {
 		cheapest := 0
-		for i := range s.Stretches {
-			if Stretch(s.Stretches[i]).LostMs < Stretch(s.Stretches[cheapest]).LostMs {
+		for i := range s.costliest {
+			if s.costliest[i].LostMs < s.costliest[cheapest].LostMs {
 				cheapest = i
 			}
 		}
-		if stretch.LostMs <= Stretch(s.Stretches[cheapest]).LostMs {
+		if stretch.LostMs <= s.costliest[cheapest].LostMs {
 			return
 		}
-		s.Stretches = slices.Delete(s.Stretches, cheapest, cheapest+1)
+		s.costliest = slices.Delete(s.costliest, cheapest, cheapest+1)
 	}
-	s.Stretches = append(s.Stretches, S(stretch))
+	s.costliest = append(s.costliest, stretch)
 }
 
-// pace has the time of a gap and of a token, which differ where an engine makes several tokens in a step.
-type pace struct{ gapMs, tokenMs float64 }
+// streamPace has the time of a gap and of a token, which differ where an engine makes several tokens in a step.
+type streamPace struct{ gapMs, tokenMs float64 }
 
-func usualPace[A ~Arrival](arrivals []A) pace {
+func usualPace(arrivals []Arrival) streamPace {
 	gaps := len(arrivals) - 1
 	count := min(gaps, sampled)
 	var gapsMs, tokensMs [sampled]float64
-	var sum pace
+	var sum streamPace
 	for n := range count {
 		i := 1 + n*gaps/count
-		before, a := Arrival(arrivals[i-1]), Arrival(arrivals[i])
+		before, a := arrivals[i-1], arrivals[i]
 		gapsMs[n] = a.Ms - before.Ms
 		tokensMs[n] = gapsMs[n] / float64(max(a.Tokens, 1))
 		sum.gapMs += gapsMs[n]
 		sum.tokenMs += tokensMs[n]
 	}
-	usual := pace{gapMs: undisturbed(gapsMs[:count]), tokenMs: undisturbed(tokensMs[:count])}
+	usual := streamPace{gapMs: undisturbed(gapsMs[:count]), tokenMs: undisturbed(tokensMs[:count])}
 
 	// Some servers send their tokens in bursts. The short gaps within those say nothing of the pace.
 	longGapsAreCommon := gapsMs[count-1-count/8] >= usual.gapMs+leastLostMs
 	if usual.gapMs < burstGapMs && count >= 8 && longGapsAreCommon {
-		return pace{gapMs: sum.gapMs / float64(count), tokenMs: sum.tokenMs / float64(count)}
+		return streamPace{gapMs: sum.gapMs / float64(count), tokenMs: sum.tokenMs / float64(count)}
 	}
 	return usual
 }
@@ -160,4 +155,4 @@ func undisturbed(times []float64) float64 {
 	return times[(near-1)/2]
 }
 
-func round(ms float64) float64 { return math.Round(ms*1000) / 1000 }
+func toMicrosecond(ms float64) float64 { return math.Round(ms*1000) / 1000 }
