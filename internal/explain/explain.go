@@ -68,3 +68,11 @@ func count(n *int) string {
 	}
 	return strconv.Itoa(*n)
 }
+
+// Dispute is a record whose engine's own timings are false. Its text is the [Disagreement].
+type Dispute accounting.Record
+
+func (d *Dispute) String() string { return Disagreement((*accounting.Record)(d)) }
+
+// MarshalText implements encoding.TextMarshaler.
+func (d *Dispute) MarshalText() ([]byte, error) { return []byte(d.String()), nil }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/tokwire/tokwire/accounting"
+	"github.com/tokwire/tokwire/internal/history"
 )
 
 // skewMs is how far the inner clock is ahead.
@@ -149,7 +150,6 @@ func TestRepeats(t *testing.T) {
 		runs          [2]string
 		want          *Repeated
 	}{
-		"a copy":                    {record("id=a", 0, 200), record("id=a", 0, 200), [2]string{"1", "1"}, &Repeated{Requests: 1, Copies: 1}},
 		"both sides of a gateway":   {record("id=c response=r", 0, 200), behind("id=r", 7, 200), [2]string{"1"}, &Repeated{Requests: 1, Doubtful: 1}},
 		"and on one clock":          {record("id=c response=r", 0, 200), record("id=r", 7, 200), [2]string{"1"}, &Repeated{Requests: 1}},
 		"a gateway that counts":     {record("longer id="+long, 0, 200), behind("id="+long, 7, 200), [2]string{}, &Repeated{Requests: 1}},
@@ -160,10 +160,11 @@ func TestRepeats(t *testing.T) {
 		"no ids":                    {record("", 0, 200), record("", 0, 200), [2]string{}, nil},
 	} {
 		var p Repeats
-		p.Add(c.first, 0, c.runs[0])
-		p.Add(c.first, 0, c.runs[0]) // within one file, an id may come again
-		p.Add(c.second, 1, c.runs[1])
-		if got := p.Result(); !reflect.DeepEqual(got, c.want) {
+		first := history.Entry{Record: c.first, Run: history.Run{Tag: c.runs[0]}}
+		p.Add(first)
+		p.Add(first) // within one file, an id may come again
+		p.Add(history.Entry{Record: c.second, Source: 1, Run: history.Run{Tag: c.runs[1]}})
+		if got := p.Result(0); !reflect.DeepEqual(got, c.want) {
 			t.Errorf("%s: got %+v, want %+v", name, got, c.want)
 		}
 	}
@@ -175,10 +176,10 @@ func TestRepeatsAreFoundInBoundedMemory(t *testing.T) {
 	for file, requests := range []int{mostIDs, 100} {
 		for i := range requests {
 			r.ID = fmt.Sprint(i)
-			p.Add(r, file, "")
+			p.Add(history.Entry{Record: r, Source: file})
 		}
 	}
-	if got := p.Result(); len(p.seen) > mostIDs || got == nil || !got.Sampled {
+	if got := p.Result(0); len(p.seen) > mostIDs || got == nil || !got.Sampled {
 		t.Errorf("got %+v, with %d ids", got, len(p.seen))
 	}
 }

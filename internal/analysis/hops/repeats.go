@@ -4,9 +4,8 @@ import (
 	"hash/fnv"
 	"maps"
 	"math/bits"
-	"strconv"
 
-	"github.com/tokwire/tokwire/accounting"
+	"github.com/tokwire/tokwire/internal/history"
 )
 
 // mostIDs bounds the memory of Repeats, to about 20 MB.
@@ -20,10 +19,11 @@ type Repeats struct {
 	found    Repeated
 }
 
-// Repeated counts the records whose request was in an earlier file.
+// Repeated counts the records whose request had come before: in a copy of the record, or in another file under one of its
+// ids, as on the two sides of a gateway.
 type Repeated struct {
 	Requests int `json:"requests"`
-	Copies   int `json:"copies"` // those with the very same start, and so the same record
+	Copies   int `json:"copies"` // those that are the very same record; they count once in every figure, and the others twice
 	// Doubtful are those that share only an id that two runs could both have, and that were not open at the same time.
 	Doubtful int  `json:"doubtful,omitempty"`
 	Sampled  bool `json:"sampled,omitempty"` // there may be more than were counted
@@ -45,24 +45,17 @@ type sighting struct {
 	file int
 }
 
-// Add takes a record of a file. run is its run's tag, if it has one.
-func (p *Repeats) Add(r *accounting.Record, file int, run string) {
+// Add takes one of a report's requests.
+func (p *Repeats) Add(e history.Entry) {
 	if p.seen == nil {
 		p.seen = map[uint64]sighting{}
 	}
-	now := sighting{period: periodOf(r), sizes: sizesOf(r), file: file}
-	if run != "" {
-		now.run = hash(run)
+	now := sighting{period: periodOf(e.Record), sizes: sizesOf(e.Record), file: e.Source}
+	if e.Run.Tag != "" {
+		now.run = hash(e.Run.Tag)
 	}
-	// With its start, an id shows a copy even where an earlier run had that id too.
 	found := different
-	if r.ID != "" {
-		found = p.sight(r.ID+"@"+strconv.FormatInt(r.Time.UnixMicro(), 10), now, true)
-	}
-	if found == same {
-		p.found.Copies++
-	}
-	for kind, id := range idsOf(r) {
+	for kind, id := range idsOf(e.Record) {
 		if id != "" {
 			found = max(found, p.sight(id, now, isUnique(idKind(kind), id)))
 		}
@@ -112,14 +105,12 @@ func (s sighting) likeness(other sighting, uniqueID bool) likeness {
 	return doubtful // It is another run, or another clock.
 }
 
-// Result is nil if no request was in two files.
-func (p *Repeats) Result() *Repeated {
-	if p.found.Requests == 0 {
+// Result takes the number of copies that the input left out. It is nil if no request came twice.
+func (p *Repeats) Result(copies int) *Repeated {
+	if p.found.Requests+copies == 0 {
 		return nil
 	}
-	result := p.found
-	result.Sampled = p.halvings > 0
-	return &result
+	return &Repeated{Requests: p.found.Requests + copies, Copies: copies, Doubtful: p.found.Doubtful, Sampled: p.halvings > 0}
 }
 
 // hash is the same in every process, so that a report is too.

@@ -1,11 +1,15 @@
 // Package hops finds the same request in the records of two tokwires, to say what the gateway between them adds.
-// docs/gateways.md gives the method.
+//
+// Requests are matched by their response's id, then by X-Request-Id, and then by their trace. An id that one request has
+// on each side decides by itself. Those pairs align the two clocks, by their ends. Requests that share an id are then paired
+// by when they ended and by their token counts, and only if each is clearly the other's nearest.
 package hops
 
 import (
 	"cmp"
 
 	"github.com/tokwire/tokwire/accounting"
+	"github.com/tokwire/tokwire/internal/history"
 	"github.com/tokwire/tokwire/internal/note"
 )
 
@@ -59,20 +63,13 @@ func periodOf(r *accounting.Record) period {
 		return period{}
 	}
 	start := float64(r.Time.UnixMicro()) / 1000
-	return period{start, start + orZero(r.ProxyMs) + orZero(r.DurationMs)}
+	return period{start, start + history.OpenMs(r)}
 }
 
 func (p period) known() bool { return p != period{} }
 
 func (p period) overlaps(other period, slackMs float64) bool {
 	return p.start <= other.end+slackMs && other.start <= p.end+slackMs
-}
-
-func orZero(ms *float64) float64 {
-	if ms == nil {
-		return 0
-	}
-	return *ms
 }
 
 // request is what a join keeps of a record.
@@ -98,7 +95,7 @@ func newRequest(r *accounting.Record) *request {
 	// The copies let go of the record. A slow client's times are neither the gateway's nor the engine's.
 	if r.TTFTMs != nil && !r.HasNote(note.SlowClient) {
 		q.ttftMs = new(*r.TTFTMs)
-		q.decodeMs = orZero(r.DecodeMs)
+		q.decodeMs = *cmp.Or(r.DecodeMs, new(0.0))
 	}
 	if r.DurationMs != nil && !r.HasNote(note.SlowClient) {
 		q.durationMs = new(*r.DurationMs)

@@ -7,19 +7,32 @@ package why
 
 import (
 	"cmp"
+	"fmt"
 	"iter"
 	"math"
 	"slices"
 	"time"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/tokwire/tokwire/accounting"
+	"github.com/tokwire/tokwire/internal/history"
 	"github.com/tokwire/tokwire/internal/engines"
 )
 
+// mostRecords bounds the memory of an analysis, which keeps about 250 bytes for each.
+const mostRecords = 5_000_000
+
 // Analysis takes records in any order. It is not safe for use by several goroutines.
 type Analysis struct {
+	// Near is the period that matters most. Records far from it fill at most half of the room.
+	Near Period
+
 	clock    clock
 	records  int
+	room     int // for records
+	taken    int
+	leftOut  int // of the records near the period
 	file     int
 	fileName string
 	store    store
@@ -29,7 +42,7 @@ type Analysis struct {
 }
 
 // New returns an analysis that has seen no record.
-func New() *Analysis { return &Analysis{byKey: map[sourceKey]*source{}} }
+func New() *Analysis { return &Analysis{room: mostRecords, byKey: map[sourceKey]*source{}} }
 
 // StartFile says that the records that follow come from another file.
 func (a *Analysis) StartFile(name string) {
@@ -41,7 +54,7 @@ func (a *Analysis) StartFile(name string) {
 // A record without a time or a duration is only counted for the places that Requests gives.
 func (a *Analysis) Add(record *accounting.Record) {
 	a.records++
-	if record.DurationMs == nil || record.Time.IsZero() {
+	if record.DurationMs == nil || record.Time.IsZero() || !a.takes(record) {
 		return
 	}
 	if len(a.sources) == 0 {
@@ -64,6 +77,21 @@ func (a *Analysis) Add(record *accounting.Record) {
 	a.engines = nil
 }
 
+// takes reports whether there is room for the record. The start of a long file must leave some for the period.
+func (a *Analysis) takes(record *accounting.Record) bool {
+	const margin = 10 * time.Minute
+	endsLongBefore := history.End(record).Add(margin).Before(a.Near.Since)
+	beginsLongAfter := !a.Near.Until.IsZero() && record.Time.After(a.Near.Until.Add(margin))
+	switch near := !endsLongBefore && !beginsLongAfter; {
+	case a.taken < a.room/2, near && a.taken < a.room:
+		a.taken++
+		return true
+	case near:
+		a.leftOut++
+	}
+	return false
+}
+
 func (a *Analysis) allEngines() []*engine {
 	if a.engines == nil {
 		for _, sources := range groupByEngine(a.sources) {
@@ -74,8 +102,26 @@ func (a *Analysis) allEngines() []*engine {
 	return a.engines
 }
 
+// Some is the part of an analysis that concerns some of its requests. The others may still be culprits.
+type Some struct {
+	analysis *Analysis
+	has      func(place int) bool
+}
+
+// Of takes a test of a request's place among the calls of Add, from 0.
+func (a *Analysis) Of(has func(place int) bool) Some { return Some{a, has} }
+
+func (a *Analysis) all() Some { return a.Of(func(int) bool { return true }) }
+
+// Result is [Some.Result] for all the requests.
+func (a *Analysis) Result(period Period) *Result { return a.all().Result(period) }
+
+// Requests is [Some.Requests] for all of them.
+func (a *Analysis) Requests() iter.Seq2[int, Request] { return a.all().Requests() }
+
 // Result gives the parts of the requests that began in the period, and the incidents that overlap it.
-func (a *Analysis) Result(period Period) *Result {
+func (s Some) Result(period Period) *Result {
+	a := s.analysis
 	within := a.clock.span(period)
 	result := &Result{Incidents: []Incident{}}
 	var found []*incident
@@ -85,7 +131,7 @@ func (a *Analysis) Result(period Period) *Result {
 		incidents := newGatherer(e, within)
 		var account account
 		for i, r := range e.requests {
-			if !within.overlaps(span{r.started(), r.end()}) {
+			if !within.overlaps(span{r.started(), r.end()}) || !s.has(int(r.place)) {
 				continue
 			}
 			e.split(i, &account)
@@ -107,6 +153,11 @@ func (a *Analysis) Result(period Period) *Result {
 		result.PartsMs[part] = roundMs(ms)
 	}
 	result.Limits = unseen.sentences(result.PartsMs)
+	if a.leftOut > 0 {
+		result.Limits = append(result.Limits, fmt.Sprintf(
+			"To bound memory, the search for causes stopped at %s and left out %s. --since and --until choose which.",
+			counted(a.room, "record"), humanize.Comma(int64(a.leftOut))))
+	}
 	return result
 }
 
@@ -132,14 +183,39 @@ func (a *Analysis) Find(id string) []Request {
 	return found
 }
 
-// Requests explains every request that has a time and a duration, and gives its place among the calls of Add, from 0.
-func (a *Analysis) Requests() iter.Seq2[int, Request] {
+// Requests explains every request that has a time and a duration, and gives its place.
+func (s Some) Requests() iter.Seq2[int, Request] {
 	return func(yield func(int, Request) bool) {
+		for e, account := range s.accounts() {
+			if !yield(int(account.place), e.explain(account, s.analysis.clock)) {
+				return
+			}
+		}
+	}
+}
+
+// Parts is Requests without the words.
+func (s Some) Parts() iter.Seq2[int, Parts] {
+	return func(yield func(int, Parts) bool) {
+		for _, account := range s.accounts() {
+			if !yield(int(account.place), account.parts) {
+				return
+			}
+		}
+	}
+}
+
+// accounts reuses the memory of the one that it yields.
+func (s Some) accounts() iter.Seq2[*engine, *account] {
+	return func(yield func(*engine, *account) bool) {
 		var account account
-		for _, e := range a.allEngines() {
+		for _, e := range s.analysis.allEngines() {
 			for i, r := range e.requests {
+				if !s.has(int(r.place)) {
+					continue
+				}
 				e.split(i, &account)
-				if !yield(int(r.place), e.explain(&account, a.clock)) {
+				if !yield(e, &account) {
 					return
 				}
 			}

@@ -11,6 +11,7 @@ import (
 	"github.com/tokwire/tokwire/internal/analysis/hops"
 	"github.com/tokwire/tokwire/internal/app/console"
 	"github.com/tokwire/tokwire/internal/explain"
+	"github.com/tokwire/tokwire/internal/history"
 	"github.com/tokwire/tokwire/internal/report"
 	"github.com/tokwire/tokwire/internal/report/compare"
 )
@@ -140,7 +141,7 @@ func (w *Writer) startFile(name string) {
 // follow looks for a request in the other files, and behind the gateway.
 func (w *Writer) follow(r *accounting.Record) {
 	if w.repeats != nil {
-		w.repeats.Add(r, w.file, r.Tags[report.RunTag])
+		w.repeats.Add(history.Entry{Record: r, Source: w.file, Run: history.Run{Tag: r.Tags[report.RunTag]}})
 	}
 	if w.join != nil {
 		w.join.AddOuter(r, false)
@@ -150,7 +151,7 @@ func (w *Writer) follow(r *accounting.Record) {
 // decide adds to a report what follows from several sets of records.
 func (w *Writer) decide(r *report.Report) {
 	if w.repeats != nil {
-		r.Repeated = w.repeats.Result()
+		r.Repeated = w.repeats.Result(0)
 	}
 	if w.join != nil {
 		r.Hops = report.NewHops(w.join.Result())

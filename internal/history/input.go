@@ -1,0 +1,224 @@
+package history
+
+import (
+	"hash/maphash"
+	"slices"
+	"time"
+
+	"github.com/tokwire/tokwire/accounting"
+)
+
+const (
+	// RunTag is the tag that tells the records of one execution of a load test from those of all others.
+	RunTag = "run"
+	// MaxRuns bounds how many runs are kept apart. All that come later count as one.
+	MaxRuns = 10_000
+)
+
+// Run names one execution of a load test: by its tag where it has one, and otherwise by its source.
+type Run struct {
+	Tag    string
+	Source int
+}
+
+// Entry is a record of an input.
+type Entry struct {
+	*accounting.Record
+	Place      int // among the input's records, from 0; it is the same in every scan
+	Source     int // among the input's sources
+	SourceName string
+	Run        Run
+	WarmUp     bool // it is in no figure, but may have held up the requests after it
+}
+
+// Options say how an input's records fall into runs.
+type Options struct {
+	// Skip is the warm-up of each run. Records without a run's tag share one, since their files may be of one log.
+	Skip time.Duration
+	// SourcesAreRuns takes each source for one run, whatever the tags say.
+	SourcesAreRuns bool
+}
+
+// Input reads several sources as one set of records, in which a record that came twice counts once.
+// Only after Keep may it be used by several goroutines.
+type Input struct {
+	// These hold once it has been read.
+	Records int     // less the copies
+	Copies  int     // records that had come before
+	Skips   []Skips // by source
+	Covered Period  // from the first start to the last end
+
+	sources   []Source
+	options   Options
+	isRead    bool
+	runStarts map[Run]time.Time
+	stores    []*Store // nil until Keep
+}
+
+// NewInput returns an input that has read nothing yet.
+func NewInput(sources []Source, options Options) *Input {
+	return &Input{sources: sources, options: options}
+}
+
+// Names lists the names of the sources.
+func (in *Input) Names() []string {
+	names := make([]string, len(in.sources))
+	for i, s := range in.sources {
+		names[i] = s.Name()
+	}
+	return names
+}
+
+// Survey reads the input, if nothing has yet, and leaves it ready for a scan. Records are written as their requests end,
+// so only the whole of them shows what time they cover.
+func (in *Input) Survey() (Period, error) {
+	var err error
+	switch {
+	case in.isRead:
+	case slices.ContainsFunc(in.sources, isPipe):
+		err = in.Keep()
+	default:
+		err = in.read(func(Entry) error { return nil })
+	}
+	return in.Covered, err
+}
+
+func isPipe(s Source) bool {
+	f, isFile := s.(*file)
+	return isFile && f.isPipe
+}
+
+// Keep reads the input into memory. It can then be scanned any number of times, and quickly for a short period.
+func (in *Input) Keep() error {
+	if in.stores != nil {
+		return nil
+	}
+	var stores []*Store
+	for _, s := range in.sources {
+		stores = append(stores, NewStore(s.Name()))
+	}
+	filling := 0
+	err := in.read(func(e Entry) error {
+		if e.Source != filling {
+			stores[filling].Seal()
+			filling = e.Source
+		}
+		return stores[filling].Add(e.Record)
+	})
+	if err != nil {
+		return err
+	}
+	for _, s := range stores {
+		s.Seal()
+	}
+	in.stores = stores
+	return nil
+}
+
+// Scan calls each for the records, in order. It may leave out those that were not open during the period.
+// A pipe can be scanned only once, unless Survey or Keep came first.
+func (in *Input) Scan(during Period, each func(Entry) error) error {
+	if in.options.Skip > 0 {
+		if _, err := in.Survey(); err != nil {
+			return err
+		}
+	}
+	if in.stores == nil {
+		return in.read(each)
+	}
+	first := 0
+	for source, store := range in.stores {
+		_, err := store.scan(during, func(index int, r *accounting.Record) error { return each(in.entry(r, source, first+index)) })
+		if err != nil {
+			return err
+		}
+		first += store.records
+	}
+	return nil
+}
+
+// read goes through the sources themselves.
+func (in *Input) read(each func(Entry) error) error {
+	in.Records = 0
+	in.Copies = 0
+	in.Skips = nil
+	seen := newSeen()
+	for source, s := range in.sources {
+		skips, err := s.scan(Period{}, func(_ int, r *accounting.Record) error {
+			if seen.before(r) {
+				in.Copies++
+				return nil
+			}
+			e := in.entry(r, source, in.Records)
+			in.Records++
+			in.noteStart(e)
+			return each(e)
+		})
+		if err != nil {
+			return err
+		}
+		in.Skips = append(in.Skips, skips)
+	}
+	in.isRead = true
+	return nil
+}
+
+func (in *Input) entry(r *accounting.Record, source, place int) Entry {
+	e := Entry{Record: r, Place: place, Source: source, SourceName: in.sources[source].Name(), Run: Run{Source: source}}
+	if tag := r.Tags[RunTag]; tag != "" && !in.options.SourcesAreRuns {
+		e.Run = Run{Tag: Clip(tag)}
+	}
+	if in.options.Skip > 0 && HasTime(r) {
+		start, known := in.runStarts[e.Run]
+		if !known {
+			start = in.Covered.Since
+		}
+		e.WarmUp = r.Time.Before(start.Add(in.options.Skip))
+	}
+	return e
+}
+
+func (in *Input) noteStart(e Entry) {
+	in.Covered.Extend(e.Record)
+	hasOwnWarmUp := e.Run.Tag != "" || in.options.SourcesAreRuns
+	if !hasOwnWarmUp || !HasTime(e.Record) {
+		return
+	}
+	if in.runStarts == nil {
+		in.runStarts = map[Run]time.Time{}
+	}
+	start, known := in.runStarts[e.Run]
+	hasRoom := !known && len(in.runStarts) < MaxRuns
+	if hasRoom || e.Time.Before(start) {
+		in.runStarts[e.Run] = e.Time
+	}
+}
+
+// AfterWarmUp is the time that the records cover, from the end of the first warm-up.
+func (in *Input) AfterWarmUp() Period {
+	return in.Covered.Within(Period{Since: in.Covered.Since.Add(in.options.Skip)})
+}
+
+// seen recognises a record that has come before, by a hash of what no two requests have in common.
+type seen struct {
+	seed   maphash.Seed
+	hashes map[uint64]struct{}
+}
+
+func newSeen() seen { return seen{maphash.MakeSeed(), map[uint64]struct{}{}} }
+
+func (s seen) before(r *accounting.Record) bool {
+	if !HasTime(r) {
+		return false
+	}
+	type identity struct {
+		start               int64
+		openMs              float64
+		inFlight            int
+		id, upstream, model string
+	}
+	hash := maphash.Comparable(s.seed, identity{r.Time.UnixMicro(), OpenMs(r), r.InFlight, r.ID, r.Upstream, r.Model})
+	_, found := s.hashes[hash]
+	s.hashes[hash] = struct{}{}
+	return found
+}

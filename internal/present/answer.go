@@ -1,0 +1,81 @@
+package present
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tokwire/tokwire/internal/analysis"
+	"github.com/tokwire/tokwire/internal/analysis/reconcile"
+)
+
+// Answer is what report and run say: the report on the requests, and the result of each question that was asked of them.
+// Its JSON form is a public format: members may be added, never changed.
+type Answer struct {
+	*analysis.Report
+	Reconciliation *reconcile.Result `json:"reconciliation,omitempty"` // with the engine's own metrics, in run
+	Baseline       *analysis.Report  `json:"baseline,omitempty"`
+	Comparison     *Comparison       `json:"comparison,omitempty"` // with the baseline
+	Hops           *analysis.Gateway `json:"hops,omitempty"`       // with --behind
+	Sweep          *Sweep            `json:"sweep,omitempty"`      // with one, the other figures are over all its values
+
+	Now time.Time `json:"-"` // times of that day are shown without their date
+}
+
+// Document lays the answer out.
+func (a *Answer) Document() *Document {
+	d := &Document{Command: "report", Subject: subject(&a.Summary), Warnings: a.warnings(), Series: a.Series}
+	if a.Sweep != nil {
+		// The cause that matters is that of the first value to fail, and figures over unlike loads would mean little.
+		d.Opening = append(d.Opening, a.Sweep.statement())
+		d.Evidence = append(d.Evidence, a.Sweep.table())
+	} else {
+		d.Sections = slices.Concat(a.causes(), []Section{totals(a.Report), distributions(&a.Summary)}, conversations(a.Report))
+	}
+	d.Sections = append(d.Sections, groups(a.Report))
+	if a.Comparison != nil {
+		d.Folded = true
+		d.Opening = append(d.Opening, a.Comparison.Opening...)
+		d.Evidence = append(d.Evidence, a.baselineTable())
+		d.Sections = append(d.Sections, a.groupBaselineTables()...)
+	}
+	if a.Hops != nil {
+		d.Opening = append(d.Opening, gatewayStatements(a.Hops)...)
+		d.Evidence = append(d.Evidence, gatewayTable(a.Hops))
+	}
+	d.Sections = append(d.Sections, reconciliation(a.Reconciliation), audit(&a.Summary), notes(&a.Summary))
+	d.Sections = withContent(d.Sections...)
+	return d
+}
+
+func (a *Answer) warnings() []Statement {
+	warnings := summaryWarnings(&a.Summary)
+	if a.Comparison != nil {
+		return append(warnings, a.Comparison.Warnings...) // those about the input are among them
+	}
+	if a.Sweep != nil {
+		warnings = append(warnings, a.Sweep.Warnings...)
+	}
+	return append(warnings, inputWarnings(a.Report)...)
+}
+
+func (a *Answer) causes() []Section {
+	if a.Why == nil || a.Why.Requests+len(a.Why.Limits) == 0 {
+		return nil
+	}
+	c := causes{Result: a.Why, most: 3, forTheRest: `"tokwire why" lists them, from the records.`, withDates: needsDates(a.Covered, a.Now)}
+	return c.sections()
+}
+
+func subject(s *analysis.Summary) string {
+	var parts []string
+	for _, names := range [][]string{s.Models, s.Engines, s.Upstreams} {
+		if len(names) > 0 && !slices.Contains(parts, few(names, 3)) { // an upstream may be named after its engine
+			parts = append(parts, few(names, 3))
+		}
+	}
+	if !s.Start.IsZero() {
+		parts = append(parts, s.Start.Format(time.DateTime)+" UTC")
+	}
+	return strings.Join(parts, " · ")
+}

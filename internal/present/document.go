@@ -1,0 +1,68 @@
+// Package present is the one way out. It puts the numbers of package analysis into words, as a [Document] of statements,
+// tables and series. Text, Markdown and the page only draw that. JSON, CSV and a sweep's curve are here too.
+package present
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/tokwire/tokwire/internal/analysis"
+)
+
+// Document is an answer for people. All of its text is plain, and may come from a client or an engine: whoever draws it escapes it.
+type Document struct {
+	Command string `json:"command"` // that gives this answer
+	Subject string `json:"subject"` // what was measured, and when
+	// Opening answers the question that --sweep, --baseline or --behind asked, and Evidence holds its tables.
+	Opening  []Statement `json:"opening,omitempty"`
+	Evidence []Section   `json:"evidence,omitempty"`
+	// Warnings must be known before the figures, which would otherwise look better than things were.
+	Warnings []Statement `json:"warnings,omitempty"`
+	Sections []Section   `json:"sections,omitempty"`
+	// Folded says that the sections would bury the opening, as in a pull request's comment.
+	Folded bool             `json:"folded,omitempty"`
+	Series []analysis.Point `json:"series,omitempty"` // only the page draws it
+}
+
+// Statement is a short sentence, and what a reader should know with it.
+type Statement struct {
+	Headline string `json:"headline"`
+	Detail   string `json:"detail,omitempty"`
+}
+
+func (s Statement) String() string { return sentences(s.Headline, s.Detail) }
+
+// Section is a table or a list, with its notes.
+type Section struct {
+	ID    string     `json:"id"`
+	Title string     `json:"title"`
+	Head  []string   `json:"head,omitempty"`
+	Rows  [][]string `json:"rows,omitempty"`
+	Prose bool       `json:"prose,omitempty"` // the last column holds words, as the first always does, and not numbers
+	Text  string     `json:"text,omitempty"`  // stands in for a list with no item
+	Items []Item     `json:"items,omitempty"`
+	Notes []string   `json:"notes,omitempty"`
+}
+
+// Item is an entry of a list whose sentences would make a table too wide.
+type Item struct {
+	Heading    []string `json:"heading"`
+	Paragraphs []string `json:"paragraphs"` // at least one
+}
+
+func (s *Section) row(cells ...string) { s.Rows = append(s.Rows, cells) }
+
+func (s *Section) note(format string, args ...any) {
+	s.Notes = append(s.Notes, fmt.Sprintf(format, args...))
+}
+
+// numeric reports whether a column is aligned to the right.
+func (s *Section) numeric(column int) bool {
+	holdsWords := s.Prose && column == len(s.Rows[0])-1
+	return column > 0 && !holdsWords
+}
+
+// withContent leaves out the sections that have nothing to say.
+func withContent(sections ...Section) []Section {
+	return slices.DeleteFunc(sections, func(s Section) bool { return len(s.Rows)+len(s.Items)+len(s.Notes)+len(s.Text) == 0 })
+}

@@ -1,0 +1,61 @@
+package present
+
+import (
+	"github.com/tokwire/tokwire/internal/analysis"
+	"github.com/tokwire/tokwire/internal/analysis/compare"
+	"github.com/tokwire/tokwire/internal/analysis/why"
+)
+
+// figureName is how a figure is called within a sentence.
+func figureName(f analysis.Figure) string {
+	return [analysis.Figures]string{
+		analysis.TTFT:         "TTFT",
+		analysis.FirstContent: "first content",
+		analysis.ITL:          "ITL",
+		analysis.TPOT:         "TPOT",
+		analysis.DecodeTPS:    "decode rate",
+		analysis.ArrivalGap:   "arrival gap",
+		analysis.MaxGap:       "max gap",
+		analysis.FinalGap:     "final gap",
+		analysis.Duration:     "duration",
+		analysis.PromptSize:   "prompt tokens",
+		analysis.OutputSize:   "output tokens",
+	}[f]
+}
+
+// figureTitle heads a row, with any words between the name and its unit.
+func figureTitle(f analysis.Figure, between string) string {
+	switch {
+	case f == analysis.DecodeTPS:
+		return sentences("Decode", between, "(tok/s)")
+	case f.IsTime():
+		return sentences(capitalised(figureName(f)), between, "(ms)")
+	}
+	return sentences(capitalised(figureName(f)), between)
+}
+
+func specName(s compare.Spec) string {
+	if !s.IsRate() {
+		return figureName(s.Figure) + " " + s.Statistic.String()
+	}
+	return map[compare.Rate]string{
+		compare.Goodput: "goodput", compare.OutputThroughput: "output throughput", compare.RequestThroughput: "request throughput",
+	}[s.Rate]
+}
+
+// partWords are a part's name in a table, its name within a sentence, and what it means.
+type partWords struct{ name, noun, meaning string }
+
+func wordsOf(part why.Part) partWords {
+	return [len(why.Parts{})]partWords{
+		why.Queue:         {"queue", "the queue", "waiting for the engine to start"},
+		why.Prefill:       {"prefill", "prefill", "reading the prompt"},
+		why.LostCache:     {"lost cache", "the lost cache", "reading again what could have been cached"},
+		why.Decode:        {"decode", "decoding", "generating, at the pace of a lone request"},
+		why.Sharing:       {"sharing", "sharing the batch", "the slower pace of the batch"},
+		why.OthersPrefill: {"others' prefill", "others' prefill", "held up while other prompts were read"},
+		why.Preempted:     {"preempted", "preemption", "taken out of the batch"},
+		why.Pause:         {"pause", "a pause of the engine or the network", "the engine or the network was silent"},
+		why.Unexplained:   {"unexplained", "unexplained", "the records do not show the cause"},
+	}[part]
+}
