@@ -28,6 +28,7 @@ type Decoder struct {
 	prompt     promptParts
 	gemini     geminiCounts
 	invoke     invokeState
+	answer     answerState
 
 	dialect    *dialect
 	fromHeader *headerFigures

@@ -42,7 +42,7 @@ func (d *Decoder) decodeGemini(s *scanner, e *Event) {
 				e.addChoice(s, &Choice{Finish: FinishContentFilter})
 			}
 		case "usageMetadata":
-			decodeGeminiUsage(s, e)
+			d.decodeGeminiUsage(s, e)
 			hasUsage = e.Usage != Usage{}
 		case "modelVersion":
 			e.Model = s.quoted()
@@ -125,13 +125,17 @@ func (d *Decoder) decodeGeminiPart(s *scanner, c *Choice) {
 
 // decodeGeminiUsage reads usageMetadata. Thoughts are counted beside the candidates, and what Google's own tools
 // gave the model to read is counted beside the prompt.
-func decodeGeminiUsage(s *scanner, e *Event) {
+func (d *Decoder) decodeGeminiUsage(s *scanner, e *Event) {
 	var u Usage
 	var candidates, total Maybe[int]
 	for ok := s.enter('{'); ok; ok = s.more('}') {
 		switch string(s.name()) {
-		case "promptTokenCount", "toolUsePromptTokenCount":
+		case "promptTokenCount":
 			u.Prompt = plus(u.Prompt, s.count())
+		case "toolUsePromptTokenCount":
+			count := s.count()
+			u.Prompt = plus(u.Prompt, count)
+			d.answer.severalPasses = d.answer.severalPasses || count.V > 0
 		case "cachedContentTokenCount":
 			u.Cached = s.count()
 		case "candidatesTokenCount":

@@ -31,6 +31,8 @@ func (d *Decoder) decodeMessages(s *scanner, e *Event) {
 			for more := s.enter('{'); more; more = s.more('}') {
 				d.innerMember(s, e, &c, m.Name)
 			}
+		case "content":
+			d.answer.decodeBlocks(s)
 		default:
 			d.messagesMember(s, e, &c, m.Name)
 		}
@@ -39,6 +41,7 @@ func (d *Decoder) decodeMessages(s *scanner, e *Event) {
 	if c.Opening {
 		// The figure in message_start says nothing of when tokens come.
 		e.Usage.Output, e.Usage.Reasoning = Maybe[int]{}, Maybe[int]{}
+		d.answer.firstPrompt = e.Usage.Prompt.V
 	}
 	e.addChoice(s, &c)
 }
@@ -48,7 +51,9 @@ func (d *Decoder) innerMember(s *scanner, e *Event, c *Choice, outer []byte) {
 	name := s.name()
 	switch {
 	case string(name) == "id" && string(outer) != "message":
-		s.skip() // a tool call's
+		d.answer.addCall(s.quoted())
+	case string(name) == "type" && string(outer) == "content_block":
+		d.answer.addBlock(s.quoted())
 	case string(name) == "data" && string(outer) == "content_block":
 		c.addReasoning(s.size()) // redacted thinking
 	case string(name) == "to" && string(outer) == "content_block": // a fallback

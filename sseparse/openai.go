@@ -77,7 +77,7 @@ func decodeOpenAI(d *Decoder, s *scanner, e *Event) {
 			}
 		case "usage":
 			hasUsage = s.peek() == '{'
-			e.takeUsage(s)
+			d.takeUsage(s, e)
 		case "timings":
 			e.takeTimings(s)
 		case "metrics":
@@ -113,8 +113,8 @@ func decodeOpenAI(d *Decoder, s *scanner, e *Event) {
 }
 
 // takeUsage reads a usage object. Its counts replace those from timings, whichever member comes first.
-func (e *Event) takeUsage(s *scanner) {
-	u := decodeUsage(s, e)
+func (d *Decoder) takeUsage(s *scanner, e *Event) {
+	u := d.decodeUsage(s, e)
 	u.fill(&e.Usage)
 	e.Usage = u
 }
@@ -153,7 +153,7 @@ func (d *Decoder) decodeChoice(s *scanner, e *Event) (empty bool) {
 		case "error": // OpenRouter
 			e.decodeError(s)
 		case "usage": // Moonshot
-			u := decodeUsage(s, e)
+			u := d.decodeUsage(s, e)
 			e.Usage.fill(&u)
 		default:
 			s.skip()
@@ -188,7 +188,9 @@ func (d *Decoder) decodeDelta(s *scanner, c *Choice, hasTokenIDs *bool) (empty b
 			default:
 				c.addContent(outputSize(s))
 			}
-		case "refusal", "tool_calls", "function_call", "audio", "multimodal_content":
+		case "tool_calls":
+			c.addContent(d.answer.toolCallsSize(s))
+		case "refusal", "function_call", "audio", "multimodal_content":
 			c.addContent(outputSize(s))
 		case "reasoning_content", "reasoning", "thinking",
 			"reasoning_details", // OpenRouter
@@ -216,7 +218,7 @@ func (d *Decoder) decodeGroq(s *scanner, e *Event) {
 	for ok := s.enter('{'); ok; ok = s.more('}') {
 		switch string(s.name()) {
 		case "usage":
-			e.takeUsage(s)
+			d.takeUsage(s, e)
 		case "usage_breakdown": // several models made the answer
 			d.noteServerTool(s)
 		case "error":
@@ -231,5 +233,6 @@ func (d *Decoder) decodeGroq(s *scanner, e *Event) {
 func (d *Decoder) noteServerTool(s *scanner) {
 	if s.filled() {
 		d.calledTool = true
+		d.answer.severalPasses = true
 	}
 }

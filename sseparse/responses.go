@@ -96,7 +96,7 @@ func (d *Decoder) responseMember(s *scanner, e *Event, r *responseEnding, name [
 			d.decodeItem(s)
 		}
 	case "usage":
-		e.Usage = decodeUsage(s, e)
+		e.Usage = d.decodeUsage(s, e)
 	case "metrics":
 		decodeMetrics(s, &e.Claim)
 	case "timings":

@@ -38,6 +38,7 @@ func (d *Decoder) decodeItem(s *scanner) (item outputItem) {
 		}
 	}
 	d.calledTool = d.calledTool || item.isForClient()
+	d.answer.addItem(&item)
 	return item
 }
 

@@ -31,7 +31,7 @@ func (d *Decoder) decodeTranscription(s *scanner, e *Event) {
 		case "text":
 			textSize = s.size()
 		case "usage": // one that gives the audio's length in seconds has no counts
-			e.takeUsage(s)
+			d.takeUsage(s, e)
 		default:
 			e.decodeCommon(s, m.Name)
 		}

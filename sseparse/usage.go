@@ -5,12 +5,13 @@ type usageExtras struct {
 	cached, reasoning Maybe[int] // under other names than OpenAI's
 	cacheWrite        int
 	hasAudio          bool
+	ranTool           bool
 	times             phaseTimes
 }
 
 // decodeUsage reads OpenAI's usage object, under the names of chat or of Responses, and returns its counts.
 // It gives e any timings in the object, and marks e if the counts contradict each other.
-func decodeUsage(s *scanner, e *Event) (u Usage) {
+func (d *Decoder) decodeUsage(s *scanner, e *Event) (u Usage) {
 	var total int
 	var extras usageExtras
 	var hasExtras bool
@@ -39,6 +40,7 @@ func decodeUsage(s *scanner, e *Event) (u Usage) {
 		u.Cached = u.Cached.Or(extras.cached)
 		u.Reasoning = u.Reasoning.Or(extras.reasoning)
 		extras.times.fill(&e.Claim)
+		d.answer.severalPasses = d.answer.severalPasses || extras.ranTool
 	}
 	addsUp := total == u.Prompt.V+u.Output.V && u.Reasoning.V <= u.Output.V
 	if !addsUp && !u.reconcile(total, &extras) {
@@ -60,6 +62,10 @@ func (x *usageExtras) decodeMember(s *scanner, name []byte) {
 		x.cacheWrite = tokenCount(s).V
 	case "reasoning_tokens": // SGLang, Perplexity
 		x.reasoning = tokenCount(s)
+	case "server_tool_use": // gateways to Claude
+		x.ranTool = tokenCountIn(s, "web_search_requests").V > 0 || x.ranTool
+	case "server_tool_use_details": // OpenRouter
+		x.ranTool = s.filled() || x.ranTool
 	case "prompt_audio_seconds": // Mistral
 		x.hasAudio = s.number().V > 0
 	default:
