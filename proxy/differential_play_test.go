@@ -295,7 +295,7 @@ func (p *diffPlay) start(c *diffCase) (stop func(), err error) {
 		p.address = p.engine
 		return stopEngine, nil
 	}
-	proxy := must(New(c.path.configure(Config{Engine: "generic", Limits: c.limits, NoRetry: c.noRetry})))
+	proxy := must(New(c.path.configure(Config{Engine: alwaysForced, Limits: c.limits, NoRetry: c.noRetry})))
 	p.address, err = c.path.serve(proxy, p.engine)
 	return func() {
 		stopEngine()

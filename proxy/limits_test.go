@@ -309,7 +309,7 @@ func TestBadConfig(t *testing.T) {
 func stepper(t *testing.T, m mode) (step func()) {
 	t.Helper()
 	engine := make(chan *call)
-	r := start(t, m, Config{Engine: "vllm"}, func(e *call) { e.head(sse); engine <- e; <-t.Context().Done() })
+	r := start(t, m, Config{Engine: alwaysForced}, func(e *call) { e.head(sse); engine <- e; <-t.Context().Done() })
 	w := r.open(posting(plain))
 	e := <-engine
 	w.skip("\r\n\r\n")

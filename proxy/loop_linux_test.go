@@ -230,7 +230,7 @@ func (r *loopRig) untilLent() {
 }
 
 func TestAConnectionGoesOnAfterALentStream(t *testing.T) {
-	r := startLoops(t, Config{}, false)
+	r := startLoops(t, Config{Engine: alwaysForced}, false)
 	for range 3 {
 		last := r.subject
 		start := time.Now()

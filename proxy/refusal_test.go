@@ -18,7 +18,7 @@ func TestStepDown(t *testing.T) {
 		{"continuous_usage_stats", 400, 1, "forced=usage output_tokens=3"},
 	} {
 		eachMode(t, func(t *testing.T, m mode) {
-			r := start(t, m, Config{}, func(e *call) {
+			r := start(t, m, Config{Engine: alwaysForced}, func(e *call) {
 				switch {
 				case e.has(c.refuses):
 					e.reply(c.status, `{"detail":"not allowed"}`)
@@ -41,7 +41,7 @@ func TestStepDown(t *testing.T) {
 func TestErrorsOfTheClientsOwn(t *testing.T) {
 	eachMode(t, func(t *testing.T, m mode) {
 		var calls atomic.Int32
-		r := start(t, m, Config{}, func(e *call) {
+		r := start(t, m, Config{Engine: alwaysForced}, func(e *call) {
 			calls.Add(1)
 			switch {
 			case e.has("quote"): // as vLLM does
@@ -90,7 +90,7 @@ func TestRefusalsWithOtherStatuses(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			eachMode(t, func(t *testing.T, m mode) {
-				r := start(t, m, Config{}, func(e *call) {
+				r := start(t, m, Config{Engine: alwaysForced}, func(e *call) {
 					if e.has("continuous_usage_stats") {
 						refuse(e)
 					} else {

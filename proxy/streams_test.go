@@ -68,10 +68,10 @@ func TestRequestForms(t *testing.T) {
 	const odd = `{"tools":[{"z":1,"a":2,"m":3}],"seed":9007199254740993,"temperature":1.0,"x":"<b>","model":"m","stream":true}`
 	eachMode(t, func(t *testing.T, m mode) {
 		got := make(chan string, 1)
-		r := start(t, m, Config{}, func(e *call) {
+		engine := func(e *call) {
 			got <- fmt.Sprint(e.RequestURI, " ", e.text())
 			e.stream(T("a"), Fin, U(7, 1), Done)
-		})
+		}
 		for _, c := range []struct{ path, header, body, want string }{
 			{chat, "Content-Type: application/json", odd, With(odd, forced)},
 			{chat + "/", "Content-Type: application/x-www-form-urlencoded", plain, With(plain, forced)},
@@ -79,6 +79,7 @@ func TestRequestForms(t *testing.T) {
 			{"/completions", "X: y", "{\r\n  \"model\": \"m\",\r\n  \"stream\": true\r\n}\r\n", "{\r\n  \"model\": \"m\",\r\n  \"stream\": true," + forced + "\r\n}\r\n"},
 			{chat, "X: y", `{"stream":false,"mod\u0065l":"m","str\u0065am":true}`, `{"stream":false,"mod\u0065l":"m","str\u0065am":true,` + forced + "}"},
 		} {
+			r := start(t, m, Config{}, engine)
 			same(t, "body", r.post(c.path, c.body, c.header).text, Of(T("a"), Fin, Done).String())
 			same(t, "request", <-got, c.path+" "+c.want)
 			r.expect("model=m output_tokens=1 forced=tokens")

@@ -17,6 +17,9 @@ import (
 
 const nullUsage = `"usage":null`
 
+// alwaysForced is an engine that gets both options in every chat request, since it has no flag to be found out.
+const alwaysForced = "fastdeploy"
+
 // Servers that place usage in ways of their own. Each gives its stream for a request with these options.
 type server func(final, running bool) Stream
 
@@ -36,6 +39,20 @@ func nullsThenCount(bool, bool) Stream {
 
 func usageAfterTheFinish(bool, bool) Stream {
 	return Of(T("a"), T("b"), Fin, Count(Role, 7, 3), Done)
+}
+
+// standard is a server that follows the options, and may be set to act as if they were on.
+func standard(finalToAll, runningToAll bool) server {
+	return func(final, running bool) Stream {
+		answer := Of(T("a"), T("b"), Fin)
+		if running || runningToAll {
+			answer = Of(Count(T("a"), 7, 1), Count(T("b"), 7, 2), Count(Fin, 7, 3))
+		}
+		if final || finalToAll {
+			return Of(answer, U(7, 3), Done)
+		}
+		return Of(answer, Done)
+	}
 }
 
 // onlyWhenAsked makes a server send a stream with no usage unless include_usage is set.
@@ -87,9 +104,25 @@ func TestClientsGetWhatTheyWouldDirectly(t *testing.T) {
 		{name: "nulls for everyone, and a count on the finish when asked",
 			server: onlyWhenAsked(nullsThenCount, Of(With(T("a"), nullUsage), With(T("b"), nullUsage), With(Fin, nullUsage), Done)),
 			steps:  []step{{plain, forced, true}, {plain, trial, false}, {plain, forced, false}}},
-		{name: "a server that follows the options gets no trial",
-			server: onlyWhenAsked(func(bool, bool) Stream { return Of(T("a"), T("b"), Fin, U(7, 3), Done) }, uncounted()),
-			steps:  []step{{plain, forced, false}, {asking, forced, false}, {plain, forced, false}}},
+		{name: "a server that follows the options", server: standard(false, false), steps: []step{
+			{plain, forced, false}, {plain, trial + "output_tokens=", false}, {plain, forced, false},
+			{asking, unchanged, false}, {asking, forced, false},
+		}},
+		{name: "a usage event for everyone", server: standard(true, false), steps: []step{
+			{plain, forced, true}, {plain, trial + counts, false}, {plain, unchanged, false},
+			{asking, unchanged, false}, {asking, forced, false},
+		}},
+		{name: "a running count for everyone, and only clients that ask for usage", server: standard(true, true), steps: []step{
+			{asking, forced, true}, {asking, unchanged, false}, {asking, unchanged, false},
+		}},
+		{name: "--keep-usage needs no trial", cfg: Config{KeepUsage: true}, server: standard(true, false),
+			steps: []step{{plain, forced, false}, {plain, forced, false}}},
+		{name: "vLLM of an unknown release", cfg: Config{Engine: "vllm"}, server: standard(false, false),
+			steps: []step{{plain, counts + "forced=usage", false}, {plain, forced, false}, {plain, forced, false}}},
+		{name: "vLLM of an unknown release, with its flag", cfg: Config{Engine: "vllm"}, server: standard(true, true),
+			steps: []step{{plain, counts + "forced=usage", false}, {plain, unchanged, false}, {asking, unchanged, false}}},
+		{name: "SGLang with its flag, and no page of settings", cfg: Config{Engine: "sglang"}, server: standard(true, false),
+			steps: []step{{plain, forced, true}, {plain, trial + counts, false}, {plain, forced, false}, {asking, forced, false}}},
 
 		{name: "Perplexity, by its events", server: marked(countsEverywhere, `"citations":[]`),
 			steps: []step{{plain, forced + " engine=passive", false}, {plain, unchanged, false}}},
@@ -134,9 +167,9 @@ func TestClientThatAskedGetsTheFinalUsage(t *testing.T) {
 		{"on the finish event", "", countsEverywhere(true, true), Of(T("a"), T("b"), Count(Fin, 7, 3), Done)},
 		{"on the finish event, with no sentinel", "", Of(Count(T("a"), 7, 1), Count(Fin, 7, 3)), Of(T("a"), Count(Fin, 7, 3))},
 		{"on the last output", "", Of(With(Count(T("a"), 7, 3), named), Fin, Done), Of(With(T("a"), named), Fin, ownEvent, Done)},
-		{"from an engine that should have sent a usage event", "vllm",
+		{"from an engine that should have sent a usage event", alwaysForced,
 			Of(With(Count(Fin, 7, 3), named), Done), Of(With(Fin, named), ownEvent, Done)},
-		{"after the finish", "vllm", Of(Count(T("a"), 7, 2), Fin, Count(Role, 7, 3), Done), Of(T("a"), Fin, Count(Role, 7, 3), Done)},
+		{"after the finish", alwaysForced, Of(Count(T("a"), 7, 2), Fin, Count(Role, 7, 3), Done), Of(T("a"), Fin, Count(Role, 7, 3), Done)},
 	} {
 		r := start(t, reverse, Config{Engine: c.engine}, func(e *call) { e.stream(c.sends) })
 		same(t, c.name, r.post(chat, asking).text, c.gets.String())

@@ -115,11 +115,12 @@ func testCheckJSONIsAsReleased(t *testing.T) {
 	for _, c := range []struct {
 		golden string
 		engine sim.Config
+		flags  string
 		status int
 	}{
-		{"check-no-timings.json", sim.Config{Engine: "vllm"}, 0},
-		{"check-other-bytes.json", sim.Config{Engine: "vllm", AlwaysUsage: true}, 1},
-		{"check-false-timings.json", sim.Config{Engine: "llamacpp", Fault: sim.WrongUnits}, 1},
+		{"check-no-timings.json", sim.Config{Engine: "vllm"}, "", 0},
+		{"check-other-bytes.json", sim.Config{Engine: "vllm"}, "--keep-usage ", 1},
+		{"check-false-timings.json", sim.Config{Engine: "llamacpp", Fault: sim.WrongUnits}, "", 1},
 	} {
 		t.Run(c.golden, func(t *testing.T) {
 			t.Parallel()
@@ -127,7 +128,7 @@ func testCheckJSONIsAsReleased(t *testing.T) {
 			c.engine.Pace = 10 * time.Millisecond
 			engine, err := sim.New(c.engine)
 			servetest.Check(t, err)
-			got := output(t, c.status, "check --format json --upstream sim="+apart.Serve(t, engine).Listener.Addr().String())
+			got := output(t, c.status, "check "+c.flags+"--format json --upstream sim="+apart.Serve(t, engine).Listener.Addr().String())
 			wantGolden(t, "testdata/"+c.golden, maskTimes(got))
 		})
 	}

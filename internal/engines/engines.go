@@ -79,6 +79,12 @@ type Forcing struct {
 	// Defaults is what a stream_options object turns on by not naming it.
 	Defaults Options
 
+	// Unasked returns what a server with these settings sends to clients that did not ask, and what it may send.
+	// Nil means that no setting of the engine does that.
+	Unasked func(Settings) (sends, doubtful Unasked)
+	// RunningShowsFlag is set if a running count that nobody asked for means that everyone gets final usage too.
+	RunningShowsFlag bool
+
 	// RunningNeedsFinal is set if continuous_usage_stats works only together with include_usage.
 	RunningNeedsFinal bool
 	// RunningOnChatOnly is set if the completions API ignores continuous_usage_stats.

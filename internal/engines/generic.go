@@ -13,6 +13,7 @@ var Generic = &Profile{
 	Forcing: Forcing{
 		Adds:             Final | Running,
 		Honours:          Final | Running,
+		Unasked:          func(Settings) (sends, doubtful Unasked) { return 0, Everything },
 		FinalMarksAll:    true,
 		FinalMayRun:      true,
 		FinishUsageIsOwn: true,

@@ -1,6 +1,7 @@
 package engines
 
 import (
+	"encoding/json"
 	"testing"
 	"time"
 )
@@ -16,9 +17,9 @@ func TestLevelIsRemembered(t *testing.T) {
 			m.Recall("m", now)
 			switch step {
 			case 'w':
-				m.Learn("m", Result{Tried: Tokens, Accepted: Tokens}, now)
+				m.Learn("m", Result{Profile: Generic, Tried: Tokens, Accepted: Tokens}, now)
 			case 'r':
-				m.Learn("m", Result{Tried: Tokens, Accepted: Usage}, now)
+				m.Learn("m", Result{Profile: Generic, Tried: Tokens, Accepted: Usage}, now)
 			default:
 				now = now.Add(301 * time.Second)
 			}
@@ -30,29 +31,56 @@ func TestLevelIsRemembered(t *testing.T) {
 }
 
 func TestHabitIsRemembered(t *testing.T) {
-	// u is a usage event, o usage in an odd place, c counts that nobody asked for, and n none for that.
-	evidence := map[rune]Evidence{'u': UsageEvent, 'o': OddUsage, 'c': CountsUnasked, 'n': NoCountsUnasked}
-	for history, want := range map[string]Habit{
-		"uuu": FollowsOptions, "cn": FollowsOptions, "o": NeedsTrial, "oou": NeedsTrial,
-		"oc": SendsAlways, "oco": SendsAlways, "ocn": FollowsOptions, "on": SendsWhenAsked, "ono": SendsWhenAsked,
+	// In capitals it came unasked, and otherwise not: final usage to a silent client, to a declining one, a running count.
+	evidence := map[rune]Evidence{
+		'S': {Shown: FinalToSilent, Sent: FinalToSilent}, 's': {Shown: FinalToSilent},
+		'D': {Shown: FinalToDeclining, Sent: FinalToDeclining}, 'd': {Shown: FinalToDeclining},
+		'R': {Shown: Everything, Sent: Everything}, 'r': {Shown: RunningToAll},
+	}
+	for _, c := range []struct {
+		engine          *Profile
+		page, history   string
+		sends, doubtful Unasked
+	}{
+		{Generic, "{}", "", 0, Everything},
+		{Generic, "{}", "Sd", FinalToSilent, RunningToAll},
+		{Generic, "{}", "SDrs", 0, 0},
+		{Ollama, "{}", "", 0, 0},
+		{VLLM, "{}", "r", 0, FinalToDeclining},
+		{VLLM, `{"version":"0.1.dev7"}`, "r", 0, FinalToDeclining},
+		{VLLM, `{"version":"0.10.2"}`, "", 0, FinalToDeclining},
+		{VLLM, `{"version":"0.11.1rc2"}`, "r", 0, FinalToAll},
+		{VLLM, `{"version":"0.29.0"}`, "r", 0, 0},
+		{VLLM, `{"version":"1.0.0"}`, "R", Everything, 0},
+		{VLLM, `{"version":"0.29.0"}`, "Rs", 0, 0},
+		{SGLang, `{"workers":[]}`, "", 0, FinalToAll},
+		{SGLang, `{"model_path":"m"}`, "", 0, 0},
+		{SGLang, `{"stream_response_default_include_usage":true}`, "", FinalToAll, 0},
+		{SGLang, `{"stream_response_default_include_usage":true}`, "s", 0, 0},
 	} {
-		m := NewMemory(nil, Tokens)
-		for _, step := range history {
-			m.Learn("m", Result{Profile: Generic, Evidence: evidence[step]}, time.Time{})
+		probed := Probed{Engine: c.engine}
+		if err := json.Unmarshal([]byte(c.page), &probed.Settings); err != nil {
+			t.Fatal(err)
 		}
-		if got := m.Recall("m", time.Time{}).Habit; got != want {
-			t.Errorf("%q: %d, want %d", history, got, want)
+		m := NewMemory(nil, Tokens)
+		m.Reset(probed)
+		for _, step := range c.history {
+			m.Learn("m", Result{Profile: c.engine, Evidence: evidence[step]}, time.Time{})
+		}
+		state := m.Recall("m", time.Time{})
+		if sends, doubtful := state.Unasked(); sends != c.sends || doubtful != c.doubtful {
+			t.Errorf("%s %s %q: it sends %03b, and may send %03b", c.engine.Name, c.page, c.history, sends, doubtful)
 		}
 	}
 }
 
 func TestOneTrialAtATime(t *testing.T) {
 	m := NewMemory(nil, Tokens)
-	m.Learn("m", Result{Profile: Generic, Evidence: OddUsage}, time.Time{})
-	first := m.StartTrial("m")
-	second := m.StartTrial("m")
+	m.Learn("m", Result{Profile: Generic, Evidence: Evidence{Form: OddUsage}}, time.Time{})
+	first := m.StartTrial("m", FinalToSilent)
+	second := m.StartTrial("m", FinalToSilent)
 	m.EndTrial("m")
-	if !first || second || !m.StartTrial("m") || m.StartTrial("other") {
+	if !first || second || !m.StartTrial("m", FinalToSilent) || m.StartTrial("other", FinalToSilent) {
 		t.Errorf("first %v, second %v", first, second)
 	}
 }

@@ -21,6 +21,8 @@ type Signs struct {
 	// VersionRoute is a GET that only this engine answers with a version. It must cause no work on any
 	// server: /health will not do, since LiteLLM, SGLang and TGI answer it by generating a token.
 	VersionRoute string
+	// SettingsRoutes are the pages that have its Settings, under the same rule. The first that exists is read.
+	SettingsRoutes []string
 	// APIs are its native routes. Others imitate those, so they name only an engine that was unknown.
 	APIs []sseparse.API
 	// Event recognises one of the first events of chat or completions. current is the profile in use so far.
@@ -101,8 +103,9 @@ func (sign HeaderSign) in(h Header) bool {
 
 // Probed is what an upstream says of itself.
 type Probed struct {
-	Engine *Profile            // for all of its models, or nil
-	Models map[string]*Profile // by model, where a router lists several engines
+	Engine   *Profile            // for all of its models, or nil
+	Models   map[string]*Profile // by model, where a router lists several engines
+	Settings Settings
 }
 
 // ByModelList recognises engines by the response to GET /v1/models.

@@ -6,12 +6,14 @@ import "github.com/tokwire/tokwire/sseparse"
 var SGLang = &Profile{
 	Name: "sglang",
 	Signs: Signs{
-		Owner: "sglang",
-		Event: func(_ *Profile, e *sseparse.Event) bool { return hasKey(e, `"matched_stop":`) },
+		Owner:          "sglang",
+		SettingsRoutes: []string{"/server_info", "/get_server_info"},
+		Event:          func(_ *Profile, e *sseparse.Event) bool { return hasKey(e, `"matched_stop":`) },
 	},
 	Forcing: Forcing{
 		Adds:       Final | Running,
 		Honours:    Final | Running,
+		Unasked:    sglangUnasked,
 		WritesNull: sglangWritesNull,
 	},
 	RoleIsFirstToken: true,
@@ -41,6 +43,17 @@ var SGLang = &Profile{
 		LargeBatch:  "Add a replica, or lower --max-running-requests if a queue is better than a slower pace.",
 		Evicted:     "Raise --mem-fraction-static, or set --enable-hierarchical-cache.",
 	},
+}
+
+// sglangUnasked reads --stream-response-default-include-usage from the page of settings.
+func sglangUnasked(s Settings) (sends, doubtful Unasked) {
+	switch {
+	case s.UsageToAll != nil && *s.UsageToAll:
+		return FinalToAll, 0
+	case s.UsageToAll != nil, s.ModelPath != "": // the second is a release from before the flag
+		return 0, 0
+	}
+	return 0, FinalToAll
 }
 
 // sglangWritesNull tells SGLang's two serialisers apart. The one that writes nulls also writes tool_calls.

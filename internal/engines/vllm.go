@@ -18,11 +18,13 @@ const (
 // VLLM is vLLM's API server.
 var VLLM = &Profile{
 	Name:  vllmName,
-	Signs: Signs{Owner: "vllm", Event: isVLLMEvent},
+	Signs: Signs{Owner: "vllm", SettingsRoutes: []string{"/version"}, Event: isVLLMEvent},
 	Forcing: Forcing{
 		Adds:              Final | Running,
 		Honours:           Final | Running,
 		Defaults:          Final,
+		Unasked:           vllmUnasked,
+		RunningShowsFlag:  true,
 		RunningNeedsFinal: true,
 		MovesFingerprint:  `"`, // any
 		WritesNull:        vllmWritesNull,
@@ -79,6 +81,20 @@ var vllmRemedies = Remedies{
 	FewBlocks:   "The KV cache ran out. Raise --gpu-memory-utilization, or lower --max-num-seqs.",
 	LargeBatch:  "Add a replica, or lower --max-num-seqs if a queue is better than a slower pace.",
 	Evicted:     "Raise --gpu-memory-utilization, or spread the conversations over more engines.",
+}
+
+// vllmUnasked says what --enable-force-include-usage would do in this release. No page shows whether it is set.
+func vllmUnasked(s Settings) (sends, doubtful Unasked) {
+	switch {
+	case s.Version.before(Release{0, 2, 0}):
+		// The release is unknown, or a build with no tag. Few could need a trial, so all keep their counts.
+		return 0, FinalToDeclining | RunningToAll
+	case s.Version.before(Release{0, 11, 1}):
+		return 0, FinalToDeclining // the flag works only on a request that has stream_options
+	case s.Version.before(Release{0, 20, 0}):
+		return 0, Everything // it gives everyone final usage, and in the last of these a running count too
+	}
+	return 0, RunningToAll
 }
 
 func isVLLMEvent(current *Profile, e *sseparse.Event) bool {

@@ -2,7 +2,6 @@ package measure
 
 import (
 	"github.com/tokwire/tokwire/accounting"
-	"github.com/tokwire/tokwire/internal/engines"
 	"github.com/tokwire/tokwire/sseparse"
 )
 
@@ -32,8 +31,8 @@ func (s *Session) account(e *sseparse.Event) {
 		s.dataEvents++
 		s.identify(e)
 		s.reserveForArrival()
-		if s.model.Profile == engines.Generic {
-			s.usage.add(e)
+		if s.usage.watching {
+			s.watchUsage(e)
 		}
 	case sseparse.Oversize:
 		s.dataEvents++

@@ -35,7 +35,7 @@ func TestWhatCountsAsARefusal(t *testing.T) {
 		{"a second event", stream(Role, naming), 1, 1},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			b := newBench(t, Config{})
+			b := newBench(t, Config{Engine: "vllm"})
 			for _, attempts := range []int{c.before, c.after} {
 				res := b.chat(Plain, always(c.reply))
 				same(t, "attempts", len(res.sent), attempts)

@@ -10,11 +10,12 @@ import (
 	"time"
 
 	"github.com/tokwire/tokwire/accounting"
+	"github.com/tokwire/tokwire/internal/engines"
 	. "github.com/tokwire/tokwire/internal/test/script" //nolint:revive // it is a notation
 	"github.com/tokwire/tokwire/sseparse"
 )
 
-// epoch is when every request of these tests is sent.
+// epoch is when the requests of these tests are sent, unless a test moves its clock.
 func epoch() time.Time { return time.Unix(1e9, 0) }
 
 // reply is an engine's response. The zero value is an empty stream with status 200.
@@ -50,17 +51,22 @@ type bench struct {
 	core     *Core
 	upstream *Upstream
 	record   *accounting.Record
+	now      time.Time // when the next request is sent
 }
 
 func newBench(t *testing.T, cfg Config) *bench {
 	t.Helper()
-	b := &bench{t: t}
+	b := &bench{t: t, now: epoch()}
 	cfg.Observers = append(cfg.Observers, OnEnd(func(r *accounting.Record) { b.record = r }))
 	var err error
 	if b.core, err = New(cfg); err != nil {
 		t.Fatal(err)
 	}
 	b.upstream = b.core.NewUpstream("engine:1", "engine:1", "engine")
+	if cfg.Engine == "vllm" {
+		// This is the release of the captures. It gets both options from the first request on.
+		b.upstream.Learn(engines.Probed{Settings: engines.Settings{Version: engines.Release{0, 10, 2}}})
+	}
 	t.Cleanup(func() {
 		if !b.core.Idle() {
 			t.Error("a budget has leaked")
@@ -78,7 +84,7 @@ type result struct {
 
 func (b *bench) open(path, request string) *Session {
 	s := new(Session)
-	s.Open(b.upstream, &Request{Began: epoch(), API: sseparse.APIOf(path), Path: path, Header: HeaderMap{}, Body: []byte(request)})
+	s.Open(b.upstream, &Request{Began: b.now, API: sseparse.APIOf(path), Path: path, Header: HeaderMap{}, Body: []byte(request)})
 	return s
 }
 
@@ -93,7 +99,7 @@ func (b *bench) play(path, request string, engine func(body string) reply) (res 
 	for done := false; !done; {
 		sent := string(bytes.Join(s.Body(nil, []byte(request)), nil))
 		res.sent = append(res.sent, sent)
-		s.Sent(epoch())
+		s.Sent(b.now)
 		r = engine(sent)
 		done = respond(s, r, &res.got)
 	}
@@ -101,7 +107,7 @@ func (b *bench) play(path, request string, engine func(body string) reply) (res 
 	if r.cut {
 		end.Outcome = accounting.Truncated
 	}
-	s.Close(epoch().Add(time.Hour), end)
+	s.Close(b.now.Add(time.Hour), end)
 	res.record = b.record
 	return res
 }
@@ -113,7 +119,7 @@ func respond(s *Session, r reply, got *Stream) bool {
 	if r.sized {
 		resp.Length = int64(len(r.body.String()))
 	}
-	s.Received(Stamp{At: epoch().Add(r.headAt), Kernel: true})
+	s.Received(Stamp{At: s.sentAt.Add(r.headAt), Kernel: true})
 	plan := s.Head(resp)
 	if plan == Inspect {
 		if s.Refused([]byte(r.body.String()), false) {
@@ -135,11 +141,11 @@ func respond(s *Session, r reply, got *Stream) bool {
 	}
 	for _, w := range r.body {
 		at = w.At
-		if due := s.Deadline(); !due.IsZero() && due.Before(epoch().Add(at)) {
+		if due := s.Deadline(); !due.IsZero() && due.Before(s.sentAt.Add(at)) {
 			s.Tick(&scratch, due)
-			deliver(due.Sub(epoch()))
+			deliver(due.Sub(s.sentAt))
 		}
-		s.Received(Stamp{At: epoch().Add(at), Kernel: true})
+		s.Received(Stamp{At: s.sentAt.Add(at), Kernel: true})
 		err := s.Data(&scratch, []byte(w.Data))
 		for err == nil && s.Pending() {
 			deliver(at)

@@ -159,34 +159,9 @@ func (s *Session) readPath() {
 // setLevel decides what the next attempt adds.
 func (s *Session) setLevel(level engines.Level) {
 	s.level = level
-	s.added = s.request.Additions(&s.model.Profile.Forcing, level, s.path)
+	s.added = s.request.Additions(&s.model.Profile.Forcing, level, s.path) &^ s.request.Unasked(&s.model)
 	s.record.Forced = s.added.Level().String()
 }
-
-// avoidHarm leaves the request unchanged where adding to it could harm the client.
-func (s *Session) avoidHarm(signed bool) {
-	switch {
-	case s.added == 0:
-		return
-	case signed:
-		s.record.AddNote(note.Signed)
-	case s.model.Habit == engines.FollowsOptions:
-		return
-	case s.model.Habit == engines.SendsAlways:
-		// The counts come anyway, and undoing would take them from the client.
-	case s.clientGets() != 0:
-		// It gets its usage, and on this server a forced count could not be told from that.
-	case s.model.Habit == engines.NeedsTrial && s.upstream.memory.StartTrial(s.modelName):
-		s.trial = true
-		s.record.AddNote(note.UnforcedTrial)
-	default:
-		return
-	}
-	s.setLevel(engines.Off)
-}
-
-// clientGets returns the options that take effect on the client's own request.
-func (s *Session) clientGets() engines.Options { return s.request.Gets(&s.model.Profile.Forcing, 0) }
 
 // Body appends to pieces what to send as the request's body. The pieces share body's memory.
 func (s *Session) Body(pieces [][]byte, body []byte) [][]byte {

@@ -121,6 +121,7 @@ func (s *Session) setProfile(p *engines.Profile) {
 	s.model.Profile = p
 	s.record.Engine = p.Name
 	s.describeEngine()
+	s.planWatching()
 	s.undo.Configure(&s.model, &s.request, s.added, s.upstream.core.cfg.KeepUsage)
 }
 

@@ -11,7 +11,7 @@ const (
 // engine is all that sets one server apart. Each has its own file.
 type engine struct {
 	routes  map[string]func(*exchange) // by path: what answers a POST
-	pages   map[string]string          // by path: the body for a GET, where $MODEL is the model as a JSON string
+	pages   map[string]string          // by path: the body for a GET, where $MODEL and $ALWAYS_USAGE are those settings in JSON
 	headers map[string]string
 	metrics metricNames
 

@@ -120,10 +120,38 @@ func optionForms() []string {
 	return forms
 }
 
+const declines = `{"include_usage":false}`
+
+func TestUsageThatIsSentUnaskedIsLeftAlone(t *testing.T) {
+	t.Parallel()
+	for _, engine := range []string{"sglang", "vllm", "vllm-new"} {
+		for _, always := range []bool{false, true} {
+			p := startProxied(t, Config{Engine: engine, AlwaysUsage: always})
+			var uncounted, want []string
+			for _, path := range []string{chatPath, completionsPath} {
+				for _, form := range optionForms() {
+					if r := p.measureUnseen(t, path, ask(path, "say #stop", 64, true, form)); number(r.OutputTokens) != 11 {
+						uncounted = append(uncounted, form)
+					}
+				}
+			}
+			if engine == "vllm" && !always {
+				want = []string{`,"stream_options":` + declines} // nothing but a trial shows that its flag is off
+			}
+			if !slices.Equal(uncounted, want) {
+				t.Errorf("%s, with its flag %t: these had no count: %q", engine, always, uncounted)
+			}
+		}
+	}
+}
+
 func TestAConversationIsCountedWhateverTheClientAsks(t *testing.T) {
 	t.Parallel()
 	for _, engine := range []string{"sglang", "vllm", "vllm-new"} {
 		for _, form := range optionForms() {
+			if engine == "vllm" && strings.Contains(form, declines) {
+				continue // it costs a trial, which TestUsageThatIsSentUnaskedIsLeftAlone counts
+			}
 			registry := prometheus.NewRegistry()
 			metrics, err := exporter.NewMetrics(registry, exporter.MetricsOptions{})
 			if err != nil {
@@ -220,7 +248,8 @@ func TestForcingIsUndoneOnEveryEngine(t *testing.T) {
 							want *= 2
 						}
 						unknownToOpenAI := strings.Contains(form, "continuous") || strings.Contains(form, "timings")
-						if engine == "openai" && unknownToOpenAI {
+						isTrial := engine == "vllm" && path == chatPath && strings.Contains(form, declines)
+						if engine == "openai" && unknownToOpenAI || isTrial {
 							continue
 						}
 						if number(r.PromptTokens) != 2 || number(r.OutputTokens) != want {

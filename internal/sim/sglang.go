@@ -12,7 +12,7 @@ func sglangEngine() engine {
 		routes: map[string]func(*exchange){
 			chatPath: sglangChat, completionsPath: sglangCompletions, embeddingsPath: embeddings, "/generate": sglangGenerate,
 		},
-		pages:   map[string]string{"/v1/models": modelList("sglang"), "/health": ""},
+		pages:   map[string]string{"/v1/models": modelList("sglang"), "/health": "", "/server_info": sglangSettings},
 		headers: map[string]string{"Server": "uvicorn"},
 		metrics: metricNames{
 			prefix: "sglang:", modelLabel: true,
@@ -28,6 +28,8 @@ func sglangEngine() engine {
 		usageFlag: true, claims: true,
 	}
 }
+
+const sglangSettings = `{"model_path":$MODEL,"stream_response_default_include_usage":$ALWAYS_USAGE}`
 
 // sglangEndToken is the id of the token that ends an answer.
 const sglangEndToken = "2"

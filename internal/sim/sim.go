@@ -9,6 +9,7 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -57,9 +58,10 @@ func (s *Server) mount() {
 	for path, answer := range s.engine.routes {
 		s.mux.HandleFunc("POST "+path, func(w http.ResponseWriter, r *http.Request) { s.exchange(w, r, answer) })
 	}
+	values := strings.NewReplacer("$MODEL", quote(s.cfg.Model), "$ALWAYS_USAGE", strconv.FormatBool(s.cfg.AlwaysUsage))
 	for path, page := range s.engine.pages {
 		s.mux.HandleFunc("GET "+path, func(w http.ResponseWriter, _ *http.Request) {
-			s.newWire(w).reply(http.StatusOK, strings.ReplaceAll(page, "$MODEL", quote(s.cfg.Model)))
+			s.newWire(w).reply(http.StatusOK, values.Replace(page))
 		})
 	}
 	if s.engine.metrics.prefix != "" {

@@ -60,8 +60,9 @@ func (u *Upstream) probeAndLearn(ctx context.Context) bool {
 	return true
 }
 
-// probe asks for the list of models and, if that names no engine, for a version. It sends no credentials, and asks
-// for nothing that makes a server run its model. It fails only if the upstream does not answer yet.
+// probe asks for the list of models and, if that names no engine, for a version. It then reads the engine's settings.
+// It sends no credentials, and asks for nothing that makes a server run its model. It fails only if the upstream does
+// not answer yet.
 func (u *Upstream) probe(ctx context.Context) (engines.Probed, error) {
 	client := u.Client(u.dialer.cfg.RootCAs, u.outer)
 	var list struct {
@@ -72,16 +73,18 @@ func (u *Upstream) probe(ctx context.Context) (engines.Probed, error) {
 		return engines.Probed{}, err
 	}
 	probed := engines.ByModelList(measure.HeaderMap(head.header), list.Data)
-	if probed.Engine != nil || len(probed.Models) > 0 || head.isWebApp() {
-		return probed, nil
+	if probed.Engine == nil && len(probed.Models) == 0 && !head.isWebApp() {
+		probed.Engine = engines.ByVersionRoute(func(route string) bool {
+			var answer map[string]any
+			_, err := getJSON(ctx, client, u.URL(route), &answer)
+			version, _ := answer["version"].(string)
+			return err == nil && version != "" && len(answer) == 1
+		})
 	}
-	probed.Engine = engines.ByVersionRoute(func(route string) bool {
-		var answer map[string]any
-		_, err := getJSON(ctx, client, u.URL(route), &answer)
-		version, _ := answer["version"].(string)
-		return err == nil && version != "" && len(answer) == 1
-	})
-	return probed, nil
+	return probed.WithSettings(head.needsLogin(), func(route string, into *engines.Settings) bool {
+		page, err := getJSON(ctx, client, u.URL(route), into)
+		return err == nil && page.status == http.StatusOK
+	}), nil
 }
 
 // responseHead is the head of an answer to a probe.
@@ -93,9 +96,12 @@ type responseHead struct {
 // isWebApp reports whether the list of models was a page, or needed a login. Open WebUI answers so, and yet has a
 // version where Ollama has its own.
 func (h responseHead) isWebApp() bool {
-	needsLogin := h.status == http.StatusUnauthorized || h.status == http.StatusForbidden
 	isPage := h.status == http.StatusOK && strings.HasPrefix(h.header.Get("Content-Type"), "text/html")
-	return needsLogin || isPage
+	return h.needsLogin() || isPage
+}
+
+func (h responseHead) needsLogin() bool {
+	return h.status == http.StatusUnauthorized || h.status == http.StatusForbidden
 }
 
 // getJSON fills v if the answer is a 200 of that shape. Any other answer only tells less.

@@ -16,8 +16,8 @@ import (
 func TestProbe(t *testing.T) {
 	body := func(name string) string { return string(capture.Get(name).Body) }
 	for _, c := range []struct {
-		models, version, header string
-		want                    string // for the models a and b
+		models, version, settings, header string
+		want                              string // for the models a and b
 	}{
 		{models: body("vllm/models"), want: "vllm vllm"},
 		{models: body("llama-server/models"), want: "llamacpp llamacpp"},
@@ -28,6 +28,9 @@ func TestProbe(t *testing.T) {
 		{header: "Server: llama.cpp", want: "llamacpp llamacpp"},
 		{models: `{"data":[{"id":"a","owned_by":"sglang"},{"id":"b","owned_by":"FastDeploy"}]}`, want: "sglang fastdeploy"},
 		{models: `{"data":[{"id":"a","owned_by":"openai"},{"id":"b","owned_by":"tensorrt_llm"}]}`, want: "generic tensorrt"},
+		// The list of models needs a key.
+		{settings: `{"version":"0.29.0","rust_frontend_version":"0.1.0"}`, want: "vllm-rs vllm-rs"},
+		{settings: body("vllm/version"), want: "generic generic"},
 		// Open WebUI is not Ollama.
 		{models: "<html>", version: `{"version":"0.6.5"}`, want: "generic generic"},
 		{version: `{"version":"0.6.5"}`, want: "generic generic"},
@@ -37,7 +40,9 @@ func TestProbe(t *testing.T) {
 			if name, value, ok := strings.Cut(c.header, ": "); ok {
 				w.Header().Set(name, value)
 			}
-			page, harmless := map[string]string{"/v1/models": c.models, "/api/version": c.version}[r.URL.Path]
+			page, harmless := map[string]string{
+				"/v1/models": c.models, "/api/version": c.version, "/version": c.settings, "/server_info": "", "/get_server_info": c.settings,
+			}[r.URL.Path]
 			if !harmless {
 				t.Errorf("the probe asked for %s", r.URL.Path)
 			}

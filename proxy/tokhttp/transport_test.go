@@ -315,7 +315,7 @@ func TestRefusals(t *testing.T) {
 //nolint:bodyclose // text does
 func TestWhatTheCallerGets(t *testing.T) {
 	cut := make(chan bool)
-	overEachProtocol(t, Options{}, defaultLimits(), func(w http.ResponseWriter, req *http.Request) {
+	overEachProtocol(t, Options{Engine: "fastdeploy"}, defaultLimits(), func(w http.ResponseWriter, req *http.Request) {
 		io.Copy(io.Discard, req.Body)
 		switch req.Header.Get("X-Case") {
 		case "error":

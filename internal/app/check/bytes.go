@@ -84,7 +84,7 @@ func (c *checker) compareOne(ctx context.Context, body fields) (Bytes, error) {
 		if _, err := c.proxy.Next(ctx); err != nil {
 			return Bytes{}, err
 		}
-		advice = c.advise(body["stream_options"] != nil, d.usages(), p.usages())
+		advice = c.advise(d.usages(), p.usages())
 		direct = append(direct, d.masked())
 		through = append(through, p.masked())
 		if anyAlike(direct, through, func(s string) string { return s }) {
@@ -118,15 +118,10 @@ func (a answer) usages() int {
 }
 
 // advise names the remedy for a difference, from how often usage came directly and through the proxy.
-// The client with no stream_options is compared first, so sentOptions means that such a client saw no difference.
-func (c *checker) advise(sentOptions bool, direct, through int) string {
+func (c *checker) advise(direct, through int) string {
 	switch {
-	case direct > through && sentOptions:
-		// This is vLLM 0.10.2's flag. --keep-usage would change what the other clients get.
-		return "The server forces usage on only some clients. Turn that off: tokwire asks."
-	case direct > through && direct > 1:
-		return "This server sends running usage to everyone. Use --force off."
 	case direct > through:
+		// The proxy finds that out by itself, except on some releases of vLLM when it cannot read their version.
 		return "This server sends usage to everyone. Use --keep-usage."
 	case direct < through && c.cfg.Proxy.KeepUsage:
 		return "This server does not send usage to everyone. Leave out --keep-usage."

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tokwire/tokwire/accounting"
 	"github.com/tokwire/tokwire/internal/app/loopback"
+	"github.com/tokwire/tokwire/internal/note"
 	"github.com/tokwire/tokwire/internal/wire/endpoint"
 	"github.com/tokwire/tokwire/proxy"
 	"github.com/tokwire/tokwire/sseparse"
@@ -127,7 +128,16 @@ func nativeRoute(engine string) (route, bool) {
 }
 
 // measure sends a request through the proxy, and returns the answer's text and its record.
+// If the proxy used it as a trial, it is sent again, since a trial does not show what can be measured.
 func (c *checker) measure(ctx context.Context, r route, q question) (string, *accounting.Record, error) {
+	text, record, err := c.measureOnce(ctx, r, q)
+	if err == nil && record.HasNote(note.UnforcedTrial) {
+		return c.measureOnce(ctx, r, q)
+	}
+	return text, record, err
+}
+
+func (c *checker) measureOnce(ctx context.Context, r route, q question) (string, *accounting.Record, error) {
 	a, err := c.send(ctx, c.through, string(r), c.body(r, q))
 	if err != nil {
 		return "", nil, err

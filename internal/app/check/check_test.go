@@ -199,12 +199,12 @@ func TestUsageSentUnasked(t *testing.T) {
 		proxy  proxy.Config
 		advice string
 	}{
-		{"sglang", true, proxy.Config{}, "Use --keep-usage."},
+		{"sglang", true, proxy.Config{}, ""},
 		{"sglang", true, proxy.Config{KeepUsage: true}, ""},
 		{"sglang", false, proxy.Config{KeepUsage: true}, "Leave out --keep-usage."},
-		{"vllm-new", true, proxy.Config{}, "Use --force off."},
-		{"vllm-new", true, proxy.Config{Force: "off"}, ""},
-		{"vllm", true, proxy.Config{}, "only some clients"},
+		{"sglang", true, proxy.Config{Engine: "vllm"}, "Use --keep-usage."}, // as vLLM 0.11.1 sends it
+		{"vllm-new", true, proxy.Config{}, ""},
+		{"vllm", true, proxy.Config{}, ""},
 	} {
 		t.Run(tc.engine, func(t *testing.T) {
 			t.Parallel()

@@ -29,13 +29,8 @@ func (h *heldFinish) addTail(tail []byte) {
 // Holding reports whether a finish event waits. The next event ends that wait, and so does Release.
 func (u *Undo) Holding() bool { return len(u.held.event) > 0 }
 
-// Release appends the finish event that waits, if any.
-func (u *Undo) Release(dst []byte) []byte {
-	dst = append(dst, u.held.event...)
-	u.held.event = nil
-	u.held.original = nil
-	return dst
-}
+// Release appends the finish event that waits, if any, with the fingerprint that is remembered.
+func (u *Undo) Release(dst []byte) []byte { return u.completeHeld(dst, u.Moved.Fingerprint, "") }
 
 // holdFinish decides on the finish event at dst[start:], which is e after change. It leaves it there, completes it
 // from memory, or takes it back to wait.
@@ -44,7 +39,7 @@ func (u *Undo) holdFinish(dst []byte, start int, e *sseparse.Event, change edit)
 		return dst
 	}
 	// An unknown server may send no usage event, and then the client's usage belongs on this one.
-	mayBeLast := u.model.Profile == engines.Generic && !u.model.SendsUsageEvent
+	mayBeLast := u.model.Profile == engines.Generic && !u.model.Habit.SendsUsageEvent
 	if mayBeLast && u.owed.due() && change != (edit{}) {
 		u.held = heldFinish{event: bytes.Clone(dst[start:]), original: bytes.Clone(e.Raw)}
 		return dst[:start]
@@ -53,8 +48,10 @@ func (u *Undo) holdFinish(dst []byte, start int, e *sseparse.Event, change edit)
 		return dst
 	}
 	u.awaitingMove = true
-	// A fingerprint is the same in every response, but timings must be waited for.
-	mustWait := !u.Moved.Known || u.Moved.Timings
+	// A fingerprint is the same in every response of one server, but timings must be waited for.
+	// With several choices, the usage event may be too far off to confirm a fingerprint.
+	mayHaveChanged := u.Moved.Fingerprint != "" && u.Moved.Stale && u.oneChoice
+	mustWait := !u.Moved.Known || u.Moved.Timings || mayHaveChanged
 	if !mustWait && u.Moved.Fingerprint == "" {
 		return dst
 	}
@@ -62,7 +59,7 @@ func (u *Undo) holdFinish(dst []byte, start int, e *sseparse.Event, change edit)
 	if mustWait {
 		return dst[:start]
 	}
-	return u.completeHeld(dst[:start], u.Moved.Fingerprint, "")
+	return u.Release(dst[:start])
 }
 
 // findGaps notes where a finish event lacks a member that the engine may have moved, and reports whether it does.
@@ -133,6 +130,8 @@ func (u *Undo) completeHeld(dst []byte, fingerprint, timings string) []byte {
 			from = put.start
 		}
 	}
-	u.held.event = u.held.event[from:]
-	return u.Release(dst)
+	dst = append(dst, u.held.event[from:]...)
+	u.held.event = nil
+	u.held.original = nil
+	return dst
 }

@@ -52,6 +52,26 @@ func (r *Request) Gets(engine *engines.Forcing, added engines.Options) engines.O
 	return on & engine.Honours
 }
 
+// FinalUnasked returns the habit by which a server would send r final usage that it did not ask for.
+func (r *Request) FinalUnasked() engines.Unasked {
+	if r.hasOptions {
+		return engines.FinalToDeclining
+	}
+	return engines.FinalToSilent
+}
+
+// Unasked returns the options that the model's server is known to apply to r by itself.
+func (r *Request) Unasked(model *engines.ModelState) (applied engines.Options) {
+	sends, _ := model.Unasked()
+	if sends.Has(r.FinalUnasked()) {
+		applied |= engines.Final
+	}
+	if sends.Has(engines.RunningToAll) {
+		applied |= engines.Running
+	}
+	return applied
+}
+
 // edit replaces a span with text. An empty span inserts, and an empty text deletes.
 type edit struct {
 	span

@@ -24,6 +24,9 @@ type Undo struct {
 	wanted engines.Options // what the client gets anyway
 	model  *engines.ModelState
 
+	oneChoice   bool
+	noneUnasked bool // a trial has shown that an unknown server sends this client no usage
+
 	finished    uint64 // a bit for each choice that has ended
 	sawDone     bool   // [DONE] has come
 	sawRunning  bool   // usage has come before the finish
@@ -41,15 +44,25 @@ func (u *Undo) Configure(model *engines.ModelState, r *Request, added engines.Op
 	u.engine = &model.Profile.Forcing
 	u.api = r.API
 	u.model = model
-	u.wanted = r.Gets(u.engine, 0)
-	u.owed.asked = u.wanted.Has(engines.Final)
+	u.oneChoice = r.HasOneChoice()
+	u.owed.asked = r.Gets(u.engine, 0).Has(engines.Final)
+	unasked := r.Unasked(model)
+	u.wanted = r.Gets(u.engine, unasked)
 	if keepUsage {
 		u.wanted |= engines.Final
 	}
 	u.extra = 0
 	if added != 0 {
-		u.extra = r.Gets(u.engine, added) &^ u.wanted
+		u.extra = r.Gets(u.engine, added|unasked) &^ u.wanted
 	}
+	_, doubtful := model.Unasked()
+	u.noneUnasked = model.Profile == engines.Generic && !doubtful.Has(r.FinalUnasked())
+}
+
+// LeaveAlone is for a stream which shows that the server sends all of its usage to everyone.
+func (u *Undo) LeaveAlone() {
+	u.wanted |= u.extra
+	u.extra = 0
 }
 
 // Apply appends to dst what the client gets for e.
@@ -163,7 +176,7 @@ func (u *Undo) editFor(e *sseparse.Event, finish, usageEvent bool) edit {
 		if opening && !u.sawRunning {
 			u.sawNull = true
 		}
-		if marksAreOurs && !u.model.SendsNulls && string(usage) == "null" {
+		if marksAreOurs && !u.model.Habit.SendsNulls && string(usage) == "null" {
 			return deletion(e, i)
 		}
 		return edit{}
@@ -180,7 +193,7 @@ func (u *Undo) editFor(e *sseparse.Event, finish, usageEvent bool) edit {
 		return edit{}
 	}
 	writesNull := u.engine.WritesNull != nil && u.engine.WritesNull(u.api, e, usage, u.sawNull)
-	if writesNull || u.model.SendsNulls {
+	if writesNull || u.model.Habit.SendsNulls {
 		return edit{span{m.Value, m.End}, "null"}
 	}
 	return deletion(e, i)
@@ -190,7 +203,7 @@ func (u *Undo) editFor(e *sseparse.Event, finish, usageEvent bool) edit {
 func (u *Undo) countIsOurs() bool {
 	askedForNothing := u.extra.Has(engines.Final) && u.wanted == 0
 	switch {
-	case askedForNothing && u.model.Habit == engines.SendsWhenAsked:
+	case askedForNothing && u.noneUnasked:
 		return true
 	case !u.sawRunning && u.engine.FinishUsageIsOwn:
 		return false

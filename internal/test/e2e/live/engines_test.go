@@ -52,6 +52,7 @@ func TestVLLM(t *testing.T) {
 	runChecks(t, enginetest.VLLM(t),
 		check{"invisible", invisible("vllm", "#stop", "#think", "#tool", "#spec", "#spec #tool")},
 		check{"behind nginx", invisibleBehindNginx},
+		check{"one trial", unaskedUsage(1)},
 		check{"timing", vllmTiming},
 		check{"speculation is no buffer", vllmSpeculationIsNoBuffer},
 		check{"a late read is no buffer", lateReadIsNoBuffer},

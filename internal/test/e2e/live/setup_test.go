@@ -51,19 +51,25 @@ type records chan *accounting.Record
 
 func (q records) add(r *accounting.Record) { q <- r }
 
-// next returns the next record, which must be of a request that went well.
-func (q records) next(t *testing.T) *accounting.Record {
+func (q records) take(t *testing.T) *accounting.Record {
 	t.Helper()
 	select {
 	case r := <-q:
-		if r.Outcome != accounting.OK || r.PromptTokens == nil || r.OutputTokens == nil {
-			t.Fatalf("the record is %s", show(r))
-		}
 		return r
 	case <-time.After(patience):
 		t.Fatal("no record came")
 		return nil
 	}
+}
+
+// next returns the next record, which must be of a request that went well.
+func (q records) next(t *testing.T) *accounting.Record {
+	t.Helper()
+	r := q.take(t)
+	if r.Outcome != accounting.OK || r.PromptTokens == nil || r.OutputTokens == nil {
+		t.Fatalf("the record is %s", show(r))
+	}
+	return r
 }
 
 func startProxy(t *testing.T, cfg proxy.Config) (*proxy.Proxy, net.Listener, records) {
