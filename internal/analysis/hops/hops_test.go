@@ -173,7 +173,7 @@ func TestRepeats(t *testing.T) {
 func TestRepeatsAreFoundInBoundedMemory(t *testing.T) {
 	var p Repeats
 	r := record("", 0, 200)
-	for file, requests := range []int{mostIDs, 100} {
+	for file, requests := range []int{2 * mostIDs, 100} {
 		for i := range requests {
 			r.ID = fmt.Sprint(i)
 			p.Add(history.Entry{Record: r, Source: file})
