@@ -53,7 +53,7 @@ tests:
             exp_annotations:
               summary: p99 ITL of bad is over 250 ms
               description: >-
-                Streams stall. Look for long prompts that interrupt decoding, and for preemption. Lower the batch size or add capacity.
+                Streams stall. Look for long prompts that interrupt decoding, and for preemption.
                 For the cause, run "tokwire why FILE --since 20m" on the records of every upstream of bad.
 
   - interval: 1m

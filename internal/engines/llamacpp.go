@@ -28,9 +28,13 @@ var LlamaCPP = &Profile{
 		Remark:        "llama.cpp has no request count or TTFT, and only its newer builds count cached prompt tokens.",
 	},
 	Remedies: Remedies{
-		FewSlots:    "Raise --parallel, and --ctx-size with it, or add a server.",
-		LongPrompts: "Lower --batch-size for shorter gaps, or send long prompts to a server of their own.",
-		LargeBatch:  "Add a server, or lower --parallel if a queue is better than a slower pace.",
-		Evicted:     "Raise --cache-ram or --parallel, so that more conversations are kept.",
+		NoRoom: "If memory allows, raise --parallel and --ctx-size by the same factor" + llamaKeepContext + " Or add a replica.",
+		// A batch below --ubatch-size shrinks that too, and some models must have a whole image or input in one.
+		LongPrompts: "Lower --batch-size to that of --ubatch-size, which is 512 by default. That shortens each gap, but not their sum." + orSendApart,
+		LargeBatch:  "Add a replica. Or, if a queue is better than a slower pace, lower --parallel" + llamaKeepContext,
+		Evicted:     mayBeEvicted + "Try raising --cache-ram if the host has memory to spare.",
 	},
 }
+
+// llamaKeepContext goes with any advice on --parallel. Slots share one context only while their number is automatic.
+const llamaKeepContext = ", and set --kv-unified, or else the context is divided among the slots and long prompts fail."

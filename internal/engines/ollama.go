@@ -30,8 +30,12 @@ var Ollama = &Profile{
 	},
 	Schedule: Schedule{FixedSlots: true, HidesCacheHits: true},
 	Remedies: Remedies{
-		FewSlots:    "Raise OLLAMA_NUM_PARALLEL, or add a server.",
-		LongPrompts: "Lower the option num_batch for shorter gaps, or send long prompts to a server of their own.",
-		Evicted:     "Raise OLLAMA_NUM_PARALLEL, since each slot keeps one conversation.",
+		// Ollama sets the variable back to 1 for some families (server/sched.go), and its MLX runner has one slot.
+		NoRoom: "Raise OLLAMA_NUM_PARALLEL if there is memory for a whole context in each slot. Some models ignore it, " +
+			"such as Qwen3.5 and those run by MLX, and the records cannot tell which. For those, add a replica.",
+		// As a request's option it reloads the model, and OpenAI's routes drop it. Some models must have a whole image in one batch.
+		LongPrompts: "If the model gets no images, lower num_batch in its Modelfile. That shortens each gap, but not their sum." + orSendApart,
+		// The releases that report their cache run llama-server, and pass their environment on to it (llm/llama_server.go).
+		Evicted: mayBeEvicted + "Try raising LLAMA_ARG_CACHE_RAM, in MiB, if the host has memory to spare.",
 	},
 }

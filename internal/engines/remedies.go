@@ -7,9 +7,10 @@ type Problem uint8
 
 // The problems.
 const (
-	FewSlots       Problem = iota // requests wait, and the same number always runs
-	Overloaded                    // requests wait for room, and the records do not show which limit was met
-	LongPrompts                   // a long prompt holds up the others
+	NoRoom         Problem = iota // requests wait until others end
+	Overloaded                    // requests wait, and the records point to no setting
+	BehindPrompt                  // short prompts wait while a long one is read
+	LongPrompts                   // streams stall while a long prompt is read
 	FewBlocks                     // streams are preempted
 	LargeBatch                    // so many streams run that each is slow
 	ChangingPrompt                // a turn does not begin as the turn before did
@@ -21,7 +22,8 @@ const (
 	UnseenCause                   // nothing in the records accounts for the loss
 )
 
-// Remedies is the advice for each problem.
+// Remedies is the advice for each problem. The tests in internal/test/e2e/advice follow it, word for word, on vLLM,
+// llama-server and Ollama. What they cannot try has a comment that names its ground in the engine's source.
 type Remedies map[Problem]string
 
 // Remedy returns the engine's own advice for a problem, or else the general one.
@@ -29,15 +31,23 @@ func (p *Profile) Remedy(problem Problem) string {
 	return cmp.Or(p.Remedies[problem], generalRemedies[problem])
 }
 
+// Sentences that several engines share.
+const (
+	mayBeEvicted = "The records cannot tell an eviction from a prefix that was never kept. "
+	orSendApart  = " Or send long prompts to an engine of their own."
+)
+
 var generalRemedies = Remedies{
-	FewSlots:       "Let the engine run more requests at once if its memory allows, or add a replica.",
-	Overloaded:     "More came than the engine could take up. Add a replica, or limit how many requests are sent at once.",
-	LongPrompts:    "Have the engine read prompts in smaller chunks, or send long prompts to an engine of their own.",
+	NoRoom:     "Let the engine run more requests at once if its memory allows, or add a replica.",
+	Overloaded: "More came than the engine could take up, and the records point to no setting. Add a replica.",
+	// Smaller steps are no cure: most engines give a whole step to the prompt that they have begun.
+	BehindPrompt:   "Send long prompts to an engine of their own.",
+	LongPrompts:    "Send long prompts to an engine of their own.",
 	FewBlocks:      "The KV cache ran out. Give it more memory, or run fewer requests at once.",
 	LargeBatch:     "Add a replica, or limit the batch if a queue is better than a slower pace.",
 	ChangingPrompt: "Keep the start of the prompt the same in every turn, and put what changes, such as the time, at its end.",
 	MovedTurns:     "Route all turns of a conversation to one upstream.",
-	Evicted:        "Give the prefix cache more memory, or spread the conversations over more engines.",
+	Evicted:        mayBeEvicted + "Try more memory for the prefix cache.",
 	Paused:         "Look at the engine's log and host for that moment: throttling, swapping, garbage collection or the network.",
 	StarvedProxy:   "Give tokwire more CPU, and see whether it was stopped or throttled.",
 	SlowEngine:     "Compare its hardware, clocks and flags with its peers', and look for other work on its host.",

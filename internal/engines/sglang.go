@@ -35,13 +35,19 @@ var SGLang = &Profile{
 		Busy:        []string{"num_running_reqs", "num_queue_reqs"},
 		CacheFlag:   "--enable-cache-report",
 	},
+	// These rest on SGLang's guide to tuning and its scheduler. The KV cache gets what --mem-fraction-static leaves after the model.
 	Remedies: Remedies{
-		FewSlots:    "Raise --max-running-requests if the KV cache has room, or add a replica.",
-		Overloaded:  "If the KV cache was full, raise --mem-fraction-static. Otherwise raise --max-running-requests, or add a replica.",
-		LongPrompts: "Lower --chunked-prefill-size and set --enable-mixed-chunk, or send long prompts to an engine of their own.",
-		FewBlocks:   "The KV cache ran out. Raise --mem-fraction-static or --schedule-conservativeness.",
-		LargeBatch:  "Add a replica, or lower --max-running-requests if a queue is better than a slower pace.",
-		Evicted:     "Raise --mem-fraction-static, or set --enable-hierarchical-cache.",
+		NoRoom: "The records cannot tell which limit was met. If about --max-running-requests decoded at once, raise that. " +
+			"If fewer did, raise --mem-fraction-static, as far as the GPU has memory to spare. Or add a replica.",
+		// Without the flag, a prompt's chunks all go before any decoding, so smaller ones would not help (managers/scheduler.py).
+		LongPrompts: "Set --enable-mixed-chunk, unless you use speculative decoding, which turns it off." + orSendApart,
+		// More conservativeness reserves more of the cache for answers before a request is let in.
+		FewBlocks: "The KV cache ran out. Raise --mem-fraction-static if the GPU has memory to spare, " +
+			"or raise --schedule-conservativeness if a queue is better than a silence.",
+		LargeBatch: "Add a replica, or lower --max-running-requests if a queue is better than a slower pace.",
+		// The hierarchical cache keeps evicted prefixes in the host's memory, and by default takes twice the KV cache's size.
+		Evicted: mayBeEvicted + "Try raising --mem-fraction-static if the GPU has memory to spare, " +
+			"or set --enable-hierarchical-cache if the host has.",
 	},
 }
 

@@ -74,13 +74,22 @@ var vllmCounters = Counters{
 	Remark:          "vLLM starts its TTFT clock after it has parsed and tokenised the request.",
 }
 
+// vllmCapPrompts leaves room in every step for others. A lower --max-num-batched-tokens would not, and makes the queue
+// longer. vLLM refuses to start a hybrid model with a threshold below its block size (vllm/config/vllm.py).
+const vllmCapPrompts = "Set --long-prefill-token-threshold to a quarter of --max-num-batched-tokens, or to the block size if that is more. " +
+	"Others then get a turn sooner, and a long prompt takes longer." + orSendApart
+
+// The KV cache gets what --gpu-memory-utilization leaves after the model (vllm/v1/worker/gpu_worker.py).
 var vllmRemedies = Remedies{
-	FewSlots:    "Raise --max-num-seqs if the KV cache has room, or add a replica.",
-	Overloaded:  "If the KV cache was full, raise --gpu-memory-utilization. Otherwise raise --max-num-seqs, or add a replica.",
-	LongPrompts: "Lower --max-num-batched-tokens for shorter gaps, or send long prompts to an engine of their own.",
-	FewBlocks:   "The KV cache ran out. Raise --gpu-memory-utilization, or lower --max-num-seqs.",
-	LargeBatch:  "Add a replica, or lower --max-num-seqs if a queue is better than a slower pace.",
-	Evicted:     "Raise --gpu-memory-utilization, or spread the conversations over more engines.",
+	NoRoom: "The records cannot tell which limit was met. If about --max-num-seqs decoded at once, raise that. " +
+		"If fewer did, raise --gpu-memory-utilization, as far as the GPU has memory to spare. Or add a replica.",
+	BehindPrompt: vllmCapPrompts,
+	LongPrompts:  vllmCapPrompts,
+	FewBlocks: "The KV cache ran out. Raise --gpu-memory-utilization if the GPU has memory to spare, " +
+		"or lower --max-num-seqs if a queue is better than a silence.",
+	LargeBatch: "Add a replica, or lower --max-num-seqs if a queue is better than a slower pace.",
+	Evicted: mayBeEvicted + "Try raising --gpu-memory-utilization if the GPU has memory to spare, " +
+		"or add a replica and keep each conversation on one.",
 }
 
 // vllmUnasked says what --enable-force-include-usage would do in this release. No page shows whether it is set.

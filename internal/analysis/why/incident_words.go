@@ -1,11 +1,13 @@
 package why
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"math"
 	"slices"
 
+	"github.com/tokwire/tokwire/accounting"
 	"github.com/tokwire/tokwire/internal/engines"
 	"github.com/tokwire/tokwire/internal/explain"
 )
@@ -30,10 +32,30 @@ func (in *incident) describe(c clock) Incident {
 	var advice engines.Problem
 	described.Text, advice = in.words(culprits)
 	described.Remedy = e.profile.Remedy(advice)
+	if advice == engines.ChangingPrompt {
+		described.Remedy = cmp.Or(explain.MissRemedy(accounting.MissChanged, in.changedPart(culprits)), described.Remedy)
+	}
 	if e.hasNamesake && e.fileName != "" {
 		described.Text += fmt.Sprintf(" This is the upstream in %s.", explain.Printable(e.fileName))
 	}
 	return described
+}
+
+// changedPart is what changed in the prompt of the first culprit, or else in most of the victims'.
+func (in *incident) changedPart(culprits []culprit) string {
+	if len(culprits) > 0 {
+		return in.engine.requests[culprits[0].request].change().changed
+	}
+	part, _ := in.commonestChange()
+	return part
+}
+
+func (in *incident) commonestChange() (part string, n int) {
+	changes := map[string]int{}
+	for _, v := range in.victims {
+		changes[in.engine.requests[v.index].change().changed]++
+	}
+	return commonest(changes)
 }
 
 func (in *incident) worstIDs() (ids []string) {
@@ -111,7 +133,7 @@ func (in *incident) queueWords(culprits []culprit) (string, engines.Problem) {
 		waited += fmt.Sprintf(", and %d gave up", givenUp)
 	}
 	if len(culprits) > 0 {
-		return fmt.Sprintf("%s, mostly while the engine read %s.", waited, e.promptsInWords(culprits)), e.problemOf(culprits[0].prompt)
+		return fmt.Sprintf("%s, mostly while the engine read %s.", waited, e.promptsInWords(culprits)), in.problemBehind(culprits[0].prompt)
 	}
 	decoding := e.decoding.most(in.span, e.toleranceMs)
 	open := e.open.most(in.span, e.toleranceMs)
@@ -121,9 +143,30 @@ func (in *incident) queueWords(culprits []culprit) (string, engines.Problem) {
 	case decoding == 0:
 		return fmt.Sprintf("%s. Up to %d were open.", waited, open), engines.Overloaded
 	case e.slots > 0 && decoding == e.slots:
-		return fmt.Sprintf("%s. At most %d %s at once, and up to %d were open.", waited, decoding, decodeVerb(decoding), open), engines.FewSlots
+		return fmt.Sprintf("%s. At most %d %s at once, and up to %d were open.", waited, decoding, decodeVerb(decoding), open), engines.NoRoom
 	}
-	return fmt.Sprintf("%s. Room came only as others ended. Up to %d decoded at once, and up to %d were open.", waited, decoding, open), engines.Overloaded
+	return fmt.Sprintf("%s. Room came only as others ended. Up to %d decoded at once, and up to %d were open.", waited, decoding, open), engines.NoRoom
+}
+
+// problemBehind says what a queue behind a prompt calls for. Letting others past it helps only those with much shorter
+// prompts. Prompts of a like size would share the engine, and all end late.
+func (in *incident) problemBehind(p *prompt) engines.Problem {
+	const muchShorter = 4
+	e := in.engine
+	if problem := e.problemOf(p); problem != engines.LongPrompts {
+		return problem
+	}
+	shortMs := 0.0
+	for _, v := range in.victims {
+		r := e.requests[v.index]
+		if r.promptTokens > 0 && muchShorter*r.uncachedTokens() <= e.requests[p.request].uncachedTokens() {
+			shortMs += float64(v.ms)
+		}
+	}
+	if shortMs > in.lostMs()/2 {
+		return engines.BehindPrompt
+	}
+	return engines.Overloaded
 }
 
 // givenUp counts the victims that never got a token.
@@ -198,13 +241,11 @@ func commonest(counts map[string]int) (value string, n int) {
 func (in *incident) cacheWords() (string, engines.Problem) {
 	e := in.engine
 	var cached, possible, prompt float64
-	changes := map[string]int{}
 	for _, v := range in.victims {
 		r := e.requests[v.index]
 		cached += float64(r.cachedTokens)
 		possible += float64(r.cachedTokens + r.missedTokens)
 		prompt += float64(r.promptTokens)
-		changes[r.change().changed]++
 	}
 	requests := counted(len(in.victims), "request")
 	fell := fmt.Sprintf("%s had %s cached, where %s could have been", requests, percent(cached, prompt), percent(possible, prompt))
@@ -213,7 +254,7 @@ func (in *incident) cacheWords() (string, engines.Problem) {
 	}
 	fell += ", costing " + in.each() + "."
 
-	part, n := commonest(changes)
+	part, n := in.commonestChange()
 	switch {
 	case in.kind == missMoved:
 		return fell + " The turn before had gone to another upstream.", engines.MovedTurns

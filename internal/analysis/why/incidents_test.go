@@ -185,11 +185,35 @@ func TestARouterShowsNoPreemptions(t *testing.T) {
 	}
 }
 
-func TestRemediesNameTheEnginesFlags(t *testing.T) {
-	for profile, want := range map[string]string{"vllm": "--max-num-seqs", "llamacpp": "--parallel", "tgi": "add a replica"} {
-		records := edited(model{slots: 2}.scene(streams(6, 100)...), "", func(r *accounting.Record) { r.Engine = profile })
-		if got := analyse(records).Result(Period{}).Incidents[0].Remedy; !strings.Contains(got, want) {
-			t.Errorf("%s: %q lacks %q", profile, got, want)
+// The tests in internal/test/e2e/advice show that these remedies work.
+func TestRemediesFitTheEngineAndTheQueue(t *testing.T) {
+	behind := func(prompt int) []*accounting.Record {
+		jobs := []job{{id: "stream", prompt: 50, output: 400}, {id: "long", atMs: 300, prompt: 20_000, output: 10}}
+		for i := range 4 {
+			jobs = append(jobs, job{id: fmt.Sprint("late-", i), atMs: float64(400 + 100*i), prompt: prompt, output: 10})
+		}
+		return model{chunk: 2048}.scene(jobs...)
+	}
+	full := func() []*accounting.Record { return model{slots: 2}.scene(streams(6, 100)...) }
+	for _, tc := range []struct {
+		engine      string
+		records     []*accounting.Record
+		want, wrong string
+	}{
+		{"vllm", behind(50), "--long-prefill-token-threshold", "Lower"},
+		{"vllm", behind(15_000), "Add a replica", "--"},
+		{"llamacpp", behind(50), "an engine of their own", "--batch-size"},
+		{"sglang", behind(50), "an engine of their own", "--"},
+		{"vllm", full(), "cannot tell which limit", "Lower"},
+		{"llamacpp", full(), "--kv-unified", "Lower"},
+		{"ollama", full(), "Some models ignore it", "Lower"},
+		{"tgi", full(), "add a replica", "--"},
+	} {
+		records := edited(tc.records, "", func(r *accounting.Record) { r.Engine = tc.engine })
+		incidents := analyse(records).Result(Period{}).Incidents
+		got := incidents[slices.IndexFunc(incidents, func(in Incident) bool { return in.Cause == Queue })].Remedy
+		if !strings.Contains(got, tc.want) || strings.Contains(got, tc.wrong) {
+			t.Errorf("%s: got %q, want %q and no %q", tc.engine, got, tc.want, tc.wrong)
 		}
 	}
 }

@@ -98,7 +98,7 @@ groups:
         annotations:
           summary: "p99 ITL of {{ $labels.model }} is over 250 ms"
           description: >-
-            Streams stall. Look for long prompts that interrupt decoding, and for preemption. Lower the batch size or add capacity.
+            Streams stall. Look for long prompts that interrupt decoding, and for preemption.
             For the cause, run "tokwire why FILE --since 20m" on the records of every upstream of {{ $labels.model }}.
 
       # One long silence is too few samples to move p99 ITL, and one after the last token gives none at all.
