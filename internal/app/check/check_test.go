@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -73,10 +74,25 @@ func verdictsOf(r *Report) string {
 	return strings.Join(verdicts, " ")
 }
 
-// runUntilOnTime runs a check whose verdicts should be these, whose summary should end so, and whose report should say
-// these things about times. Those, the verdicts and the marks for TTFT and the rate come from times, so it may be tried
-// again. The rest must be right in every try. It returns the last report.
-func runUntilOnTime(t *testing.T, cfg Config, verdicts, wantSummary string, aboutTimes ...string) *Report {
+// wrongVerdict reports whether one verdict is the opposite of the one wanted, or accuses an engine where none should.
+// A delay may leave a verdict unchecked or a pair apart, but it must never turn one round.
+func wrongVerdict(verdicts, wanted string) bool {
+	got, want := strings.Fields(verdicts), strings.Fields(wanted)
+	for i := range min(len(got), len(want)) {
+		accused := got[i] == accounting.Disagrees && want[i] != accounting.Disagrees
+		// Pairs that stayed apart have not met a fault of the batch.
+		cleared := got[i] == accounting.Agrees && want[i] == accounting.Disagrees && !slices.Contains(got[:i], "apart")
+		if accused || cleared {
+			return true
+		}
+	}
+	return slices.Contains(got, accounting.Disagrees) && !slices.Contains(want, accounting.Disagrees)
+}
+
+// runUntilOnTime runs a check whose verdicts should be these, whose summary should end so, and whose report should
+// name these other faults. It is tried again only for what a delay can hide: a verdict, an overlap, a buffer, or the
+// mark for TTFT or the rate. A false alarm is final. It returns the last report.
+func runUntilOnTime(t *testing.T, cfg Config, verdicts, wantSummary string, faults ...string) *Report {
 	t.Helper()
 	timeMarks := regexp.MustCompile(` [-X~]{2}`)
 	untimed := func(summary string) string { return timeMarks.ReplaceAllString(summary, " ") }
@@ -86,10 +102,14 @@ func runUntilOnTime(t *testing.T, cfg Config, verdicts, wantSummary string, abou
 		if !strings.HasSuffix(untimed(summary(r)), untimed(wantSummary)) {
 			t.Errorf("got %s, want %s in\n%s", summary(r), wantSummary, r)
 		}
+		shouldPass := !strings.Contains(verdicts, accounting.Disagrees) && len(faults) == 0
+		if wrongVerdict(verdictsOf(r), verdicts) || (shouldPass && !r.Passed) {
+			t.Errorf("got %q, want %q in\n%s", verdictsOf(r), verdicts, r)
+		}
 		if verdictsOf(r) != verdicts || !strings.HasSuffix(summary(r), wantSummary) {
 			return []string{fmt.Sprintf("got %s %q, want %s %q in\n%s", summary(r), verdictsOf(r), wantSummary, verdicts, r)}
 		}
-		for _, words := range aboutTimes {
+		for _, words := range faults {
 			if !strings.Contains(r.String(), words) {
 				return []string{fmt.Sprintf("want %q in\n%s", words, r)}
 			}

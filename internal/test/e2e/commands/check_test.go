@@ -60,10 +60,10 @@ func TestCheckPassesRealEngines(t *testing.T) {
 			engine := tc.start(t)
 			servetest.ThreeTries(t, func() []string {
 				r := runCheck(t, engine.URL)
-				if r.Engine != strings.Fields(tc.want)[0] || r.Bytes.Verdict != "same" {
+				if r.Engine != strings.Fields(tc.want)[0] || r.Bytes.Verdict != "same" || !r.Passed {
 					t.Fatalf("got %s, want %s", summary(r), tc.want)
 				}
-				if !r.Passed || summary(r) != tc.want {
+				if summary(r) != tc.want {
 					return []string{fmt.Sprintf("got %s, want %s", summary(r), tc.want)}
 				}
 				return nil
@@ -116,8 +116,11 @@ func TestCheckFindsNginxsBuffer(t *testing.T) {
 				r := runCheck(t, nginx)
 				advised := strings.Contains(r.String(), "proxy_buffering off")
 				blamed := strings.Contains(r.String(), "timings are wrong")
-				if r.Passed == tc.buffered || advised != tc.buffered || blamed {
-					return []string{fmt.Sprintf("passed %t, advised %t, blamed the engine %t", r.Passed, advised, blamed)}
+				if blamed || (!tc.buffered && (advised || !r.Passed)) {
+					t.Fatal("a false alarm")
+				}
+				if tc.buffered && (r.Passed || !advised) {
+					return []string{"the buffer did not show"}
 				}
 				return nil
 			})
