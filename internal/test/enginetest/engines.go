@@ -4,6 +4,7 @@ import (
 	_ "embed"
 	"os/exec"
 	"path/filepath"
+	"strings"
 )
 
 // Model is the name under which every engine here serves its model.
@@ -11,7 +12,7 @@ const Model = "tiny"
 
 var (
 	//go:embed Modelfile
-	modelfile []byte
+	modelfile string
 	//go:embed serve.py
 	vllmFront []byte
 	//go:embed scheduled.py
@@ -37,8 +38,14 @@ func WriteModel(t T, args ...string) string {
 	return path
 }
 
-// Llama starts llama-server on one thread.
+// Llama starts llama-server on one thread, with its metrics.
 func Llama(t T, extraArgs ...string) *Engine {
+	t.Helper()
+	return BareLlama(t, append([]string{"--metrics"}, extraArgs...)...)
+}
+
+// BareLlama is Llama without its metrics.
+func BareLlama(t T, extraArgs ...string) *Engine {
 	t.Helper()
 	return llama(t, nil, extraArgs)
 }
@@ -46,7 +53,7 @@ func Llama(t T, extraArgs ...string) *Engine {
 // SmallLlama is Llama with a model of one layer, which gives the same answers several times faster.
 func SmallLlama(t T, extraArgs ...string) *Engine {
 	t.Helper()
-	return llama(t, []string{"-layers", "1"}, extraArgs)
+	return llama(t, []string{"-layers", "1"}, append([]string{"--metrics"}, extraArgs...))
 }
 
 func llama(t T, modelArgs, extraArgs []string) *Engine {
@@ -56,27 +63,36 @@ func llama(t T, modelArgs, extraArgs []string) *Engine {
 	e, port := newEngine(t, filepath.Dir(model))
 	args := []string{
 		"-m", model, "--alias", Model, "--host", "127.0.0.1", "--port", port,
-		"-t", "1", "-c", "8192", "--offline", "--no-ui", "--metrics",
+		"-t", "1", "-c", "8192", "--offline", "--no-ui",
 	}
 	e.start(t, "/health", e.command(t, program, append(args, extraArgs...)...))
 	return e
 }
 
 // Ollama starts Ollama and creates the model in it. The first request loads the model.
-// Its settings are variables, such as OLLAMA_NUM_PARALLEL=2.
+// Its settings are variables, such as OLLAMA_NUM_PARALLEL=2, or lines of the Modelfile, such as PARAMETER num_batch 64.
 func Ollama(t T, settings ...string) *Engine {
 	t.Helper()
 	program := pinned(t, "ollama/bin/ollama")
 	e, _ := newEngine(t, filepath.Dir(WriteModel(t)))
+	var variables []string
+	recipe := modelfile
+	for _, setting := range settings {
+		if strings.HasPrefix(setting, "PARAMETER ") {
+			recipe += setting + "\n"
+		} else {
+			variables = append(variables, setting)
+		}
+	}
 	ollama := func(args ...string) *exec.Cmd {
 		cmd := e.command(t, program, args...)
 		// It writes a key pair under HOME.
 		cmd.Env = append(cmd.Env, "HOME="+e.Dir, "OLLAMA_HOST="+e.Addr, "OLLAMA_NO_CLOUD=1", "OLLAMA_MODELS=models")
-		cmd.Env = append(cmd.Env, settings...)
+		cmd.Env = append(cmd.Env, variables...)
 		return cmd
 	}
 	e.start(t, "/api/version", ollama("serve"))
-	mustRun(t, ollama("create", Model, "-f", e.write(t, "Modelfile", modelfile)))
+	mustRun(t, ollama("create", Model, "-f", e.write(t, "Modelfile", []byte(recipe))))
 	return e
 }
 

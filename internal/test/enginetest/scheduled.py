@@ -38,7 +38,7 @@ STEP_MS = 8.0
 DECODE_MS = 0.5  # For each decoding request.
 PROMPT_MS = 0.1  # For each prompt token, and each token computed again after a preemption.
 EMPTY_STEP_MS = 1.0
-DEFAULT_BLOCKS = 8192
+GPU_BLOCKS = 8192 / 0.9  # What the whole GPU would hold. --gpu-memory-utilization is 0.9 by default.
 
 
 def now_ms() -> float:
@@ -112,7 +112,7 @@ class ScheduledCore:
         self.step_ms = step_ms
         self.resources = mock.Mock(engine_dead=False)
         cache = config.cache_config
-        cache.num_gpu_blocks = cache.num_gpu_blocks_override or DEFAULT_BLOCKS
+        cache.num_gpu_blocks = cache.num_gpu_blocks_override or round(GPU_BLOCKS * cache.gpu_memory_utilization)
         layer = FullAttentionSpec(cache.block_size, num_kv_heads=1, head_size=1, dtype=torch.float32, use_mla=False)
         blocks = KVCacheConfig(cache.num_gpu_blocks, [], [KVCacheGroupSpec(["layer"], layer)])
         self.scheduler = Scheduler(config, blocks, StructuredOutputManager(config), log_stats=True)
