@@ -75,6 +75,15 @@ func (m *Memory) Reset(p Probed) {
 	m.models.Purge()
 }
 
+// ForgetHabits is for an upstream that could not be reached, and may come back with other settings.
+func (m *Memory) ForgetHabits() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, entry := range m.models.Values() {
+		entry.Habit = Habit{}
+	}
+}
+
 // Recall returns the state of a model.
 func (m *Memory) Recall(model string, now time.Time) ModelState {
 	m.mu.Lock()

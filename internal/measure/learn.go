@@ -9,6 +9,9 @@ import (
 // learn adds what a finished request showed to the upstream's memory. Only success teaches anything: a request
 // that failed at every level was itself at fault.
 func (s *Session) learn() {
+	if s.record.Outcome == accounting.Unreachable {
+		s.upstream.memory.ForgetHabits()
+	}
 	failedAtOnce := s.record.Outcome == accounting.StreamError && s.record.TTFTMs == nil
 	if s.status/100 != 2 || !s.headPassed || failedAtOnce {
 		return

@@ -5,6 +5,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tokwire/tokwire/accounting"
+	"github.com/tokwire/tokwire/internal/engines"
 	"github.com/tokwire/tokwire/internal/test/capture"
 	. "github.com/tokwire/tokwire/internal/test/script" //nolint:revive // it is a notation
 )
@@ -35,6 +37,16 @@ func TestNothingIsForcedWhileResponsesCannotBeRead(t *testing.T) {
 	}{{compressed, "tokens"}, {compressed, "off"}, {readable, "off"}, {readable, "tokens"}} {
 		same(t, "forced", b.chat(Plain, always(step.reply)).record.Forced, step.forced)
 	}
+}
+
+// With --engine, as in forward mode and in tokhttp, no probe finds the new server.
+func TestServerThatComesBackWithItsFlag(t *testing.T) {
+	b := newBench(t, Config{Engine: "vllm"})
+	b.upstream.Learn(engines.Probed{})
+	b.chat(Plain, always(stream(T("a"), Fin, U(7, 1), Done)))
+	b.open(ChatPath, Plain).Close(epoch(), Ending{Outcome: accounting.Unreachable})
+	toAll := Of(Count(T("a"), 7, 1), Count(Fin, 7, 1), U(7, 1), Done)
+	b.expect(b.chat(Plain, always(reply{body: toAll})), toAll, "output_tokens=1")
 }
 
 func TestFingerprintIsConfirmedAfterAPause(t *testing.T) {
