@@ -1,8 +1,8 @@
-// Package buffers lends byte slices within a budget, and gives their memory back to the system soon after.
+// Package buffers allocates byte slices within a budget, and gives their memory back to the system soon after.
 //
 // Buffers are reused, because a new megabyte costs more in page faults than relaying it does. They lie outside
 // the Go heap, because running streams allocate nothing, so no collection would come to free them. The price is
-// that a use after Release can crash the process: nothing may keep a slice of a loan.
+// that a use after Release can crash the process: nothing may keep a slice of a buffer.
 package buffers
 
 import (
@@ -14,24 +14,25 @@ import (
 )
 
 const (
-	// Small is the largest loan that is always granted. It lies on the heap, and is no part of the budget.
+	// Small is the largest buffer that is always granted. It lies on the heap, and is no part of the budget.
 	Small = 16 << 10
-	// tiny is the other size of the loans on the heap.
+	// tiny is the other size of the buffers on the heap.
 	tiny = 1 << 10
-	// large is the size above which a loan must leave an eighth of the budget free, for ordinary ones.
+	// large is the size above which a buffer must leave an eighth of the budget free, for ordinary ones.
 	large = 1 << 20
 	// keptFor is how long an unused buffer stays.
 	keptFor = 500 * time.Millisecond
 )
 
-// Store lends buffers. Those on loan and those that wait to be reused never exceed its budget together.
+// Store allocates buffers. Those in use and those that wait to be reused never exceed its budget together.
 // Its methods may be called concurrently.
 type Store struct {
 	tinies, smalls sync.Pool
 	budget         int
+	reuses         bool // released buffers wait to be reused
 
 	mu        sync.Mutex
-	lent      int
+	inUse     int
 	idleBytes int
 	idle      [bits.UintSize][]idleBuffer // by size class, the newest last
 	sweep     *time.Timer                 // nil while nothing is idle
@@ -42,7 +43,7 @@ type idleBuffer struct {
 	since  time.Time
 }
 
-// Buffer is a loan. The zero value is empty.
+// Buffer is memory from a Store. The zero value is empty.
 type Buffer struct {
 	// Data has the capacity that was asked for. It must not be touched after Release.
 	Data   []byte
@@ -53,6 +54,7 @@ type Buffer struct {
 func NewStore(budget int) *Store {
 	return &Store{
 		budget: budget,
+		reuses: !raceBuild,
 		tinies: sync.Pool{New: func() any { return new([tiny]byte) }},
 		smalls: sync.Pool{New: func() any { return new([Small]byte) }},
 	}
@@ -71,7 +73,7 @@ func (s *Store) Grow(b *Buffer, size int) bool {
 	return true
 }
 
-// Release ends the loan, and empties b.
+// Release gives the memory back, and empties b.
 func (s *Store) Release(b *Buffer) {
 	switch len(b.memory) {
 	case 0:
@@ -86,20 +88,20 @@ func (s *Store) Release(b *Buffer) {
 	*b = Buffer{}
 }
 
-// Usage returns how many bytes of the budget are on loan, and how many wait to be reused.
-func (s *Store) Usage() (lent, idle int) {
+// Usage returns how many bytes of the budget are in use, and how many wait to be reused.
+func (s *Store) Usage() (inUse, idle int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.lent, s.idleBytes
+	return s.inUse, s.idleBytes
 }
 
-// HasRoom reports whether a loan of about this size could be had now.
+// HasRoom reports whether a buffer of about this size could be had now.
 func (s *Store) HasRoom(size int) bool {
-	lent, _ := s.Usage()
-	return size <= Small || lent+size <= s.limitFor(size)
+	inUse, _ := s.Usage()
+	return size <= Small || inUse+size <= s.limitFor(size)
 }
 
-// limitFor is how much of the budget may be on loan once a loan of this size has been made.
+// limitFor is how much of the budget may be in use once a buffer of this size has been allocated.
 func (s *Store) limitFor(size int) int {
 	if size > large {
 		return s.budget - s.budget/8
@@ -134,40 +136,40 @@ func (s *Store) take(size int) []byte {
 	if memory == nil {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.lent -= rounded
+		s.inUse -= rounded
 	}
 	return memory
 }
 
-// reserve charges for a loan. It returns an idle buffer if one fits, and otherwise makes room for a new one.
+// reserve charges for a buffer. It returns an idle buffer if one fits, and otherwise makes room for a new one.
 func (s *Store) reserve(size int) (reused []byte, granted bool) {
 	limit := s.limitFor(size)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.lent+size > limit {
+	if s.inUse+size > limit {
 		return nil, false
 	}
 	list := &s.idle[classOf(size)]
 	if n := len(*list); n > 0 {
 		newest := (*list)[n-1].memory
-		if len(newest) >= size && s.lent+len(newest) <= limit {
+		if len(newest) >= size && s.inUse+len(newest) <= limit {
 			*list = slices.Delete(*list, n-1, n)
 			s.idleBytes -= len(newest)
-			s.lent += len(newest)
+			s.inUse += len(newest)
 			return newest, true
 		}
 	}
-	s.lent += size
+	s.inUse += size
 	// The largest go first, since that takes the fewest system calls.
-	for class := len(s.idle) - 1; s.lent+s.idleBytes > s.budget; class-- {
-		for len(s.idle[class]) > 0 && s.lent+s.idleBytes > s.budget {
+	for class := len(s.idle) - 1; s.inUse+s.idleBytes > s.budget; class-- {
+		for len(s.idle[class]) > 0 && s.inUse+s.idleBytes > s.budget {
 			s.freeOldest(class)
 		}
 	}
 	return nil, true
 }
 
-// freeOldest is called with the lock held, so that the memory is gone before another loan takes its place.
+// freeOldest is called with the lock held, so that the memory is gone before another buffer takes its place.
 func (s *Store) freeOldest(class int) {
 	oldest := s.idle[class][0].memory
 	s.idle[class][0] = idleBuffer{}
@@ -176,13 +178,17 @@ func (s *Store) freeOldest(class int) {
 	free(oldest)
 }
 
-// keep takes back a loan, to be reused.
+// keep takes back a buffer, to be reused.
 func (s *Store) keep(memory []byte) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.inUse -= len(memory)
+	if !s.reuses {
+		free(memory)
+		return
+	}
 	class := classOf(len(memory))
 	s.idle[class] = append(s.idle[class], idleBuffer{memory, time.Now()})
-	s.lent -= len(memory)
 	s.idleBytes += len(memory)
 	if s.sweep == nil {
 		s.sweep = time.AfterFunc(keptFor, func() { s.expire(time.Now()) })

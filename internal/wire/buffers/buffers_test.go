@@ -14,9 +14,10 @@ import (
 
 const mib = 1 << 20
 
-// newStore returns a store that must have nothing on loan when the test ends.
+// newStore returns a store that must have nothing in use when the test ends.
 func newStore(t *testing.T, budget int) *Store {
 	s := NewStore(budget)
+	s.reuses = true // under the race detector too
 	t.Cleanup(func() {
 		s.expire(time.Now().Add(keptFor))
 		expectUsage(t, s, 0, 0)
@@ -24,27 +25,27 @@ func newStore(t *testing.T, budget int) *Store {
 	return s
 }
 
-func expectUsage(t *testing.T, s *Store, wantLent, wantIdle int) {
+func expectUsage(t *testing.T, s *Store, wantInUse, wantIdle int) {
 	t.Helper()
-	if lent, idle := s.Usage(); lent != wantLent || idle != wantIdle {
-		t.Errorf("%d lent and %d idle, want %d and %d", lent, idle, wantLent, wantIdle)
+	if inUse, idle := s.Usage(); inUse != wantInUse || idle != wantIdle {
+		t.Errorf("%d in use and %d idle, want %d and %d", inUse, idle, wantInUse, wantIdle)
 	}
 }
 
-// borrowAll takes loans of one size until it is refused.
-func borrowAll(s *Store, size int) (loans []Buffer) {
+// allocateAll takes buffers of one size until it is refused.
+func allocateAll(s *Store, size int) (held []Buffer) {
 	for {
 		var b Buffer
 		if !s.Grow(&b, size) {
-			return loans
+			return held
 		}
-		loans = append(loans, b)
+		held = append(held, b)
 	}
 }
 
-func releaseAll(s *Store, loans []Buffer) {
-	for i := range loans {
-		s.Release(&loans[i])
+func releaseAll(s *Store, held []Buffer) {
+	for i := range held {
+		s.Release(&held[i])
 	}
 }
 
@@ -54,15 +55,15 @@ func overlap(a, b []byte) bool {
 	return addressOf(a) < addressOf(b)+uintptr(cap(b)) && addressOf(b) < addressOf(a)+uintptr(cap(a))
 }
 
-// churn grows and releases loans at random, and checks all that the store promises after each step.
+// churn grows and releases buffers at random, and checks all that the store promises after each step.
 func churn(t *testing.T, s *Store, seed uint64, steps int) {
 	random := rand.New(rand.NewPCG(seed, 0))
-	loans := make([]Buffer, 12)
-	defer releaseAll(s, loans)
-	contents := make([][]byte, len(loans))
+	held := make([]Buffer, 12)
+	defer releaseAll(s, held)
+	contents := make([][]byte, len(held))
 	for step := range steps {
-		i := random.IntN(len(loans))
-		b := &loans[i]
+		i := random.IntN(len(held))
+		b := &held[i]
 		size := cap(b.Data) + 1 + random.IntN(1<<(8+random.IntN(14)))
 		before := cap(b.Data)
 		switch {
@@ -80,16 +81,16 @@ func churn(t *testing.T, s *Store, seed uint64, steps int) {
 		case size <= Small || cap(b.Data) != before:
 			t.Errorf("seed %d, step %d: a refusal of %d bytes, with room for %d before and %d after", seed, step, size, before, cap(b.Data))
 		}
-		for j, other := range loans {
+		for j, other := range held {
 			if !bytes.Equal(other.Data, contents[j]) {
-				t.Errorf("seed %d, step %d: loan %d has lost its data", seed, step, j)
+				t.Errorf("seed %d, step %d: buffer %d has lost its data", seed, step, j)
 			}
 			if j != i && overlap(other.Data, b.Data) {
-				t.Errorf("seed %d, step %d: loans %d and %d overlap", seed, step, i, j)
+				t.Errorf("seed %d, step %d: buffers %d and %d overlap", seed, step, i, j)
 			}
 		}
-		if lent, idle := s.Usage(); lent < 0 || idle < 0 || lent+idle > s.budget {
-			t.Errorf("seed %d, step %d: %d lent and %d idle, of %d", seed, step, lent, idle, s.budget)
+		if inUse, idle := s.Usage(); inUse < 0 || idle < 0 || inUse+idle > s.budget {
+			t.Errorf("seed %d, step %d: %d in use and %d idle, of %d", seed, step, inUse, idle, s.budget)
 		}
 		if t.Failed() {
 			return
@@ -97,13 +98,13 @@ func churn(t *testing.T, s *Store, seed uint64, steps int) {
 	}
 }
 
-func TestRandomLoans(t *testing.T) {
+func TestRandomBuffers(t *testing.T) {
 	for seed, budget := range []int{0, 100_000, mib, 3 * mib, 16 * mib} {
 		churn(t, newStore(t, budget), uint64(seed), 1500)
 	}
 }
 
-func TestConcurrentLoans(t *testing.T) {
+func TestConcurrentBuffers(t *testing.T) {
 	s := newStore(t, 6*mib)
 	var users sync.WaitGroup
 	for seed := range uint64(4) {
@@ -127,23 +128,23 @@ func TestOddSizes(t *testing.T) {
 		t.Errorf("after asking for too little and too much: %q", b.Data)
 	}
 	s.Grow(&b, Small+1)
-	if lent, _ := s.Usage(); lent%os.Getpagesize() != 0 {
-		t.Errorf("charged %d bytes, but the system gives whole pages", lent)
+	if inUse, _ := s.Usage(); inUse%os.Getpagesize() != 0 {
+		t.Errorf("charged %d bytes, but the system gives whole pages", inUse)
 	}
 }
 
-func TestLargeLoansLeaveRoomForOrdinaryOnes(t *testing.T) {
+func TestLargeBuffersLeaveRoomForOrdinaryOnes(t *testing.T) {
 	s := newStore(t, 16*mib)
-	largeOnes := borrowAll(s, 2*large)
+	largeOnes := allocateAll(s, 2*large)
 	defer releaseAll(s, largeOnes)
-	ordinary := borrowAll(s, large)
+	ordinary := allocateAll(s, large)
 	defer releaseAll(s, ordinary)
 	if len(largeOnes) != 7 || len(ordinary) != 2 {
-		t.Errorf("%d large loans, and then %d ordinary ones", len(largeOnes), len(ordinary))
+		t.Errorf("%d large buffers, and then %d ordinary ones", len(largeOnes), len(ordinary))
 	}
 	var small Buffer
 	if !s.Grow(&small, Small) {
-		t.Error("a small loan was refused")
+		t.Error("a small buffer was refused")
 	}
 	expectUsage(t, s, 16*mib, 0)
 }
@@ -151,15 +152,15 @@ func TestLargeLoansLeaveRoomForOrdinaryOnes(t *testing.T) {
 func TestIdleMemory(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := newStore(t, 4*mib)
-		loans := borrowAll(s, mib)
-		newest := addressOf(loans[3].Data)
-		releaseAll(s, loans)
+		held := allocateAll(s, mib)
+		newest := addressOf(held[3].Data)
+		releaseAll(s, held)
 		expectUsage(t, s, 0, 4*mib)
 
 		var b Buffer
 		s.Grow(&b, mib-1000)
 		if addressOf(b.Data) != newest {
-			t.Error("a loan of about the same size did not reuse the newest buffer")
+			t.Error("a buffer of about the same size did not reuse the newest buffer")
 		}
 		s.Release(&b)
 
@@ -174,7 +175,7 @@ func TestIdleMemory(t *testing.T) {
 			time.Sleep(keptFor)
 			expectUsage(t, s, 0, idle)
 		}
-		releaseAll(s, borrowAll(s, mib))
+		releaseAll(s, allocateAll(s, mib))
 		time.Sleep(keptFor + time.Millisecond)
 		expectUsage(t, s, 0, 0)
 	})

@@ -28,16 +28,16 @@ func TestResidentMemoryStaysWithinTheBudget(t *testing.T) {
 	s := newStore(t, budget)
 	before := resident(t)
 	for _, size := range []int{Small + 1, 100_000, 3 * mib, 600_000, 9 * mib} {
-		loans := borrowAll(s, size)
-		for _, b := range loans {
+		held := allocateAll(s, size)
+		for _, b := range held {
 			for i := 0; i < size; i += os.Getpagesize() {
 				b.Data[:size][i] = 1
 			}
 		}
 		if grown := resident(t) - before; grown > budget+ownHeap {
-			t.Errorf("loans of %d bytes: the process has grown by %d MiB", size, grown/mib)
+			t.Errorf("buffers of %d bytes: the process has grown by %d MiB", size, grown/mib)
 		}
-		releaseAll(s, loans)
+		releaseAll(s, held)
 	}
 	s.expire(time.Now().Add(keptFor))
 	if grown := resident(t) - before; grown > ownHeap {

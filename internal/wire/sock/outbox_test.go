@@ -12,10 +12,10 @@ import (
 	"github.com/tokwire/tokwire/internal/wire/buffers"
 )
 
-func expectNoLoans(t *testing.T, blocks *buffers.Store) {
+func expectAllReleased(t *testing.T, blocks *buffers.Store) {
 	t.Helper()
-	if lent, _ := blocks.Usage(); lent != 0 {
-		t.Errorf("%d bytes of the budget were not given back", lent)
+	if allocated, _ := blocks.Usage(); allocated != 0 {
+		t.Errorf("%d bytes of the budget were not given back", allocated)
 	}
 }
 
@@ -47,7 +47,7 @@ func TestOutboxKeepsTheOrderOfBytes(t *testing.T) {
 			if got := <-received; err != nil || !bytes.Equal(got, sent) {
 				t.Errorf("seed %d: the peer's %d bytes are not the %d that were sent: %v", seed, len(got), len(sent), err)
 			}
-			expectNoLoans(t, blocks)
+			expectAllReleased(t, blocks)
 		})
 	}
 }
@@ -84,7 +84,7 @@ func TestOutboxFailsForGood(t *testing.T) {
 				if o.Flush() == nil {
 					t.Fatal("the backlog was lost without an error")
 				}
-				expectNoLoans(t, blocks)
+				expectAllReleased(t, blocks)
 				go io.Copy(io.Discard, peer)
 				for _, buffering := range []bool{true, false} {
 					o.SetBuffering(buffering)
@@ -109,7 +109,7 @@ func pipeOutbox(t *testing.T, limit int, blocks *buffers.Store) (*Outbox, net.Co
 	t.Cleanup(func() {
 		o.Close()
 		o.Flush()
-		expectNoLoans(t, blocks)
+		expectAllReleased(t, blocks)
 	})
 	return o, peer
 }
