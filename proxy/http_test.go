@@ -238,9 +238,11 @@ func TestHost(t *testing.T) {
 
 func TestPipelining(t *testing.T) {
 	eachMode(t, func(t *testing.T, m mode) {
-		r := start(t, m, Config{}, func(e *call) { time.Sleep(20 * time.Millisecond); e.reply(200, e.text()) })
+		allSent := make(chan struct{})
+		r := start(t, m, Config{}, func(e *call) { <-allSent; e.reply(200, e.text()) })
 		w := r.open(posting("one") + posting("two"))
 		_, _ = io.WriteString(w.Conn, strings.NewReplacer("HOST", r.engine, "\n", "\r\n").Replace(posting("three")))
+		close(allSent)
 		for _, want := range []string{"one", "two", "three"} {
 			same(t, "body", w.answer().text, want)
 			r.expect("outcome=ok +body_not_json")

@@ -21,10 +21,8 @@ import (
 
 // These tests look at every goroutine's stack, so none of them may run in parallel.
 
-// allLent reports whether the loops have every open stream, which then has no goroutine.
-func allLent() bool {
-	return goroutinesIn("relay.(*exchange).run")+goroutinesIn("relay.(*exchange).resume") == 0
-}
+// allParked reports whether the loops have every open stream, which then has no goroutine.
+func allParked() bool { return !strings.Contains(allStacks(), "relay.(*exchange).") }
 
 // loopRig has streams in every loop, whose engines and clients the test plays itself.
 type loopRig struct {
@@ -51,6 +49,9 @@ func startLoops(t *testing.T, cfg Config, secure bool) *loopRig {
 		cfg.TLS, roots.RootCAs = engineTLS()
 	}
 	r.rig = start(t, reverse, cfg, func(e *call) {
+		if allParked() {
+			t.Error("allParked does not see a request that waits for its head, so it would prove nothing")
+		}
 		e.head(sse)
 		r.calls <- e // the test writes the rest, while the engine waits for its next request
 	})
@@ -59,7 +60,7 @@ func startLoops(t *testing.T, cfg Config, secure bool) *loopRig {
 			r.bystanders = append(r.bystanders, r.subject)
 		}
 		r.subject = r.play(roots, fmt.Sprint(open))
-		r.untilLent()
+		r.untilParked()
 	}
 	return r
 }
@@ -144,7 +145,7 @@ func TestAStreamLeavesItsLoop(t *testing.T) {
 			})
 			r.othersGoOn()
 			r.subject.read()
-			r.untilLent()
+			r.untilParked()
 			r.finish("")
 		}
 	}
@@ -185,7 +186,7 @@ func TestAStreamLeavesItsLoop(t *testing.T) {
 			s.engine.send(Raw(event[len(event)/2:]))
 			s.unread.WriteString(Of(text).String())
 			s.read()
-			r.untilLent()
+			r.untilParked()
 			r.finish("")
 		}},
 		{name: "huge events use each other's memory", play: func(r *loopRig) {
@@ -209,7 +210,7 @@ func TestAStreamLeavesItsLoop(t *testing.T) {
 			r.othersGoOn()
 			letGo()
 			r.subject.read()
-			r.untilLent()
+			r.untilParked()
 			r.finish("")
 		}},
 	} {
@@ -221,15 +222,15 @@ func TestAStreamLeavesItsLoop(t *testing.T) {
 	}
 }
 
-// untilLent passes tokens until a loop has the subject.
-func (r *loopRig) untilLent() {
+// untilParked passes tokens until a loop has the subject.
+func (r *loopRig) untilParked() {
 	eventually(r.t, "a loop to take the stream", func() bool {
 		r.subject.step()
-		return allLent()
+		return allParked()
 	})
 }
 
-func TestAConnectionGoesOnAfterALentStream(t *testing.T) {
+func TestAConnectionGoesOnAfterAParkedStream(t *testing.T) {
 	r := startLoops(t, Config{Engine: alwaysForced}, false)
 	for range 3 {
 		last := r.subject
@@ -239,22 +240,22 @@ func TestAConnectionGoesOnAfterALentStream(t *testing.T) {
 		if time.Since(start) < time.Second { // after a longer pause, the engine's connection may have been idle for too long
 			same(t, "requests on the engine's connection", r.subject.engine.nth, last.engine.nth+1)
 		}
-		r.untilLent()
+		r.untilParked()
 	}
 }
 
-func TestAQueuedStreamIsLent(t *testing.T) {
+func TestAQueuedStreamIsParked(t *testing.T) {
 	for name, goOn := range map[string]func(*loopRig){
 		"it is answered": func(r *loopRig) {
-			r.untilLent()
+			r.untilParked()
 			r.finish("")
 		},
 		"it is kept alive first": func(r *loopRig) {
 			r.subject.engine.send(Raw(":\n"))
 			r.subject.unread.WriteString(":\n")
 			r.subject.read()
-			eventually(r.t, "a loop to take the stream again", allLent)
-			r.untilLent()
+			eventually(r.t, "a loop to take the stream again", allParked)
+			r.untilParked()
 			r.finish("")
 		},
 		"it is refused, and sent again": func(r *loopRig) {
@@ -283,7 +284,7 @@ func TestAQueuedStreamIsLent(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r := startLoops(t, Config{}, false)
 			r.subject = r.play(nil, "queued")
-			eventually(t, "a loop to take the stream", allLent)
+			eventually(t, "a loop to take the stream", allParked)
 			goOn(r)
 		})
 	}

@@ -17,11 +17,14 @@ const (
 	writeToEngine = "relay.(*sender).write"
 )
 
-// goroutinesIn counts the goroutines that are inside a function. It sees the whole process, so its test must not be parallel.
-func goroutinesIn(function string) int {
+// allStacks sees the whole process, so its test must not be parallel.
+func allStacks() string {
 	stacks := make([]byte, 4<<20)
-	return strings.Count(string(stacks[:runtime.Stack(stacks, true)]), function+"(")
+	return string(stacks[:runtime.Stack(stacks, true)])
 }
+
+// goroutinesIn counts the goroutines that are inside a function.
+func goroutinesIn(function string) int { return strings.Count(allStacks(), function+"(") }
 
 // untilBlockedIn returns once a goroutine has been found in a function at many looks in a row, over at least 30 ms.
 func untilBlockedIn(t *testing.T, function string) {

@@ -15,7 +15,7 @@ type Scratch struct {
 	event sseparse.Event
 }
 
-// Scratch lends an empty Scratch.
+// Scratch returns an empty Scratch.
 func (c *Core) Scratch() *Scratch {
 	if b, ok := c.scratches.Get().(*Scratch); ok {
 		return b

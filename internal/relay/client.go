@@ -33,7 +33,7 @@ type client struct {
 	began   time.Time        // when the current request's first byte was read
 
 	mustReset bool      // only a reset can show that the response was cut
-	toLend    *exchange // a stream that goes to a loop once fasthttp has let go of the connection
+	toPark    *exchange // a stream that goes to a loop once fasthttp has let go of the connection
 
 	// Other goroutines close the connection through these.
 	mu        sync.Mutex

@@ -73,7 +73,7 @@ type attempt struct {
 	tickAt       time.Time        // the session's deadline, as the wait was last set up
 	lingerUntil  time.Time        // after the client has left a finished answer
 
-	loan loanState
+	parking parkState
 
 	headEnd   http1.HeadEnd
 	partial   []byte // a head that is not whole yet, or what followed a 101
@@ -99,7 +99,7 @@ func (s *Server) borrowExchange() *exchange {
 }
 
 // run relays x.req. It returns our own reply if the engine gave none, and whether the client's connection is fit
-// for another request. A stream that a loop can take is left in c.toLend instead.
+// for another request. A stream that a loop can take is left in c.toPark instead.
 func (x *exchange) run(c *client, route Route) (reply *ErrorReply, keepAlive bool) {
 	x.begin(c, route)
 	err := x.holdBody()
@@ -108,10 +108,10 @@ func (x *exchange) run(c *client, route Route) (reply *ErrorReply, keepAlive boo
 		x.end = x.uploadEnding(err)
 		return x.conclude()
 	}
-	toLend := x.makeAttempts()
-	if toLend {
+	toPark := x.makeAttempts()
+	if toPark {
 		x.keepRequest()
-		c.toLend = x
+		c.toPark = x
 		return nil, false
 	}
 	return x.conclude()
@@ -197,7 +197,7 @@ func (x *exchange) finish(replied, uploaded bool) (keepAlive bool) {
 	return keepAlive
 }
 
-// abandon gives up the request after a panic, so that its record comes out and nothing stays open or on loan.
+// abandon gives up the request after a panic, so that its record comes out and nothing stays open or allocated.
 func (x *exchange) abandon() {
 	if x.client == nil {
 		return // it had not begun
@@ -217,7 +217,7 @@ func (x *exchange) abandon() {
 func (x *exchange) upgrading() bool { return x.api == "" && x.body.whole && x.req.wantsUpgrade() }
 
 // makeAttempts sends the request until it has an answer. It is sent again only if the engine cannot have worked on it.
-func (x *exchange) makeAttempts() (toLend bool) {
+func (x *exchange) makeAttempts() (toPark bool) {
 	if x.body.whole {
 		x.bodyEnded()
 	}
@@ -238,12 +238,12 @@ func (x *exchange) startAttempt(reuse bool) bool {
 }
 
 // relayAttempts relays the attempt that is under way, and any that must follow it.
-func (x *exchange) relayAttempts() (toLend bool) {
+func (x *exchange) relayAttempts() (toPark bool) {
 	reuse := true
 	for {
 		engine := x.engine
-		toLend = x.relay(engine)
-		if toLend {
+		toPark = x.relay(engine)
+		if toPark {
 			return true
 		}
 		stale := x.foundStale(engine)

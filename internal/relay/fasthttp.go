@@ -82,7 +82,7 @@ func (r *headReader) serveTunnel(c *client) {
 	_ = r.http.ServeConn(&headOnlyConn{Conn: c.conn, client: c, inTunnel: true})
 }
 
-// serveAgain serves the requests that follow a stream which was lent.
+// serveAgain serves the requests that follow a stream which was parked.
 func (r *headReader) serveAgain(c *client) {
 	_ = r.http.ServeConn(&headOnlyConn{Conn: c.conn, client: c, served: true})
 }
@@ -183,15 +183,15 @@ func (h *headOnlyConn) Write(p []byte) (int, error) {
 	return h.client.conn.Write(p)
 }
 
-// Close is fasthttp's last call. A stream that is to be lent has it called early, so that fasthttp frees its goroutine and its
+// Close is fasthttp's last call. A stream that is to be parked has it called early, so that fasthttp frees its goroutine and its
 // buffers, and the connection stays open.
 func (h *headOnlyConn) Close() error {
 	c := h.client
-	x := c.toLend
+	x := c.toPark
 	switch {
 	case x != nil:
-		c.toLend = nil
-		x.lend()
+		c.toPark = nil
+		x.park()
 	case !h.inTunnel:
 		c.close()
 	}

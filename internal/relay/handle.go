@@ -63,7 +63,7 @@ func (s *Server) handle(c *client, line requestLine, fields []byte) (reply *Erro
 		return reply, false
 	}
 	reply, keepAlive = x.run(c, route)
-	if c.toLend != nil {
+	if c.toPark != nil {
 		return nil, false
 	}
 	if reply != nil && s.wantsClose() {

@@ -57,7 +57,7 @@ func (s *Server) refuseHTTP2(c *client) {
 	s.logHTTP2.Do(func() {
 		s.cfg.Log.Warn().Msg("refused a client: " + http2Refusal + " (this is logged once)")
 	})
-	conn := &lentConn{Stream: c.takeStream(), returned: make(chan struct{})}
+	conn := &sharedConn{Stream: c.takeStream(), returned: make(chan struct{})}
 	server := &http.Server{
 		Handler:           http.HandlerFunc(writeHTTP2Refusal),
 		Protocols:         new(http.Protocols),
@@ -90,14 +90,14 @@ func writeHTTP2Refusal(w http.ResponseWriter, r *http.Request) {
 	_, _ = w.Write(reply.Body())
 }
 
-// lentConn is a connection that net/http serves. Closing it only gives it back.
-type lentConn struct {
+// sharedConn is a connection that net/http serves. Closing it only gives it back.
+type sharedConn struct {
 	*Stream
 	once     sync.Once
 	returned chan struct{}
 }
 
-func (c *lentConn) Close() error {
+func (c *sharedConn) Close() error {
 	c.once.Do(func() { close(c.returned) })
 	return nil
 }

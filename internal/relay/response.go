@@ -14,11 +14,11 @@ import (
 const mostCopied = 256 << 10
 
 // Received takes one read from the engine, and as a rule makes one write to the client.
-// It returns false when relay has something to decide, a deadline to set anew, or a steady stream to lend.
+// It returns false when relay has something to decide, a deadline to set anew, or a steady stream to park.
 func (x *exchange) Received(p []byte, at sock.Stamp) (more bool) {
 	hadHead := x.gotHead
 	x.gotFirstByte = true
-	x.loan.readMuch = len(p) >= sock.SteadyRead
+	x.parking.readMuch = len(p) >= sock.SteadyRead
 	x.session.Received(measure.Stamp{At: at.At, Lag: at.Lag, Kernel: at.Kernel})
 	x.take(p)
 	if !at.More && x.gathered != nil {
@@ -31,7 +31,7 @@ func (x *exchange) Received(p []byte, at sock.Stamp) (more bool) {
 
 	gotHeadNow := x.gotHead && !hadHead
 	if gotHeadNow && x.session.AwaitsFirstEvent() {
-		x.loan.queuedAt = at.At.Add(queuedAfter)
+		x.parking.queuedAt = at.At.Add(queuedAfter)
 		return false
 	}
 	startsSilenceTimer := gotHeadNow && x.server.cfg.SilenceTimeout > 0

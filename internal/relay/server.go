@@ -7,7 +7,7 @@
 //	handle.go    finds the upstream and the API
 //	exchange.go  runs the rest: it holds the body (body.go), sends it (send.go), and waits (wait.go)
 //	response.go  takes each read from the engine, has it measured, and writes it to the client
-//	lend.go      leaves that to a shared loop, while the stream is steady or queued
+//	park.go      leaves that to a shared loop, while the stream is steady or queued
 //	ending.go    says how the request ended, for its record and for an error reply of our own
 package relay
 

@@ -10,9 +10,9 @@ import (
 // usageWait is how long the engine is still read after a client has left a finished answer.
 const usageWait = 250 * time.Millisecond
 
-// relay moves the response until the attempt has an ending, or is ready to be lent to a loop.
+// relay moves the response until the attempt has an ending, or is ready to be parked in a loop.
 // It is the one place where a response is waited for, and where its timers and interrupts are dealt with.
-func (x *exchange) relay(engine *upstream.Conn) (toLend bool) {
+func (x *exchange) relay(engine *upstream.Conn) (toPark bool) {
 	for x.end == running {
 		now := time.Now()
 		// The deadline is set before interrupts are checked, so that one cannot fall between the two.
@@ -25,7 +25,7 @@ func (x *exchange) relay(engine *upstream.Conn) (toLend bool) {
 		needsNoGoroutine := x.isSteady() || x.isQueued(now)
 		if nothingDue && needsNoGoroutine {
 			x.joinLoop()
-			if !x.loan.noLoop {
+			if !x.parking.noLoop {
 				return true
 			}
 		}
@@ -61,8 +61,8 @@ func (x *exchange) deadline(now time.Time) time.Time {
 		clientCheck = now.Add(checkEvery)
 	}
 	var queuedAt time.Time
-	if now.Before(x.loan.queuedAt) && x.session.AwaitsFirstEvent() {
-		queuedAt = x.loan.queuedAt
+	if now.Before(x.parking.queuedAt) && x.session.AwaitsFirstEvent() {
+		queuedAt = x.parking.queuedAt
 	}
 	var next time.Time
 	for _, t := range [...]time.Time{x.tickAt, x.lingerUntil, x.timeoutAt(now), clientCheck, queuedAt} {

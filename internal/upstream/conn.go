@@ -41,8 +41,8 @@ func (c *Conn) Pump(sink sock.Sink) error {
 // JoinLoop is sock.Conn's. A connection with TLS cannot join, since the library waits for the rest of a record.
 func (c *Conn) JoinLoop() bool { return len(c.layers) == 0 && c.socket.JoinLoop() }
 
-// Lend is sock.Conn's.
-func (c *Conn) Lend(sink sock.LoopSink, deadline time.Time) { c.socket.Lend(sink, deadline) }
+// Park is sock.Conn's.
+func (c *Conn) Park(sink sock.LoopSink, deadline time.Time) { c.socket.Park(sink, deadline) }
 
 // LeaveLoop is sock.Conn's.
 func (c *Conn) LeaveLoop() { c.socket.LeaveLoop() }

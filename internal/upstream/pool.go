@@ -98,13 +98,13 @@ func (p *pool) trustAgain() {
 func (p *pool) expire(now time.Time, maxIdle time.Duration) int {
 	expired := p.takeExpired(now, maxIdle)
 	// After a burst, a thousand can expire together, and closing them would hold up the streams for 30 ms.
-	work := p.dialer.cfg.Sockets.NewStint()
+	yielder := p.dialer.cfg.Sockets.NewYielder()
 	for _, c := range expired {
 		if c.inspect() == stray {
 			p.distrust(now)
 		}
 		c.Abort()
-		work.Step()
+		yielder.Step()
 	}
 	return len(expired)
 }

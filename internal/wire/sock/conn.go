@@ -33,7 +33,7 @@ type Sink interface {
 // a read of SteadyRead bytes.
 type LoopSink interface {
 	Sink
-	// Returned is called on a goroutine of its own when the loan has ended, with the error of a read that failed.
+	// Returned is called on a goroutine of its own once the connection is unparked, with the error of a read that failed.
 	Returned(readErr error)
 }
 
@@ -44,7 +44,7 @@ type driver interface {
 	readNow(p []byte) (int, error)
 	pump(Sink) error
 	joinLoop() bool
-	lend(sink LoopSink, deadline time.Time)
+	park(sink LoopSink, deadline time.Time)
 	recall()
 	leaveLoop()
 	// tryWrite writes what fits without waiting.
@@ -136,13 +136,13 @@ func (c *Conn) ReadNow(p []byte) (int, error) { return c.driver.readNow(p) }
 // and it may time out early: the caller checks its own reasons, sets the deadline again and goes on.
 func (c *Conn) Pump(sink Sink) error { return c.driver.pump(sink) }
 
-// JoinLoop readies c for Lend until LeaveLoop, and reports whether it could. It may be called again.
+// JoinLoop readies c for Park until LeaveLoop, and reports whether it could. It may be called again.
 func (c *Conn) JoinLoop() bool { return c.driver.joinLoop() }
 
-// Lend has c pumped by its loop, a goroutine that many connections share. It does not wait. The loan ends when sink
+// Park has c pumped by its loop, a goroutine that many connections share. It does not wait. It is unparked when sink
 // has enough, a read fails, Wake or Close is called, or the deadline passes, if that is not zero. It may end early.
 // Bytes may still wait to be read when it ends.
-func (c *Conn) Lend(sink LoopSink, deadline time.Time) { c.driver.lend(sink, deadline) }
+func (c *Conn) Park(sink LoopSink, deadline time.Time) { c.driver.park(sink, deadline) }
 
 // LeaveLoop undoes JoinLoop, if that was called.
 func (c *Conn) LeaveLoop() { c.driver.leaveLoop() }
@@ -151,7 +151,7 @@ func (c *Conn) LeaveLoop() { c.driver.leaveLoop() }
 func (c *Conn) PumpThrough(r io.Reader, sink Sink) error {
 	// A stream that waits holds its buffer, so it gets a big one only when it has shown a need.
 	buf := make([]byte, 2<<10)
-	work := c.system.NewStint()
+	yielder := c.system.NewYielder()
 	for {
 		n, err := r.Read(buf)
 		c.stamp.More = false // what waits may be half a TLS record
@@ -162,7 +162,7 @@ func (c *Conn) PumpThrough(r io.Reader, sink Sink) error {
 			return err
 		}
 		if n >= SteadyRead {
-			work.Step()
+			yielder.Step()
 		}
 		if n == len(buf) && n < bufferSize {
 			buf = make([]byte, min(4*n, bufferSize))
@@ -216,7 +216,7 @@ func (c *Conn) Write(p []byte) (int, error) {
 // longAgo is a deadline that has passed.
 func longAgo() time.Time { return time.Unix(1, 0) }
 
-// Wake ends a read that waits, as a deadline would. It also ends a loan, or else the next one.
+// Wake ends a read that waits, as a deadline would. It also unparks c, now or when it is next parked.
 func (c *Conn) Wake() {
 	_ = c.SetReadDeadline(longAgo())
 	c.driver.recall()

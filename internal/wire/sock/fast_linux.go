@@ -25,11 +25,11 @@ type fast struct {
 	conn Conn
 
 	// fdMu keeps the descriptor open during a call that goes around the runtime.
-	fdMu   sync.Mutex
-	fd     uintptr
-	id     int32 // tells this socket from others that have had its descriptor
-	closed bool
-	loan   loan
+	fdMu    sync.Mutex
+	fd      uintptr
+	id      int32 // tells this socket from others that have had its descriptor
+	closed  bool
+	parking parking
 
 	stamped     bool        // the kernel gives receive timestamps
 	mayHaveMore bool        // the last read was cut short on purpose, so the socket may not be empty
@@ -83,9 +83,9 @@ func (d *fast) release() {
 	defer d.fdMu.Unlock()
 	d.closed = true
 	d.conn.system.fast.hangUps.forget(d)
-	if d.loan.loop != nil {
-		d.loan.loop.forget(d)
-		d.endLoan()
+	if d.parking.loop != nil {
+		d.parking.loop.forget(d)
+		d.unpark()
 	}
 }
 
@@ -219,14 +219,14 @@ func (d *fast) pumpNow() (done bool) {
 
 func (d *fast) pumpFD(fd uintptr) (done bool) {
 	buf := d.conn.system.borrowBuffer()
-	work := d.conn.system.NewStint()
+	yielder := d.conn.system.NewYielder()
 	for d.receive(fd, buf[:]) {
 		done = d.readErr != nil || !d.sink.Received(buf[:d.readN], d.conn.stamp)
 		if done || !d.mayHaveBytes(buf[:]) {
 			break
 		}
 		if !d.conn.stamp.More { // or else the sink may have bytes that it has yet to pass on
-			work.Step()
+			yielder.Step()
 		}
 	}
 	d.conn.system.readBuffers.Put(buf)

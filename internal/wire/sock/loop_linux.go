@@ -17,10 +17,10 @@ import (
 
 const loopEvents = unix.EPOLLIN | unix.EPOLLRDHUP | unix.EPOLLET
 
-// loan is the state of a stream that may be lent to a loop.
-type loan struct {
-	lent     atomic.Bool // the loop may read, and call the sink
-	recalled atomic.Bool // recall has been called since the last loan began
+// parking is the state of a stream that may be parked in a loop.
+type parking struct {
+	parked   atomic.Bool // the loop may read, and call the sink
+	recalled atomic.Bool // recall has been called since the stream was last parked
 
 	// The driver's fdMu guards the rest. A loop holds that for the whole of a turn.
 	unread bool // bytes may wait of which the loop will not hear again, as it hears of each arrival only once
@@ -42,16 +42,16 @@ func (d *fast) takeTurn(events uint32, buf []byte) {
 	}
 	d.fdMu.Lock()
 	defer d.fdMu.Unlock()
-	l := &d.loan
+	l := &d.parking
 	l.unread = true
-	for l.unread && l.lent.Load() {
+	for l.unread && l.parked.Load() {
 		if !d.receive(d.fd, buf) {
 			l.unread = false
 			return
 		}
 		l.unread = d.mayHaveBytes(buf)
 		if d.readErr != nil || !l.sink.Received(buf[:d.readN], d.conn.stamp) {
-			d.endLoan()
+			d.unpark()
 		}
 	}
 }
@@ -59,14 +59,14 @@ func (d *fast) takeTurn(events uint32, buf []byte) {
 func (d *fast) joinLoop() bool {
 	d.fdMu.Lock()
 	defer d.fdMu.Unlock()
-	if d.closed || d.loan.loop != nil {
+	if d.closed || d.parking.loop != nil {
 		return !d.closed
 	}
 	loop := emptiest(d.conn.system.fast.loops)
 	if loop == nil || !loop.add(d, loopEvents) {
 		return false
 	}
-	d.loan.loop = loop
+	d.parking.loop = loop
 	return true
 }
 
@@ -82,40 +82,40 @@ func emptiest(loops []*epollSet) (best *epollSet) {
 func (d *fast) leaveLoop() {
 	d.fdMu.Lock()
 	defer d.fdMu.Unlock()
-	if d.loan.loop != nil && !d.closed {
-		d.loan.loop.remove(d)
-		d.loan.loop = nil
+	if d.parking.loop != nil && !d.closed {
+		d.parking.loop.remove(d)
+		d.parking.loop = nil
 	}
 }
 
-func (d *fast) lend(sink LoopSink, deadline time.Time) {
+func (d *fast) park(sink LoopSink, deadline time.Time) {
 	d.fdMu.Lock()
 	defer d.fdMu.Unlock()
-	l := &d.loan
+	l := &d.parking
 	l.sink = sink
 	d.readErr = nil
 	// This is set before recalled is checked, so that a recall cannot fall between the two.
-	l.lent.Store(true)
+	l.parked.Store(true)
 	if l.recalled.Swap(false) || d.closed || l.loop == nil {
-		d.endLoan()
+		d.unpark()
 		return
 	}
 	if !deadline.IsZero() {
-		l.timer = time.AfterFunc(time.Until(deadline), d.endLoan)
+		l.timer = time.AfterFunc(time.Until(deadline), d.unpark)
 	}
 	if l.unread {
 		l.loop.remind(d, loopEvents)
 	}
 }
 
-// recall ends the loan, or else the next one. It takes no lock, since a sink may call it.
+// recall unparks the stream, now or when it is next parked. It takes no lock, since a sink may call it.
 func (d *fast) recall() {
-	d.loan.recalled.Store(true)
-	d.endLoan()
+	d.parking.recalled.Store(true)
+	d.unpark()
 }
 
-func (d *fast) endLoan() {
-	if d.loan.lent.Swap(false) {
+func (d *fast) unpark() {
+	if d.parking.parked.Swap(false) {
 		d.conn.system.fast.workers.giveBack(d)
 	}
 }
@@ -123,7 +123,7 @@ func (d *fast) endLoan() {
 // giveBack waits for a turn that is under way, and then tells the sink.
 func (d *fast) giveBack() {
 	d.fdMu.Lock()
-	l := &d.loan
+	l := &d.parking
 	if l.timer != nil {
 		l.timer.Stop()
 		l.timer = nil

@@ -25,10 +25,10 @@ type borrower struct {
 
 func (b borrower) Returned(err error) { b.returned <- err }
 
-func lendTo(c *Conn, sink Sink, deadline time.Time) (returned <-chan error) {
+func parkWith(c *Conn, sink Sink, deadline time.Time) (returned <-chan error) {
 	b := borrower{sink, make(chan error, 1)}
 	c.JoinLoop()
-	c.Lend(b, deadline)
+	c.Park(b, deadline)
 	return b.returned
 }
 
@@ -47,11 +47,11 @@ func TestEveryWayOutOfALoop(t *testing.T) {
 		err           error
 	}{
 		{name: "a close with the last bytes", after: sendAndClose, text: "last", err: io.EOF},
-		{name: "the same, before the loan", before: sendAndClose, text: "last", err: io.EOF},
+		{name: "the same, before parking", before: sendAndClose, text: "last", err: io.EOF},
 		{name: "Wake", after: wake},
-		{name: "Wake, before the loan", before: wake},
+		{name: "Wake, before parking", before: wake},
 		{name: "Close", after: closeOurs},
-		{name: "Close, before the loan", before: closeOurs},
+		{name: "Close, before parking", before: closeOurs},
 		{name: "a deadline that has passed", timeLimit: -time.Hour},
 		{name: "a deadline to come", timeLimit: 5 * time.Millisecond},
 	} {
@@ -65,7 +65,7 @@ func TestEveryWayOutOfALoop(t *testing.T) {
 				if way.timeLimit != 0 {
 					deadline = time.Now().Add(way.timeLimit)
 				}
-				returned := lendTo(c, &got, deadline)
+				returned := parkWith(c, &got, deadline)
 				if way.after != nil {
 					way.after(c, peer)
 				}
@@ -73,7 +73,7 @@ func TestEveryWayOutOfALoop(t *testing.T) {
 					t.Errorf("got %q and %v", got.String(), err)
 				}
 				if time.Now().Before(deadline) {
-					t.Error("the loan ended before its deadline")
+					t.Error("it was unparked before its deadline")
 				}
 			})
 		})
@@ -114,7 +114,7 @@ func TestNoArrivalIsLostBetweenALoopAndTheOwner(t *testing.T) {
 			case 1:
 				err = c.Pump(sink)
 			default:
-				err = <-lendTo(c, sink, time.Time{})
+				err = <-parkWith(c, sink, time.Time{})
 			}
 		}
 		if !errors.Is(err, io.EOF) || !bytes.Equal(got, want) {
@@ -157,7 +157,7 @@ func TestGivingWayLetsALoopRun(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	c, peer := fastTCP.connect(t)
 	var read atomic.Bool
-	lendTo(c, sinkFunc(func([]byte, Stamp) bool { return !read.Swap(true) }), time.Time{})
+	parkWith(c, sinkFunc(func([]byte, Stamp) bool { return !read.Swap(true) }), time.Time{})
 	c.system.GiveWay() // for the loop to start
 	must(peer.Write([]byte("a")))
 	for waiting := 0; waiting == 0 && !read.Load(); {

@@ -113,7 +113,7 @@ func (o *Outbox) Write(p []byte) (int, error) {
 // writeNow writes what the socket takes without waiting.
 func (o *Outbox) writeNow(p []byte) (int, error) {
 	const mostAtOnce = 256 << 10 // one call with megabytes would take milliseconds
-	work := o.system.NewStint()
+	yielder := o.system.NewYielder()
 	written := 0
 	for {
 		piece := p[written:min(written+mostAtOnce, len(p))]
@@ -122,7 +122,7 @@ func (o *Outbox) writeNow(p []byte) (int, error) {
 		if err != nil || n < len(piece) || written == len(p) {
 			return written, err
 		}
-		work.Step()
+		yielder.Step()
 	}
 }
 
@@ -161,13 +161,13 @@ func (o *Outbox) keep(p []byte) (int, error) {
 		return 0, o.err
 	}
 	kept := 0
-	work := o.system.NewStint()
+	yielder := o.system.NewYielder()
 	for kept < len(p) && o.makeRoom() {
 		last := &o.backlog[len(o.backlog)-1]
 		n := min(len(p)-kept, blockSize-len(last.Data))
 		last.Data = append(last.Data, p[kept:kept+n]...)
 		kept += n
-		work.Step()
+		yielder.Step()
 	}
 	o.waiting += kept
 	if kept > 0 && !o.draining.Swap(true) {
@@ -194,14 +194,14 @@ func (o *Outbox) drain(drained chan struct{}) {
 	defer close(drained)
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	work := o.system.NewStint()
+	yielder := o.system.NewYielder()
 	for len(o.backlog) > 0 {
 		block := o.backlog[0]
 		o.backlog = o.backlog[1:]
 		if o.err == nil {
 			o.mu.Unlock()
 			_, err := o.writePatiently(block.Data)
-			work.Step()
+			yielder.Step()
 			o.mu.Lock()
 			o.err = err
 		}

@@ -56,7 +56,7 @@ func (d *portable) pump(sink Sink) error { return d.conn.PumpThrough(d.conn, sin
 
 func (*portable) joinLoop() bool { return false }
 
-func (*portable) lend(sink LoopSink, _ time.Time) { go sink.Returned(errors.ErrUnsupported) }
+func (*portable) park(sink LoopSink, _ time.Time) { go sink.Returned(errors.ErrUnsupported) }
 
 func (*portable) recall() {}
 

@@ -8,7 +8,7 @@ import (
 	"github.com/tokwire/tokwire/internal/wire/sock"
 )
 
-// For most of its life a stream is lent to a shared loop, and has no goroutine. That is so while it is
+// For most of its life a stream is parked in a shared loop, and has no goroutine. That is so while it is
 //
 //   - steady: each read is a few small events, which the loop passes on to a client that keeps up; or
 //   - queued: its head has come, and its first event is long in coming. The loop only waits for that.
@@ -20,8 +20,8 @@ import (
 // microseconds, which only a long wait can hide.
 const queuedAfter = 50 * time.Millisecond
 
-// loanState is what lending needs to know of an attempt.
-type loanState struct {
+// parkState is what parking needs to know of an attempt.
+type parkState struct {
 	queuedAt time.Time // zero if the first event came with the head
 	readMuch bool      // the last read was too large for a loop
 	noLoop   bool      // no loop can take this connection
@@ -40,13 +40,13 @@ type savedRead struct {
 func (x *exchange) isSteady() bool { return x.bodyReleased && x.session.Steady() && x.isCalm() }
 
 func (x *exchange) isQueued(now time.Time) bool {
-	waitedLong := !x.loan.queuedAt.IsZero() && !now.Before(x.loan.queuedAt)
+	waitedLong := !x.parking.queuedAt.IsZero() && !now.Before(x.parking.queuedAt)
 	return waitedLong && x.session.AwaitsFirstEvent() && x.isSent() && x.isCalm()
 }
 
 // isCalm reports whether nothing needs the stream's own goroutine, apart from its events.
 func (x *exchange) isCalm() bool {
-	if x.end != running || x.loan.readMuch || x.loan.noLoop {
+	if x.end != running || x.parking.readMuch || x.parking.noLoop {
 		return false
 	}
 	return x.client.out.KeepsUp() && x.interruption() == running
@@ -55,7 +55,7 @@ func (x *exchange) isCalm() bool {
 // joinLoop sets noLoop if no loop can take the stream.
 func (x *exchange) joinLoop() {
 	// A tunnel ends when its goroutine returns.
-	x.loan.noLoop = x.client.inTunnel || !x.engine.JoinLoop()
+	x.parking.noLoop = x.client.inTunnel || !x.engine.JoinLoop()
 }
 
 // keepRequest copies the request's head, which may lie in fasthttp's memory, unless no other attempt can need it.
@@ -67,31 +67,31 @@ func (x *exchange) keepRequest() {
 	}
 }
 
-// lend leaves the stream to its loop. The caller may not touch the exchange or the client again.
-func (x *exchange) lend() {
+// park leaves the stream to its loop. The caller may not touch the exchange or the client again.
+func (x *exchange) park() {
 	x.client.out.Hold()
-	x.engine.Lend((*lentStream)(x), x.deadline(time.Now()))
+	x.engine.Park((*parkedStream)(x), x.deadline(time.Now()))
 }
 
-// lentStream is an exchange as a loop sees it.
-type lentStream exchange
+// parkedStream is an exchange as a loop sees it.
+type parkedStream exchange
 
 // Received is the exchange's Received for a steady stream, but leaves a slow client and the observers to Returned.
-func (s *lentStream) Received(p []byte, at sock.Stamp) (more bool) {
+func (s *parkedStream) Received(p []byte, at sock.Stamp) (more bool) {
 	x := (*exchange)(s)
 	defer x.catchPanic()
 	if !x.session.Steady() {
-		x.loan.untaken = &savedRead{bytes.Clone(p), at}
+		x.parking.untaken = &savedRead{bytes.Clone(p), at}
 		return false
 	}
-	x.loan.readMuch = len(p) >= sock.SteadyRead
+	x.parking.readMuch = len(p) >= sock.SteadyRead
 	x.session.Received(measure.Stamp{At: at.At, Lag: at.Lag, Kernel: at.Kernel})
 	x.takeBody(p)
 	if !at.More {
 		x.flush()
 	}
 	if !x.isSteady() || x.session.ReportDue() {
-		x.loan.unreported = true
+		x.parking.unreported = true
 		return false
 	}
 	x.session.Written()
@@ -99,13 +99,13 @@ func (s *lentStream) Received(p []byte, at sock.Stamp) (more bool) {
 }
 
 // Returned goes on with the request, and then with its connection.
-func (s *lentStream) Returned(readErr error) {
+func (s *parkedStream) Returned(readErr error) {
 	x := (*exchange)(s)
 	c := x.client
-	lent, keepAlive := x.resume(readErr)
+	parked, keepAlive := x.resume(readErr)
 	switch {
-	case lent:
-	case x.loan.panicked:
+	case parked:
+	case x.parking.panicked:
 		x.abandon()
 		c.mustReset = true
 		c.close()
@@ -118,9 +118,9 @@ func (s *lentStream) Returned(readErr error) {
 	}
 }
 
-// resume relays until the stream has been lent again or has ended.
-func (x *exchange) resume(readErr error) (lent, keepAlive bool) {
-	if x.loan.panicked {
+// resume relays until the stream has been parked again or has ended.
+func (x *exchange) resume(readErr error) (parked, keepAlive bool) {
+	if x.parking.panicked {
 		return false, false
 	}
 	defer x.catchPanic()
@@ -128,10 +128,10 @@ func (x *exchange) resume(readErr error) (lent, keepAlive bool) {
 	if readErr != nil {
 		x.engineClosed(readErr)
 	}
-	toLend := x.relayAttempts()
-	if toLend {
+	toPark := x.relayAttempts()
+	if toPark {
 		x.keepRequest()
-		x.lend()
+		x.park()
 		return true, false
 	}
 	_, keepAlive = x.conclude() // the client has had a head, so there is no reply of ours
@@ -141,15 +141,15 @@ func (x *exchange) resume(readErr error) (lent, keepAlive bool) {
 // finishLastRead does what the loop has left undone.
 func (x *exchange) finishLastRead() {
 	x.wrote(x.client.out.Release())
-	if read := x.loan.untaken; read != nil {
-		x.loan.untaken = nil
+	if read := x.parking.untaken; read != nil {
+		x.parking.untaken = nil
 		x.Received(read.data, read.at)
 	}
 	if x.gathered != nil {
 		x.flush()
 	}
-	if x.loan.unreported {
-		x.loan.unreported = false
+	if x.parking.unreported {
+		x.parking.unreported = false
 		x.startSilence() // waiting for the client was not the engine's silence
 		x.session.Written()
 	}
@@ -159,6 +159,6 @@ func (x *exchange) finishLastRead() {
 func (x *exchange) catchPanic() {
 	if v := recover(); v != nil {
 		LogPanic(&x.server.cfg.TrafficLog, v)
-		x.loan.panicked = true
+		x.parking.panicked = true
 	}
 }
