@@ -100,7 +100,10 @@ func TestScrapersThatNeverReadAreFewAndLoseTheirPlaces(t *testing.T) {
 	inBothProtocols(t, func(t *testing.T, client *http.Client, url string) {
 		admitted := 0
 		for range 3 * maxScrapes {
-			res := must(client.Get(url + "/metrics"))
+			res, err := client.Get(url + "/metrics")
+			if err != nil {
+				t.Fatal(err)
+			}
 			defer res.Body.Close()
 			if res.StatusCode == http.StatusOK {
 				admitted++
