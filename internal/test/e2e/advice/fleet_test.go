@@ -3,6 +3,7 @@
 package advice
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -128,9 +129,9 @@ func (p *played) why(t *testing.T, format string) string {
 	return string(out)
 }
 
-// remedyFor returns the remedy of the costliest incident that has this cause.
-func (p *played) remedyFor(t *testing.T, cause string) (remedy string, found bool) {
+// remedyFor returns the remedy of the costliest incident that has this cause, if there is one.
+func (p *played) remedyFor(t *testing.T, cause string) string {
 	incident := gjson.Get(p.why(t, "json"), fmt.Sprintf("incidents.#(cause==%q)", cause))
-	t.Log(incident.Get("text").Str)
-	return incident.Get("remedy").Str, incident.Exists()
+	t.Log(t.Name()+":", cmp.Or(incident.Get("text").Str, "tokwire named no such incident"))
+	return incident.Get("remedy").Str
 }

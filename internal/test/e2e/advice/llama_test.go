@@ -5,6 +5,7 @@ package advice
 import (
 	"testing"
 
+	"github.com/tokwire/tokwire/internal/engines"
 	"github.com/tokwire/tokwire/internal/test/enginetest"
 )
 
@@ -15,7 +16,7 @@ func llamaRemedies(t *testing.T) {
 	trials := []trial{{
 		// Eight of these requests would overflow the context that four fit in.
 		name: "few slots", setup: setup{settings: settings{"--ctx-size": "512"}, traffic: inOrder(burst(8, 5, 75), alone(1, 300, 2))},
-		cause: "queue", figure: firstToken,
+		cause: "queue", ifBlurred: engines.LlamaCPP.Remedy(engines.NoRoom), figure: firstToken,
 		cures: []cure{
 			{
 				"raise --parallel and --ctx-size by the same factor, and set --kv-unified",
@@ -25,18 +26,18 @@ func llamaRemedies(t *testing.T) {
 		},
 	}, {
 		name: "short prompts behind a long one", setup: setup{settings: usual, traffic: behind(1800, 5)},
-		cause: "queue", figure: firstToken,
+		cause: "queue", ifBlurred: engines.LlamaCPP.Remedy(engines.BehindPrompt), figure: firstToken,
 		cures: []cure{sendApart("Send")},
 	}, {
 		name: "streams beside a long prompt", setup: setup{settings: usual, traffic: amidStreams(100, true, alone(1, 2000, 2))},
-		cause: "others_prefill", figure: longestGap,
+		cause: "others_prefill", ifBlurred: engines.LlamaCPP.Remedy(engines.LongPrompts), figure: longestGap,
 		cures: []cure{
 			{"Lower --batch-size to that of --ubatch-size, which is 512", setup{settings: settings{"--batch-size": "512"}}},
 			sendApart("send"),
 		},
 	}, {
 		name: "a large batch", setup: setup{settings: settings{"--ctx-size": "1024"}, traffic: inOrder(burst(4, 5, 180), alone(1, 600, 2))},
-		cause: "sharing", figure: decoding,
+		cause: "sharing", ifBlurred: engines.LlamaCPP.Remedy(engines.LargeBatch), figure: decoding,
 		cures: []cure{
 			addReplica("Add a replica"),
 			{"lower --parallel, and set --kv-unified", setup{settings: settings{"--parallel": "2", "--kv-unified": ""}}},

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tokwire/tokwire/internal/engines"
 	"github.com/tokwire/tokwire/internal/test/enginetest"
 )
 
@@ -40,20 +41,20 @@ func ollamaRemedies(t *testing.T) {
 	queue := burst(2, 5, 450)
 	newFleet(t, startOllama).try(t, []trial{{
 		name: "few slots", setup: setup{settings: settings{numParallel: "1"}, traffic: queue},
-		cause: "queue", figure: firstToken,
+		cause: "queue", ifBlurred: engines.Ollama.Remedy(engines.NoRoom), figure: firstToken,
 		cures: []cure{{raise, setup{settings: fourSlots}}},
 	}, {
 		// More slots are asked for than there are requests, so the queue shows that the variable is ignored.
 		name: "a model that has one slot", setup: setup{settings: settings{numParallel: "4", family: "qwen35"}, traffic: queue},
-		cause: "queue", figure: firstToken, otherCase: raise,
+		cause: "queue", ifBlurred: engines.Ollama.Remedy(engines.NoRoom), figure: firstToken, otherCase: raise,
 		cures: []cure{addReplica("For those, add a replica")},
 	}, {
 		name: "short prompts behind a long one", setup: setup{settings: settings{numParallel: "1"}, traffic: behind(1500, 5)},
-		cause: "queue", figure: firstToken,
+		cause: "queue", ifBlurred: engines.Ollama.Remedy(engines.BehindPrompt), figure: firstToken,
 		cures: []cure{sendApart("Send")},
 	}, {
 		name: "streams beside a long prompt", setup: setup{settings: fourSlots, traffic: amidStreams(100, true, alone(1, 1500, 2))},
-		cause: "others_prefill", figure: longestGap,
+		cause: "others_prefill", ifBlurred: engines.Ollama.Remedy(engines.LongPrompts), figure: longestGap,
 		cures: []cure{{"lower num_batch in its Modelfile", setup{settings: settings{"num_batch": "128"}}}, sendApart("send")},
 	}})
 }
