@@ -25,8 +25,8 @@ import (
 	"github.com/tokwire/tokwire/internal/app/admin"
 	"github.com/tokwire/tokwire/internal/app/console"
 	"github.com/tokwire/tokwire/internal/app/listen"
-	"github.com/tokwire/tokwire/internal/report/page"
 	"github.com/tokwire/tokwire/internal/spool"
+	"github.com/tokwire/tokwire/internal/web"
 	"github.com/tokwire/tokwire/internal/wire/endpoint"
 	"github.com/tokwire/tokwire/proxy"
 )
@@ -51,7 +51,7 @@ type Stack struct {
 	records    *exporter.Records // nil if it is off, like the next three
 	traces     *exporter.Traces
 	admin      *admin.Server
-	live       *page.Live
+	live       *web.Live
 	leaving    sync.WaitGroup // the handover of the admin address
 	brokenPipe chan os.Signal
 }
@@ -171,15 +171,15 @@ func (s *Stack) newMetrics(cfg *Config) (*prometheus.Registry, *exporter.Metrics
 	return registry, metrics, nil
 }
 
-func (s *Stack) bindAdmin(web Web, metrics prometheus.Gatherer) error {
-	ln, err := s.listeners.Listen("--web.listen-address", web.Listen)
+func (s *Stack) bindAdmin(cfg Web, metrics prometheus.Gatherer) error {
+	ln, err := s.listeners.Listen("--web.listen-address", cfg.Listen)
 	if err != nil {
 		return err
 	}
 	s.WebAddr = ln.Addr()
-	s.live = page.NewLive()
+	s.live = web.NewLive()
 	s.admin, err = admin.New(ln, admin.Config{
-		Metrics: metrics, Page: s.live, Profiling: web.Profiling, ConfigFile: web.ConfigFile, Log: s.Log,
+		Metrics: metrics, Page: s.live, Profiling: cfg.Profiling, ConfigFile: cfg.ConfigFile, Log: s.Log,
 	})
 	if err != nil {
 		oneLine := strings.Join(strings.Fields(err.Error()), " ")

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/tokwire/tokwire/accounting"
-	"github.com/tokwire/tokwire/internal/report"
+	"github.com/tokwire/tokwire/internal/history"
 	"github.com/tokwire/tokwire/internal/sim"
 	"github.com/tokwire/tokwire/internal/test/enginetest"
 	"github.com/tokwire/tokwire/internal/test/servetest"
@@ -63,7 +63,7 @@ func (b *browser) followIncident() {
 	b.checkPage()
 }
 
-func checkIncident(b *browser) { b.onBothPages(stalledStreams(20), b.followIncident) }
+func checkIncident(b *browser) { b.onEachPage(stalledStreams(20), b.followIncident) }
 
 func checkAnswers(b *browser) {
 	// run repeats a load test, which each time has twenty requests.
@@ -71,7 +71,7 @@ func checkAnswers(b *browser) {
 		for i := range 100 {
 			r := paced(1000*i, 50, gapMs+float64(i%7)/10)
 			r.ID = fmt.Sprint(gapMs, "-", i)
-			r.Tags = map[string]string{report.RunTag: fmt.Sprint(gapMs, "-", i/20)}
+			r.Tags = map[string]string{history.RunTag: fmt.Sprint(gapMs, "-", i/20)}
 			records = append(records, r)
 		}
 		return records

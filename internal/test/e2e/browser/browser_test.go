@@ -3,7 +3,6 @@ package browser_test
 
 import (
 	"fmt"
-	"iter"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
@@ -11,18 +10,18 @@ import (
 	"path/filepath"
 	"reflect"
 	"runtime"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/tokwire/tokwire/accounting"
-	"github.com/tokwire/tokwire/internal/analysis/why"
-	"github.com/tokwire/tokwire/internal/report"
-	"github.com/tokwire/tokwire/internal/report/page"
+	"github.com/tokwire/tokwire/internal/analysis"
+	"github.com/tokwire/tokwire/internal/history"
+	"github.com/tokwire/tokwire/internal/present"
 	"github.com/tokwire/tokwire/internal/test/enginetest"
 	"github.com/tokwire/tokwire/internal/test/servetest"
+	"github.com/tokwire/tokwire/internal/web"
 )
 
 func TestPages(t *testing.T) {
@@ -46,6 +45,9 @@ type browser struct {
 func (b *browser) open(url string) {
 	b.t.Helper()
 	servetest.Check(b.t, b.navigate(url))
+	if url != "about:blank" {
+		b.expect("document.title !== 'tokwire' && !document.body.hasAttribute('aria-busy')") // its scripts have started
+	}
 }
 
 // value returns what a JavaScript expression gives, as text.
@@ -131,7 +133,7 @@ const cutText = `[...document.querySelectorAll('td, th, .strip span, .value')].f
 // checkPage checks what must hold of every page, at the width that it has.
 func (b *browser) checkPage() {
 	b.t.Helper()
-	b.count("script", 2)
+	b.count("script", 3)
 	b.count("img:not([src^='data:'])", 0)
 	b.expect(`!/NaN|undefined|Infinity|∞/.test([...document.querySelectorAll('#top, main, dialog')].map(e => e.innerHTML).join())`)
 	b.expect(`performance.getEntriesByType('resource').every(r => r.name.startsWith(location.origin + location.pathname + '?') || r.name.startsWith('data:'))`)
@@ -155,33 +157,55 @@ func fileURL(path string) string {
 	return (&url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/")}).String()
 }
 
-func (b *browser) openReport(options report.Options, records ...*accounting.Record) {
-	b.t.Helper()
-	b.open(fileURL(b.writeReport(options, slices.Values(records))))
+func inputOf(records ...*accounting.Record) *history.Input {
+	return history.NewInput([]history.Source{history.Of(records...)}, history.Options{})
 }
 
-func (b *browser) writeReport(options report.Options, records iter.Seq[*accounting.Record]) (path string) {
+func (b *browser) openReport(options analysis.Options, records ...*accounting.Record) {
+	b.t.Helper()
+	b.open(fileURL(b.writeReport(options, inputOf(records...))))
+}
+
+func (b *browser) writeReport(options analysis.Options, input *history.Input) (path string) {
 	b.t.Helper()
 	file, err := os.CreateTemp(b.t.TempDir(), "*.html")
 	servetest.Check(b.t, err)
 	defer file.Close()
-	builder := report.NewBuilder(options)
-	analysis := why.New()
-	document := page.NewReport(options.SLO)
-	for r := range records {
-		builder.Add(r)
-		analysis.Add(r)
-		document.Add(r)
-	}
-	summary := builder.Report()
-	summary.Why = analysis.Result(why.Period{})
-	servetest.Check(b.t, document.Write(file, summary, analysis))
+	causes := analysis.NewCauses(history.Period{})
+	report, err := analysis.Analyse(input, options, causes, nil)
+	servetest.Check(b.t, err)
+	servetest.Check(b.t, web.Save(file, input, causes, &present.Answer{Report: report}, options))
 	return file.Name()
 }
 
-// site is an admin address, behind a path prefix, whose process can be replaced, stopped or frozen.
+// openView opens the page of "tokwire view".
+func (b *browser) openView(options analysis.Options, input *history.Input) {
+	b.t.Helper()
+	handler, _, err := web.View(input, options)
+	servetest.Check(b.t, err)
+	b.serve(handler)
+}
+
+// serve opens a page behind a path prefix.
+func (b *browser) serve(handler http.Handler) {
+	b.t.Helper()
+	server := httptest.NewServer(http.StripPrefix("/behind/a/prefix", handler))
+	b.t.Cleanup(func() {
+		b.open("about:blank")
+		server.Close()
+	})
+	b.open(server.URL + "/behind/a/prefix/")
+}
+
+// follow goes to the view of a link, from its # on.
+func (b *browser) follow(hash string) {
+	b.t.Helper()
+	b.value(fmt.Sprintf("location.hash = %q", hash))
+}
+
+// site is an admin address whose process can be replaced, stopped or frozen.
 type site struct {
-	live            atomic.Pointer[page.Live]
+	live            atomic.Pointer[web.Live]
 	stopped, frozen atomic.Bool
 }
 
@@ -190,12 +214,7 @@ func (b *browser) openLive(records ...*accounting.Record) *site {
 	s := &site{}
 	s.restart()
 	s.pass(records...)
-	server := httptest.NewServer(http.StripPrefix("/behind/a/prefix", s))
-	b.t.Cleanup(func() {
-		b.open("about:blank")
-		server.Close()
-	})
-	b.open(server.URL + "/behind/a/prefix/")
+	b.serve(s)
 	return s
 }
 
@@ -211,7 +230,7 @@ func (s *site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *site) restart() {
-	l := page.NewLive()
+	l := web.NewLive()
 	l.Announce("http://127.0.0.1:9999")
 	s.live.Store(l)
 }

@@ -7,20 +7,22 @@ import (
 	"time"
 
 	"github.com/tokwire/tokwire/accounting"
+	"github.com/tokwire/tokwire/internal/analysis"
 	"github.com/tokwire/tokwire/internal/note"
-	"github.com/tokwire/tokwire/internal/report"
 )
 
-// onBothPages runs a check on the report and on the live page of the same records.
-func (b *browser) onBothPages(records []*accounting.Record, check func()) {
-	b.openReport(report.Options{}, records...)
+// onEachPage runs a check on the saved, the served and the live page of the same records.
+func (b *browser) onEachPage(records []*accounting.Record, check func()) {
+	b.openReport(analysis.Options{}, records...)
+	check()
+	b.openView(analysis.Options{}, inputOf(records...))
 	check()
 	b.openLive(records...)
 	check()
 }
 
 func checkEachUpstream(b *browser) {
-	b.onBothPages(fleet(), func() {
+	b.onEachPage(fleet(), func() {
 		b.shows("#tiles", "a blend of 40 to 100")
 		b.shows("#groups tbody tr:nth-child(1)", "fast m 20 0", "10 ms 100")
 		b.shows("#groups tbody tr:nth-child(2)", "slow m 20 0", "25 ms 40")
@@ -52,7 +54,7 @@ func checkStalls(b *browser) {
 	withoutArrivals.Arrivals = nil
 	withoutArrivals.Stalls = []accounting.Stall{{StartMs: 70, EndMs: 2070, Gaps: 1, LostMs: 1980}}
 
-	b.openReport(report.Options{}, hung, hungAfterWorse, secondChoice, twoTokens, withoutArrivals)
+	b.openReport(analysis.Options{}, hung, hungAfterWorse, secondChoice, twoTokens, withoutArrivals)
 	for i, stalls := range []int{1, 2, 1, 1, 1} {
 		strip := fmt.Sprintf("#slowest a[href$='request=%d']", i+1)
 		b.count(strip+" rect.stall", stalls)
@@ -72,7 +74,7 @@ func checkMarks(b *browser) {
 	r.Notes = []string{note.TTFTUpperBound}
 	r.Attribution = accounting.Estimated
 	r.Upstream = "ollama"
-	b.onBothPages([]*accounting.Record{r, paced(1000, 260, 20)}, func() {
+	b.onEachPage([]*accounting.Record{r, paced(1000, 260, 20)}, func() {
 		b.shows("#tiles", "≤260ms", "~20ms", "~50tok/s")
 		b.shows("#groups", "≤260 ms ≤260 ms ~20 ms ~50", " 260 ms 260 ms 20 ms 50")
 		b.shows("#requests", "≤260 ms ~50", " 260 ms 50")
@@ -102,7 +104,7 @@ func checkLargeReport(b *browser) {
 		records[2*i+2006] = failed(1000*(2*i+2006), accounting.HTTPError, 503)
 	}
 	records[2999] = failed(2_999_000, accounting.HTTPError, 429)
-	b.openReport(report.Options{}, slices.Concat(records, stalledStreams(20))...)
+	b.openReport(analysis.Options{}, slices.Concat(records, stalledStreams(20))...)
 	b.shows("#tiles", "10,000", "788 not ok (7.88%)")
 
 	b.enter("#show", "not ok")
@@ -136,7 +138,7 @@ func checkNamesAndDates(b *browser) {
 	later := paced(0, 50, 20)
 	later.Model = prefix + "fp16"
 	later.Time = first.Time.Add(72 * time.Hour)
-	b.openReport(report.Options{SLO: report.SLO{"ttft_ms": 100}}, first, later, failed(10, accounting.Unreachable, 502))
+	b.openReport(analysis.Options{SLO: analysis.SLO{"ttft_ms": 100}}, first, later, failed(10, accounting.Unreachable, 502))
 	for _, view := range []string{"#groups", "#requests", "#slowest"} {
 		b.shows(view, first.Model, later.Model)
 	}
@@ -148,6 +150,6 @@ func checkNamesAndDates(b *browser) {
 	}
 	b.expect(element("#over-time") + ".textContent.includes('01-17')")
 
-	b.openReport(report.Options{}, slices.Repeat([]*accounting.Record{failed(0, accounting.HTTPError, 503)}, 3)...)
+	b.openReport(analysis.Options{}, slices.Repeat([]*accounting.Record{failed(0, accounting.HTTPError, 503)}, 3)...)
 	b.shows("#alerts", "No request ended ok", "3 http_error")
 }

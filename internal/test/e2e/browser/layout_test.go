@@ -6,7 +6,7 @@ import (
 	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/chromedp"
 
-	"github.com/tokwire/tokwire/internal/report"
+	"github.com/tokwire/tokwire/internal/analysis"
 	"github.com/tokwire/tokwire/internal/test/servetest"
 )
 
@@ -15,7 +15,7 @@ func (b *browser) openWidestReport() {
 	records := slices.Concat(fleet(), conversation(0), traffic())
 	records[0].PromptTokens = new(123_456_789)
 	records[0].Model = "an-organisation/a-model-with-a-long-name-70B-Instruct-AWQ-int4"
-	b.openReport(report.Options{By: "upstream,model", SLO: report.SLO{"ttft_ms": 120}}, records...)
+	b.openReport(analysis.Options{By: analysis.By{"upstream", "model"}, SLO: analysis.SLO{"ttft_ms": 120}}, records...)
 }
 
 func checkNothingIsCut(b *browser) {

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/tokwire/tokwire/accounting"
-	"github.com/tokwire/tokwire/internal/report"
+	"github.com/tokwire/tokwire/internal/analysis"
 	"github.com/tokwire/tokwire/internal/test/enginetest"
 	"github.com/tokwire/tokwire/internal/test/servetest"
 )
@@ -38,7 +38,7 @@ func TestMillionRecords(t *testing.T) {
 	}
 	enginetest.Alone(t)
 	b := startChromium(t).use(t)
-	path := b.writeReport(report.Options{SLO: report.SLO{"ttft_ms": 120}}, million)
+	path := b.writeReport(analysis.Options{SLO: analysis.SLO{"ttft_ms": 120}}, inputOf(slices.Collect(million)...))
 	file, err := os.Stat(path)
 	servetest.Check(t, err)
 	t.Logf("%.2f MB", float64(file.Size())/1e6)

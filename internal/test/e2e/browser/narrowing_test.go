@@ -3,17 +3,16 @@ package browser_test
 import (
 	"fmt"
 	"reflect"
-	"slices"
 	"strings"
 
 	"github.com/tokwire/tokwire/accounting"
-	"github.com/tokwire/tokwire/internal/note"
-	"github.com/tokwire/tokwire/internal/report"
+	"github.com/tokwire/tokwire/internal/analysis"
+	"github.com/tokwire/tokwire/internal/history"
 	"github.com/tokwire/tokwire/internal/test/servetest"
 )
 
 func checkNarrowing(b *browser) {
-	b.openReport(report.Options{}, fleet()...)
+	b.openView(analysis.Options{}, inputOf(fleet()...))
 	b.click("#groups a", "slow")
 	b.shows("#tiles", "Requests 20", "40tok/s")
 	b.enter("#filter", `{"tag.user":"u0"}`)
@@ -49,44 +48,6 @@ func checkNarrowing(b *browser) {
 	b.checkPage()
 }
 
-// The browser works out a narrowed page's figures itself. They must be those that Go gives for the same requests.
-func checkNarrowedFiguresAreTheReports(b *browser) {
-	records := slices.Concat(fleet(), conversation(700))
-	for i, r := range records {
-		r.Arrivals = nil
-		r.ProxyMs = new(float64(i))
-		r.Tags = map[string]string{report.RunTag: fmt.Sprint(i / 20 % 2)}
-	}
-	records[2].CachedTokens = nil
-	records[4].Notes = []string{note.SlowClient}
-	records[6].Notes = []string{note.TTFTUpperBound}
-	records[7].Attribution = accounting.Estimated
-	records[41].Stalls = []accounting.Stall{{StartMs: 200, EndMs: 900, Gaps: 1, LostMs: 675}}
-	records[8] = failed(8000, accounting.HTTPError, 503)
-	records[9] = failed(9000, accounting.Cancelled, 0)
-	records[9].Stream = true
-	records[9].DurationMs = new(4000.0)
-	const figures = `[...document.querySelectorAll('#tiles, #groups, #parts, #over-time .probe, #histograms .probe')].map(e => e.textContent).join('\n')`
-
-	options := report.Options{SLO: report.SLO{"ttft_ms": 150}}
-	b.openReport(options, records...)
-	want := strings.Split(b.value(figures), "\n")
-	other := paced(3000, 900, 70)
-	other.Model = "other"
-	b.openReport(options, append(records, other)...)
-	b.value("location.hash = 'model=m'")
-	b.shows("#narrowing", "model: m")
-	got := strings.Split(b.value(figures), "\n")
-	if len(got) != len(want) || len(want) < 300 {
-		b.t.Fatalf("%d figures when narrowed, and %d in the report", len(got), len(want))
-	}
-	for i := range want {
-		if got[i] != want[i] {
-			b.t.Errorf("narrowed: %s\n  report: %s", got[i], want[i])
-		}
-	}
-}
-
 func checkCopy(b *browser) {
 	want := conversation(0)[2]
 	b.openLive(want)
@@ -100,12 +61,12 @@ func checkCopy(b *browser) {
 		b.click("dialog button", "Copy")
 		b.expect("copied")
 		var got []*accounting.Record
-		skipped, err := report.Read(strings.NewReader(b.value("copied")), func(r *accounting.Record) error {
+		skipped, err := history.Read(strings.NewReader(b.value("copied")), func(r *accounting.Record) error {
 			got = append(got, r)
 			return nil
 		})
 		servetest.Check(b.t, err)
-		if skipped > 0 || len(got) != 1 || !reflect.DeepEqual(got[0], want) {
+		if skipped.Total() > 0 || len(got) != 1 || !reflect.DeepEqual(got[0], want) {
 			b.t.Errorf("way %d copied %s", i+1, b.value("copied"))
 		}
 		b.closeDialog()

@@ -8,8 +8,8 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"github.com/tokwire/tokwire/accounting"
+	"github.com/tokwire/tokwire/internal/analysis"
 	"github.com/tokwire/tokwire/internal/note"
-	"github.com/tokwire/tokwire/internal/report"
 	"github.com/tokwire/tokwire/internal/test/servetest"
 )
 
@@ -41,7 +41,7 @@ func (b *browser) showsTraffic() {
 }
 
 func checkReport(b *browser) {
-	b.openReport(report.Options{By: "model"}, traffic()...)
+	b.openReport(analysis.Options{By: analysis.By{"model"}}, traffic()...)
 	b.showsTraffic()
 	b.shows("#tables", "By model", markup)
 }
@@ -62,7 +62,7 @@ func checkOddRecords(b *browser) {
 		{zeros, "No request has a decode rate."},
 		{&accounting.Record{Time: time.Now(), Outcome: accounting.Unreachable}, "No response came from the engine."},
 	} {
-		b.openReport(report.Options{}, c.record)
+		b.openReport(analysis.Options{}, c.record)
 		b.click("#requests a")
 		b.shows("body", c.says)
 		b.checkPage()
@@ -121,7 +121,7 @@ func checkBadMoments(b *browser) {
 		{hung, "stalled after the last token", "1 not ok", "3 s", "silent for 3.00 s", 1},
 		{buffered, "proxy_buffering off", "~20ms", "≤260 ms", "a buffer on the way held them back", 0},
 	} {
-		b.openReport(report.Options{}, c.record)
+		b.openReport(analysis.Options{}, c.record)
 		b.shows("#alerts", c.alert)
 		b.shows("#tiles", c.tile)
 		b.shows("#requests", c.list)
@@ -141,7 +141,7 @@ func (b *browser) emulate(media, scheme string) {
 }
 
 func checkDarkScheme(b *browser) {
-	b.openReport(report.Options{}, request(0, 50, 1))
+	b.openReport(analysis.Options{}, request(0, 50, 1))
 	b.emulate("screen", "dark")
 	b.expect("getComputedStyle(document.body).backgroundColor === 'rgb(15, 18, 24)'")
 	b.emulate("screen", "light")
@@ -149,7 +149,7 @@ func checkDarkScheme(b *browser) {
 }
 
 func checkConversation(b *browser) {
-	b.openReport(report.Options{}, conversation(0)...)
+	b.openReport(analysis.Options{}, conversation(0)...)
 	b.shows("#conversations", "c0ffee m changed: system (1) 4 2,000 40.3% 984 4 s 3 s")
 	b.click("#conversations a")
 	b.shows("dialog", "Turn 2 1,000 500 1 s 100 ms 1 s –", "Turn 3 1,500 16 1 s 100 ms 1 s 984 tokens, changed: system")

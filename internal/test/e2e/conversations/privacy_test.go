@@ -104,13 +104,16 @@ func observe(t *testing.T, binary, marker string) outputs {
 
 	conversations, requests := sendMarkedTraffic(t, server, marker, plantedDigest(marker))
 	o := outputs{}
-	paths := map[string]string{"metrics": "/metrics", "live page": "/", "live page's data": "/?after="}
+	paths := map[string]string{"metrics": "/metrics", "live page": "/"}
+	for _, question := range []string{"present", "view", "list"} {
+		paths["live page's "+question] = "/?ask=" + question
+	}
 	for n := range requests {
-		paths[fmt.Sprint("live page's request ", n+1)] = fmt.Sprint("/?request=", n+1)
+		paths[fmt.Sprint("live page's request ", n+1)] = fmt.Sprint("/?ask=sheet&request=", n+1)
 	}
 	for name, path := range paths {
 		status, body := server.Admin(t, path)
-		if status != http.StatusOK || strings.TrimSpace(body) == "null" {
+		if status != http.StatusOK || strings.Contains(body, `"missing":`) || strings.Contains(body, `"problem":`) {
 			t.Fatalf("%s: status %d, %.200q", path, status, body)
 		}
 		o[name] = body

@@ -1,0 +1,196 @@
+package present
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tokwire/tokwire/accounting"
+	"github.com/tokwire/tokwire/internal/analysis"
+	"github.com/tokwire/tokwire/internal/analysis/why"
+	"github.com/tokwire/tokwire/internal/explain"
+	"github.com/tokwire/tokwire/internal/history"
+)
+
+// Overview is a report as the page shows it.
+type Overview struct {
+	Tiles      []Tile         `json:"tiles"`
+	Alerts     []Alert        `json:"alerts,omitempty"`
+	Incidents  []PageIncident `json:"incidents,omitempty"`
+	Limits     []string       `json:"limits,omitempty"`
+	Parts      []Piece        `json:"parts,omitempty"`
+	Edges      []float64      `json:"edges,omitempty"` // of the intervals of the charts
+	Charts     []Panel        `json:"charts"`
+	Histograms []Panel        `json:"histograms"`
+	Tables     []*Listing     `json:"tables,omitempty"`
+}
+
+// NewOverview takes its warnings and tables from the answer, and the rest from r, which has the series of the same
+// requests. sources has them by upstream and model, and may be nil if they have only one of each.
+func NewOverview(a *Answer, r, sources *analysis.Report, stamp Stamp) Overview {
+	engines := []analysis.Group{{Summary: r.Summary}}
+	if sources != nil {
+		engines = sources.Groups
+	}
+	d := a.Document()
+	o := Overview{
+		Tiles: tiles(&r.Summary, engines), Alerts: failureAlerts(&r.Summary), Limits: r.Why.Limits,
+		Parts:      partPieces(r.Why.PartsMs, func(ms float64) string { return percent(analysis.Ratio(ms, r.Why.PartsMs.Total())) }),
+		Histograms: histograms(&r.Summary),
+	}
+	o.Edges, o.Charts = charts(r)
+	for _, warning := range d.Warnings {
+		o.Alerts = append(o.Alerts, Alert{Statement: warning})
+	}
+	for _, g := range engines {
+		o.Alerts = append(o.Alerts, disagreementAlerts(&g.Summary)...)
+	}
+
+	const mostIncidents = 50
+	for _, incident := range r.Why.Incidents[:min(len(r.Why.Incidents), mostIncidents)] {
+		o.Incidents = append(o.Incidents, pageIncident(incident, stamp))
+	}
+	if all := len(r.Why.Incidents); all > mostIncidents {
+		o.Limits = append(o.Limits, fmt.Sprintf(`The page has the costliest %s. "tokwire why" lists the rest.`, whole(mostIncidents)+" of "+plural(all, "incident")))
+	}
+	for _, s := range d.Sections {
+		if drawnElsewhere := s.ID == "parts" || s.ID == "incidents" || s.ID == "groups"; !drawnElsewhere {
+			o.Tables = append(o.Tables, listingOf(s))
+		}
+	}
+	return o
+}
+
+// PageSubject gives the end too, if that is on another day.
+func (a *Answer) PageSubject() string {
+	if sameDay(a.Covered.Since, a.Covered.Until) || a.Start.IsZero() {
+		return subject(&a.Summary)
+	}
+	return subject(&a.Summary) + " to " + StampFor(a.Covered).of(a.Covered.Until) + " UTC"
+}
+
+// Alert is a statement that may lead to its requests.
+type Alert struct {
+	Statement
+	Link Choices `json:"link,omitempty"`
+}
+
+// failureAlerts leaves a few failures to the tiles, since those are usual.
+func failureAlerts(s *analysis.Summary) []Alert {
+	failed := maps.Clone(s.Outcomes)
+	delete(failed, accounting.OK)
+	if notOK(s) == 0 || notOK(s)*20 < s.Requests {
+		return nil
+	}
+	headline := outOf(notOK(s), s.Requests) + " did not end ok."
+	if notOK(s) == s.Requests {
+		headline = "No request ended ok."
+	}
+	return []Alert{{Statement{headline, "They ended as: " + counted(failed) + "."}, Choices{"show": troubleNotOK, "view": "requests"}}}
+}
+
+func notOK(s *analysis.Summary) int { return s.Requests - s.Outcomes[accounting.OK] }
+
+// disagreementAlerts takes the summary of one engine.
+func disagreementAlerts(s *analysis.Summary) []Alert {
+	var counts []string
+	var example string
+	for _, a := range s.Audit {
+		if a.Disagrees > 0 {
+			counts = append(counts, whole(a.Disagrees)+" of "+plural(a.Agrees+a.Disagrees, fmt.Sprintf("checked %q request", a.FinishReason)))
+		}
+		if a.Disagrees > 0 && a.Example != nil {
+			example = cmp.Or(example, explain.Disagreement((*accounting.Record)(a.Example)))
+		}
+	}
+	if counts == nil {
+		return nil
+	}
+	upstream := few(s.Upstreams, 1)
+	engine := sentences("The engine", upstream)
+	if kind := slices.Concat(s.Engines, s.Models); len(kind) > 0 {
+		engine += " (" + few(kind, 3) + ")"
+	}
+	headline := engine + " disagrees with the wire on " + strings.Join(counts, " and ") + "."
+	link := Choices{"show": troubleDisagrees, "search": sentences(upstream, few(s.Models, 1)), "view": "requests"}
+	return []Alert{{Statement{headline, example}, link}}
+}
+
+// PageIncident is an incident that can be drawn and selected.
+type PageIncident struct {
+	Span
+	Cause    why.Part `json:"cause"`
+	Name     string   `json:"name"`
+	When     string   `json:"when"`
+	Upstream string   `json:"upstream,omitempty"`
+	Text     string   `json:"text"`
+	Remedy   string   `json:"remedy,omitempty"`
+	Cost     string   `json:"cost"`
+	Culprits []string `json:"culprits,omitempty"`
+	Victims  []string `json:"victims,omitempty"`
+	Link     Choices  `json:"link"`
+}
+
+func pageIncident(i why.Incident, stamp Stamp) PageIncident {
+	return PageIncident{
+		Span: Span{epochMs(i.Start), epochMs(i.End)}, Cause: i.Cause, Name: wordsOf(i.Cause).name,
+		When: when(i, stamp == time.DateTime), Upstream: history.Clip(i.Upstream), Text: i.Text, Remedy: i.Remedy,
+		Cost: plural(i.Requests, "request") + " lost " + longDuration(i.LostMs), Culprits: named(i.Culprits), Victims: named(i.Victims),
+		Link: IncidentChoices(i),
+	}
+}
+
+// named keeps the ids that get a link.
+func named(ids []string) []string { return ids[:min(len(ids), 3)] }
+
+// IncidentChoices narrow the page to an incident.
+func IncidentChoices(i why.Incident) Choices { return around(i.Start, i.End, i.Upstream) }
+
+// partPieces labels the parts that are large enough to be seen.
+func partPieces(parts why.Parts, label func(ms float64) string) (pieces []Piece) {
+	for part, ms := range parts {
+		if ms <= 0 {
+			continue
+		}
+		piece := Piece{Colour: why.Part(part).String(), Size: *analysis.Ratio(ms, parts.Total())}
+		if piece.Size >= 0.005 {
+			piece.Label = wordsOf(why.Part(part)).name + " " + label(ms)
+		}
+		pieces = append(pieces, piece)
+	}
+	return pieces
+}
+
+// GroupsListing is the report's table of groups. facetOf gives the name by which a link filters, or "" if none can.
+func GroupsListing(r *analysis.Report, facetOf func(name string) string) *Listing {
+	l := listingOf(groups(r))
+	l.Title = ""
+	if slices.ContainsFunc(r.By, func(name string) bool { return facetOf(name) == "" }) {
+		return l
+	}
+	for i, g := range shownGroups(r) {
+		if r.GroupsOverflowed && i == len(r.Groups)-1 {
+			break
+		}
+		values := g.Values
+		if values == nil {
+			values = []string{g.Name}
+		}
+		l.Lines[i].Link = Choices{"by": ""}
+		for k, name := range r.By {
+			l.Lines[i].Link[facetOf(name)] = values[k]
+		}
+	}
+	return l
+}
+
+// FacetWords names what a link filters or groups by, such as label.team.
+func FacetWords(facets string) string {
+	if facets == "api" {
+		return "API"
+	}
+	return strings.NewReplacer(",", " and ", "label.", "label ", "tag.", "tag ").Replace(facets)
+}

@@ -1,0 +1,32 @@
+// The source of a page that tokwire serves: every question goes to it.
+
+import {OPENING, chosenOf, narrowingNames} from 'address.js';
+
+/** Gives nothing if tokwire does not answer. @param {string} question @param {string[][]} choices @param {AbortSignal} [signal] @returns {Promise<any>} */
+export async function ask(question, choices, signal) {
+  try {
+    // From the origin, since fetch refuses a URL that holds a password.
+    const response = await fetch(`${location.origin}${location.pathname}?${new URLSearchParams([['ask', question], ...choices])}`, {signal});
+    return await response.json();
+  } catch {
+    return undefined;
+  }
+}
+
+/** @type {Map<string, AbortController>} */
+const asking = new Map();
+
+/** Withdraws the question of this kind that is still open, so that tokwire stops working on it. @param {string} question @param {string[]} names */
+function askAnew(question, names) {
+  asking.get(question)?.abort();
+  const open = new AbortController();
+  asking.set(question, open);
+  return ask(question, chosenOf(names), open.signal);
+}
+
+/** @type {Source} */
+export const served = {
+  view: () => askAnew('view', [...narrowingNames(), 'by']),
+  list: () => askAnew('list', [...narrowingNames(), 'show', 'search', 'listed']),
+  sheet: () => askAnew('sheet', OPENING),
+};

@@ -1,0 +1,122 @@
+package web
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+
+	"github.com/klauspost/compress/gzhttp"
+
+	"github.com/tokwire/tokwire/internal/analysis"
+	"github.com/tokwire/tokwire/internal/history"
+	"github.com/tokwire/tokwire/internal/present"
+)
+
+// keptAnswers bounds the answers that are kept for other browsers, and for Back.
+const keptAnswers = 32
+
+// asker answers the question that a query has as its ask.
+type asker func(ctx context.Context, query url.Values) (json.RawMessage, error)
+
+// handler serves the page and its answers from one path, so that it works under any prefix.
+func handler(k kind, ask asker) http.Handler {
+	return gzhttp.GzipHandler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Cache-Control", "no-store")
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		switch {
+		case r.URL.Path != "/":
+			http.NotFound(w, r)
+		case r.Method != http.MethodGet && r.Method != http.MethodHead:
+			w.Header().Set("Allow", "GET, HEAD")
+			http.Error(w, "this is the address of the page: send requests to the address of --listen", http.StatusMethodNotAllowed)
+		case r.URL.Query().Has("ask"):
+			body, err := ask(r.Context(), r.URL.Query())
+			if err != nil {
+				body, _ = json.Marshal(view{Problem: err.Error()}) // a string always has a JSON form
+			}
+			w.Header().Set("Content-Type", "application/json")
+			_, _ = w.Write(body) // these fail only if the browser has left
+		default:
+			w.Header().Set("Content-Type", "text/html; charset=utf-8")
+			_ = writeDocument(w, k, nil)
+		}
+	}))
+}
+
+// edition is a page, with the answers that it has given.
+type edition struct {
+	*page
+	id      string // tells it from the live page's other editions
+	answers map[string]json.RawMessage
+}
+
+func (e *edition) ask(ctx context.Context, query url.Values) (json.RawMessage, error) {
+	key := query.Encode()
+	if e.answers[key] != nil {
+		return e.answers[key], nil
+	}
+	answer, err := e.work(ctx, query)
+	if err != nil {
+		return nil, err
+	}
+	if e.answers == nil || len(e.answers) == keptAnswers {
+		e.answers = map[string]json.RawMessage{}
+	}
+	e.answers[key], err = json.Marshal(answer)
+	return e.answers[key], err
+}
+
+func (e *edition) work(ctx context.Context, query url.Values) (any, error) {
+	switch query.Get("ask") {
+	case "view":
+		v, err := e.view(ctx, query)
+		if err == nil {
+			v.Edition = e.id
+		}
+		return v, err
+	case "list":
+		return e.list(ctx, query)
+	case "sheet":
+		sheet, err := e.sheet(ctx, query)
+		if sheet == nil {
+			sheet = &present.Sheet{Title: "Not found", Missing: "That is not among the requests of this page."}
+		}
+		return sheet, err
+	}
+	return nil, errors.New("ask must be view, list or sheet")
+}
+
+// View reads the input into memory, and returns the page of "tokwire view", with the report on all that it covers.
+func View(input *history.Input, options analysis.Options) (http.Handler, *analysis.Report, error) {
+	if err := input.Keep(); err != nil {
+		return nil, nil, err
+	}
+	e := &edition{page: newPage(input, options)}
+	if err := e.analyse(); err != nil {
+		return nil, nil, err
+	}
+	var asking sync.Mutex
+	return handler(viewKind, func(ctx context.Context, query url.Values) (json.RawMessage, error) {
+		asking.Lock()
+		defer asking.Unlock()
+		return e.ask(ctx, query)
+	}), e.answer.Report, nil
+}
+
+// OnlyLoopback refuses a request for any other host. A foreign web page could otherwise point its own name at this
+// machine, and read the answers.
+func OnlyLoopback(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		host := (&url.URL{Host: r.Host}).Hostname()
+		if !strings.EqualFold(host, "localhost") && !net.ParseIP(host).IsLoopback() {
+			http.Error(w, "on a loopback address, the page answers only to localhost, 127.0.0.1 or [::1]", http.StatusForbidden)
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+}

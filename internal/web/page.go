@@ -1,0 +1,118 @@
+// Package web shows an input in a browser: as the live page, under "tokwire view", and as a saved report.
+//
+// The three are one document, which asks three questions: for the view of a narrowing (view.go), for the list of its
+// requests (list.go), and for the sheet of one request or conversation (sheet.go). The answers come from the command
+// line's own analysis, in the words of package present. The scripts in assets only draw them, and assets/types.js
+// describes their shapes. A server answers as it is asked (handler.go), and a saved page holds some answers ready (save.go).
+package web
+
+import (
+	"context"
+	"time"
+
+	"github.com/tokwire/tokwire/accounting"
+	"github.com/tokwire/tokwire/internal/analysis"
+	"github.com/tokwire/tokwire/internal/analysis/why"
+	"github.com/tokwire/tokwire/internal/history"
+	"github.com/tokwire/tokwire/internal/present"
+)
+
+// page is an input, with what every answer needs to know of the whole of it. It takes one question at a time.
+type page struct {
+	input   *history.Input
+	options analysis.Options // every narrowing lies within their filter
+	causes  *analysis.Causes
+	answer  *present.Answer // the command line's
+
+	facets    facets
+	troubles  map[string]bool
+	occupancy analysis.Occupancy
+	starts    []int64 // by place, in microseconds
+
+	// Only the live page has these.
+	numbers   map[*accounting.Record]int
+	flights   []*accounting.Record
+	forgotten int // requests that have left its window
+}
+
+func newPage(input *history.Input, options analysis.Options) *page {
+	return &page{input: input, options: options, facets: facets{}, troubles: map[string]bool{}}
+}
+
+// analyse reads the input once, for a page that has no answer yet.
+func (p *page) analyse() error {
+	p.causes = analysis.NewCauses(p.options.Filter.Period)
+	report, err := analysis.Analyse(p.input, p.options, p.causes, p.survey)
+	p.answer = &present.Answer{Report: report}
+	return err
+}
+
+// survey must take every entry, in order, before the first question.
+func (p *page) survey(e history.Entry) error {
+	p.occupancy.Add(e.Record)
+	p.starts = append(p.starts, e.Time.UnixMicro())
+	if !p.options.Filter.Chooses(e) {
+		return nil
+	}
+	p.facets.add(e.Record)
+	for _, name := range present.Troubles(e.Record, p.options.SLO) {
+		if len(p.troubles) < analysis.MaxNames {
+			p.troubles[name] = true
+		}
+	}
+	return nil
+}
+
+// scan visits the entries that were open during the period, until nobody waits for the answer.
+func (p *page) scan(ctx context.Context, during history.Period, each func(history.Entry)) error {
+	return p.input.Scan(during, func(e history.Entry) error {
+		if openDuring(e, during) {
+			each(e)
+		}
+		return ctx.Err()
+	})
+}
+
+func openDuring(e history.Entry, period history.Period) bool {
+	return period.Holds(e.Time) || (e.Time.Before(period.Since) && history.End(e.Record).After(period.Since))
+}
+
+// instant is the period in which a request with this time began.
+func instant(t time.Time) history.Period {
+	if t.IsZero() {
+		return history.Period{}
+	}
+	return history.Period{Since: t, Until: t.Add(time.Microsecond)}
+}
+
+// number is unique, unlike an id, which a client may repeat.
+func (p *page) number(e history.Entry) int {
+	if p.numbers != nil {
+		return p.numbers[e.Record]
+	}
+	return e.Place + 1
+}
+
+// requests gives entries their numbers, and what the causes say of them: in words too, if they are to be told.
+func (p *page) requests(entries []history.Entry, told bool) []present.Request {
+	requests := make([]present.Request, len(entries))
+	byPlace := map[int]*why.Request{}
+	for i, e := range entries {
+		requests[i] = present.Request{Record: e.Record, N: p.number(e)}
+		byPlace[e.Place] = &requests[i].Why
+	}
+	some := p.causes.Of(func(place int) bool { return byPlace[place] != nil })
+	if told {
+		for place, explained := range some.Requests() {
+			*byPlace[place] = explained
+		}
+		return requests
+	}
+	for place, parts := range some.Parts() {
+		byPlace[place].PartsMs = parts
+	}
+	return requests
+}
+
+// stamp writes the times of this input.
+func (p *page) stamp() present.Stamp { return present.StampFor(p.input.Covered) }
