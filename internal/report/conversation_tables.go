@@ -132,7 +132,7 @@ func (m Miss) advice() string {
 		return turns + " went to another upstream than the turn before. Route each conversation to one upstream."
 	case m.Cause == accounting.MissNotReused:
 		return turns + " began as the turn before did, but the engine had evicted that or never kept it. " +
-			"Give it more cache or slots, or check that caching is on and that a router behind it keeps to one replica."
+			explain.MissRemedy(m.Cause, "")
 	}
 	return ""
 }

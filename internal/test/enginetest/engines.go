@@ -76,10 +76,10 @@ func Ollama(t T, settings ...string) *Engine {
 	program := pinned(t, "ollama/bin/ollama")
 	e, _ := newEngine(t, filepath.Dir(WriteModel(t)))
 	var variables []string
-	recipe := modelfile
+	recipe := []string{modelfile}
 	for _, setting := range settings {
 		if strings.HasPrefix(setting, "PARAMETER ") {
-			recipe += setting + "\n"
+			recipe = append(recipe, setting)
 		} else {
 			variables = append(variables, setting)
 		}
@@ -92,7 +92,7 @@ func Ollama(t T, settings ...string) *Engine {
 		return cmd
 	}
 	e.start(t, "/api/version", ollama("serve"))
-	mustRun(t, ollama("create", Model, "-f", e.write(t, "Modelfile", []byte(recipe))))
+	mustRun(t, ollama("create", Model, "-f", e.write(t, "Modelfile", []byte(strings.Join(recipe, "\n")))))
 	return e
 }
 
