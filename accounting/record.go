@@ -91,6 +91,9 @@ type Record struct {
 	StallMs    *float64 `json:"stall_ms,omitempty"`     // lost in all slow stretches, listed or not
 	Stalls     []Stall  `json:"stalls,omitempty"`       // the costliest of them, by time
 
+	Steps         []Run   `json:"steps,omitempty"`           // the engine's steps after the first token, as this stream saw them
+	StepsWithinMs float64 `json:"steps_within_ms,omitempty"` // how far a step may have ended from where Steps puts it
+
 	Claimed          *Claimed `json:"claimed,omitempty"`
 	ExpectedDecodeMs *float64 `json:"expected_decode_ms,omitempty"` // what the wire expects of Claimed.DecodeMs
 	UnaccountedMs    *float64 `json:"unaccounted_ms,omitempty"`     // TTFT less the claimed queue and prompt time

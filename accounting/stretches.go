@@ -22,8 +22,8 @@ const (
 	burstGapMs = 3
 )
 
-// FindStalls sets UsualGapMs, StallMs and Stalls from the arrivals of the first choice, so that the record can do without
-// them. It sets nothing if there is no gap, or if the gaps would mislead. [Meter.Finish] calls it.
+// FindStalls sets UsualGapMs, StallMs, Stalls and Steps from the arrivals of the first choice, so that the record can do
+// without them. It sets nothing if there is no gap, or if the gaps would mislead. [Meter.Finish] calls it.
 func (r *Record) FindStalls() {
 	if r.HasNote(note.Buffered) || r.HasNote(note.SlowClient) {
 		return // the gaps are not the engine's
@@ -40,6 +40,7 @@ func (r *Record) FindStalls() {
 	r.UsualGapMs = new(toMicrosecond(usual.gapMs))
 	r.StallMs = new(toMicrosecond(found.lostMs))
 	r.Stalls = found.costliest
+	r.findSteps(arrivals, usual)
 }
 
 type stretches struct {

@@ -37,6 +37,7 @@ var decoding = json.JoinOptions(
 		json.UnmarshalFunc(decodeTime),
 		json.UnmarshalFunc(decodeArrival),
 		json.UnmarshalFunc(decodeStall),
+		json.UnmarshalFunc(decodeRun),
 	)),
 )
 
@@ -113,6 +114,12 @@ func decodeArrival(text []byte, a *accounting.Arrival) error {
 func decodeStall(text []byte, s *accounting.Stall) error {
 	n, err := numbers(text, 4)
 	*s = accounting.Stall{StartMs: n[0], EndMs: n[1], Gaps: int(n[2]), LostMs: n[3]}
+	return err
+}
+
+func decodeRun(text []byte, r *accounting.Run) error {
+	n, err := numbers(text, 2)
+	*r = accounting.Run{EndMs: n[0], Steps: int(n[1])}
 	return err
 }
 
