@@ -1,8 +1,9 @@
 """vLLM's API server, scheduler and KV cache manager, unmodified, over a model that only takes time.
 
-See docs/testing.md. Other arguments go to vLLM's own parser: scheduled.py [--truth FILE] [--step-ms 8] --port 19500 ...
+See docs/testing.md. Other arguments go to vLLM's own parser: scheduled.py [--truth FILE] [--step-ms 8 ...] --port 19500 ...
 """
 
+import argparse
 import asyncio
 import itertools
 import json
@@ -12,7 +13,7 @@ import sys
 import time
 from collections import Counter, deque
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import TextIO
 from unittest import mock
 
@@ -25,6 +26,7 @@ from vllm.config import VllmConfig
 from vllm.entrypoints.openai import api_server, cli_args
 from vllm.utils import FlexibleArgumentParser, get_hash_fn_by_name
 from vllm.v1.core.kv_cache_utils import get_request_block_hasher, init_none_hash
+from vllm.v1.core.sched.output import SchedulerOutput
 from vllm.v1.core.sched.scheduler import Scheduler
 from vllm.v1.engine import EngineCoreOutputs, EngineCoreRequest
 from vllm.v1.engine.core_client import EngineCoreClient
@@ -34,15 +36,35 @@ from vllm.v1.outputs import ModelRunnerOutput
 from vllm.v1.request import Request, RequestStatus
 from vllm.v1.structured_output import StructuredOutputManager
 
-STEP_MS = 8.0
-DECODE_MS = 0.5  # For each decoding request.
-PROMPT_MS = 0.1  # For each prompt token, and each token computed again after a preemption.
 EMPTY_STEP_MS = 1.0
 GPU_BLOCKS = 8192 / 0.9  # What the whole GPU would hold. --gpu-memory-utilization is 0.9 by default.
 
 
 def now_ms() -> float:
     return time.monotonic() * 1000
+
+
+@dataclass
+class Cost:
+    """What a step takes. Each member is also a flag."""
+
+    step_ms: float = 8.0
+    decode_ms: float = 0.5  # For each decoding request.
+    context_ms: float = 0.0  # For each token that a decoding request attends to.
+    prompt_ms: float = 0.1  # For each prompt token, and each token computed again after a preemption.
+    attention_ms: float = 0.0  # For each token that one of those attends to.
+    jump_ms: float = 0.0  # Once more than jump_batch requests decode, as when a GPU needs a larger kernel.
+    jump_batch: float = 16
+
+    def fixed(self, decoding: int) -> float:
+        return self.step_ms + self.jump_ms * (decoding > self.jump_batch)
+
+    def added(self, account: "Account", tokens: int) -> float:
+        """What a request adds to a step for which it has just been scheduled."""
+        position = account.request.num_computed_tokens
+        if account.decoding:
+            return self.decode_ms + self.context_ms * position
+        return tokens * (self.prompt_ms + self.attention_ms * (position - tokens / 2))
 
 
 @dataclass
@@ -60,21 +82,25 @@ class Account:
     preempted_ms: float = 0
     recompute_ms: float = 0
     others_ms: Counter[str] = field(default_factory=Counter)
+    limits_ms: Counter[str] = field(default_factory=Counter)  # Its queue, by what the engine was short of.
+    engine_ms: float = 0
 
-    def charge(self, start: float, duration: float, prefills: dict[str, int]) -> None:
-        """Book a step that has been scheduled. prefills holds its prompt tokens by request id."""
+    def charge(self, start: float, duration: float, prefills: dict[str, float], limit: str) -> None:
+        """Book a step that has been scheduled. prefills holds the time of its prompts by request id."""
         was_preempted, self.preempted = self.preempted, self.request.status == RequestStatus.PREEMPTED
         if self.preempted:
             self.preemptions += not was_preempted
             self.preempted_ms += duration
             self.decoding = False
         elif self.decoding:
-            for other, tokens in prefills.items():
-                self.others_ms[response_id(other)] += tokens * PROMPT_MS
+            for other, ms in prefills.items():
+                self.others_ms[response_id(other)] += ms
         elif self.first_token is not None:
             self.recompute_ms += duration
         elif self.scheduled is None and self.request.status == RequestStatus.RUNNING:
             self.scheduled = start
+        elif self.scheduled is None:
+            self.limits_ms[limit] += duration
 
     def truth(self, end: float) -> dict[str, object]:
         scheduled, first_token = self.scheduled or end, self.first_token or end
@@ -93,6 +119,8 @@ class Account:
             "recompute_ms": round(self.recompute_ms, 2),
             "others_prefill_ms": round(self.others_ms.total(), 2),
             "others": {other: round(ms, 2) for other, ms in self.others_ms.items()},
+            "limits_ms": {limit: round(ms, 2) for limit, ms in self.limits_ms.items()},
+            "engine_ms": round(self.engine_ms, 2),
         }
 
 
@@ -106,10 +134,11 @@ class ScheduledCore:
 
     engine_ranks_managed = [0]
 
-    def __init__(self, tokenizer: PreTrainedTokenizerFast, config: VllmConfig, truth: TextIO, step_ms: float) -> None:
+    def __init__(self, tokenizer: PreTrainedTokenizerFast, config: VllmConfig, truth: TextIO, cost: Cost) -> None:
         self.tokenizer = tokenizer
         self.truth = truth
-        self.step_ms = step_ms
+        self.cost = cost
+        self.limit = "step_tokens"  # What a newcomer would wait for.
         self.resources = mock.Mock(engine_dead=False)
         cache = config.cache_config
         cache.num_gpu_blocks = cache.num_gpu_blocks_override or round(GPU_BLOCKS * cache.gpu_memory_utilization)
@@ -146,17 +175,37 @@ class ScheduledCore:
                 self.posted.clear()
                 await self.posted.wait()
             self.clock = max(self.clock, self.inbox[0][0])
+        plan = self.begin_step()
+        await asyncio.sleep((self.clock - now_ms()) / 1000)
+        return self.end_step(plan)
+
+    def begin_step(self) -> SchedulerOutput:
+        """Schedule a step, book it, and move the clock to its end."""
         self.read_inbox()
         plan = self.scheduler.schedule()
-        batch = plan.num_scheduled_tokens
-        prefills = {i: tokens for i, tokens in batch.items() if not self.accounts[i].decoding}
-        work = DECODE_MS * (len(batch) - len(prefills)) + PROMPT_MS * sum(prefills.values())
-        duration = self.step_ms + work if batch else EMPTY_STEP_MS
+        added = {i: self.cost.added(self.accounts[i], tokens) for i, tokens in plan.num_scheduled_tokens.items()}
+        prefills = {i: ms for i, ms in added.items() if not self.accounts[i].decoding}
+        fixed = self.cost.fixed(len(added) - len(prefills))
+        duration = fixed + sum(added.values()) if added else EMPTY_STEP_MS
+        for i, ms in added.items():
+            self.accounts[i].engine_ms += ms + fixed / len(added)
+        self.limit = self.limit_of(plan)
         for account in self.accounts.values():
-            account.charge(self.clock, duration, prefills)
+            account.charge(self.clock, duration, prefills, self.limit)
         # Deadlines are absolute, so a late step does not delay the following ones.
         self.clock += duration
-        await asyncio.sleep((self.clock - now_ms()) / 1000)
+        return plan
+
+    def limit_of(self, plan: SchedulerOutput) -> str:
+        scheduler = self.scheduler
+        if len(scheduler.running) == scheduler.max_num_running_reqs:
+            return "slots"
+        if scheduler.waiting and plan.total_num_scheduled_tokens < scheduler.max_num_scheduled_tokens:
+            return "memory"
+        return "step_tokens"
+
+    def end_step(self, plan: SchedulerOutput) -> EngineCoreOutputs:
+        batch = plan.num_scheduled_tokens
         sampled = [self.sample(self.accounts[i]) for i in batch]
         result = ModelRunnerOutput(list(batch), {i: n for n, i in enumerate(batch)}, sampled, None, {}, [])
         outputs = self.scheduler.update_from_output(plan, result)[0]
@@ -175,6 +224,7 @@ class ScheduledCore:
         while self.inbox and self.inbox[0][0] <= self.clock:
             _, item = self.inbox.popleft()
             if isinstance(item, Account):
+                item.limits_ms[self.limit] += self.clock - item.arrived
                 self.accounts[item.request.request_id] = item
                 self.scheduler.add_request(item.request)
             elif item in self.accounts:
@@ -192,7 +242,7 @@ class ScheduledCore:
         print(json.dumps(self.accounts.pop(request_id).truth(self.clock)), file=self.truth, flush=True)
 
 
-def main() -> None:
+def prepare(arguments: list[str]) -> tuple[PreTrainedTokenizerFast, argparse.Namespace]:
     defaults = [
         "--model", serve.MODEL, "--host", "127.0.0.1", "--enforce-eager", "--enable-prompt-tokens-details",
         "--reasoning-parser", "qwen3", "--tool-call-parser", "hermes", "--enable-auto-tool-choice",
@@ -201,11 +251,17 @@ def main() -> None:
     tokenizer = serve.write_model()
     parser = cli_args.make_arg_parser(FlexibleArgumentParser())
     parser.add_argument("--truth", default=os.devnull)
-    parser.add_argument("--step-ms", type=float, default=STEP_MS)
-    args = parser.parse_args(defaults + sys.argv[1:])
+    for member in fields(Cost):
+        parser.add_argument("--" + member.name.replace("_", "-"), type=float, default=member.default)
+    return tokenizer, parser.parse_args(defaults + arguments)
+
+
+def main() -> None:
+    tokenizer, args = prepare(sys.argv[1:])
+    cost = Cost(**{member.name: getattr(args, member.name) for member in fields(Cost)})
 
     def make_core(vllm_config: VllmConfig, **_: object) -> ScheduledCore:
-        return ScheduledCore(tokenizer, vllm_config, truth, args.step_ms)
+        return ScheduledCore(tokenizer, vllm_config, truth, cost)
 
     with (
         open(args.truth, "a") as truth,

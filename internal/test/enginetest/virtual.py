@@ -1,0 +1,204 @@
+"""Random mixed loads on vLLM's scheduler, on a virtual clock: virtual.py FOLDER FIRST_SEED COUNT.
+
+Each seed gets a folder with the records that tokwire would have written, arrivals included, and the scheduler's truth.
+No server runs, so a busy machine does not disturb a load. The wire's delays are drawn at random.
+"""
+
+import heapq
+import itertools
+import json
+import math
+import random
+import sys
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import TextIO
+
+import scheduled
+from vllm import SamplingParams
+from vllm.config import VllmConfig
+from vllm.engine.arg_utils import AsyncEngineArgs
+from vllm.v1.request import Request
+
+LENGTH_MS = 60_000
+LONGEST_PROMPT = 12_000
+EPOCH = datetime(2026, 3, 1, 12, tzinfo=UTC)
+# What the engine is short of. Any six seeds in a row have them all.
+FAMILIES = ["roomy", "slots", "memory", "step-tokens", "slots-step-tokens", "memory-step-tokens"]
+
+
+@dataclass
+class Call:
+    id: str
+    team: str
+    prompt: list[int]
+    output: int
+    stream: bool
+    patience_ms: float
+    then: Callable[[float], None] | None  # What its client does with the answer.
+    sent: float
+    reached: float
+    arrivals: list[float] = field(default_factory=list)
+
+
+class Load(scheduled.ScheduledCore):
+    """An engine with random settings and costs, and its clients."""
+
+    def __init__(self, seed: int, config: VllmConfig, truth: TextIO, records: TextIO) -> None:
+        self.dice = dice = random.Random(seed)
+        self.records = records
+        self.family = FAMILIES[seed % len(FAMILIES)]
+        self.batch = self.size(20, 0.7, 5, 60)
+        self.unstreamed = dice.choice([0, 0.1, 0.2, 0.3, 0.4])
+        self.jitter_ms = dice.uniform(0.3, 2)
+        step_ms, prompt_ms = dice.uniform(6, 25), dice.uniform(0.03, 0.15)
+        cost = scheduled.Cost(
+            step_ms, dice.uniform(0.05, 0.5), dice.uniform(2e-5, 2e-4), prompt_ms, prompt_ms / dice.uniform(8e3, 6e4),
+            step_ms * dice.uniform(0.05, 0.25), dice.choice([8, 16, 32]),
+        )
+        slots = self.batch + dice.randint(0, 3) if "slots" in self.family else 256
+        step_tokens = dice.choice([256, 512, 1024] if "step-tokens" in self.family else [2048, 4096, 8192])
+        blocks = max(self.batch * dice.randint(40, 60), 400) if "memory" in self.family else 30_000
+        self.settings = {"slots": slots, "step_tokens": step_tokens, "cache_tokens": 16 * blocks}
+        self.longest = min(LONGEST_PROMPT, 16 * blocks // 2)
+        config.scheduler_config.max_num_seqs = slots
+        config.scheduler_config.max_num_batched_tokens = step_tokens
+        config.cache_config.num_gpu_blocks_override = blocks
+        super().__init__(None, config, truth, cost)
+        self.clock = 0.0
+        self.wire = 0.0  # When the API server last wrote a step's tokens.
+        self.calls: dict[str, Call] = {}
+        self.events: list[tuple[float, int, Callable[[float], None]]] = []
+        self.numbers = itertools.count()
+        self.system = {"chat": self.text(200), "agents": self.text(800)}
+
+    def size(self, median: float, spread: float, least: int, most: int) -> int:
+        return round(min(most, max(least, self.dice.lognormvariate(math.log(median), spread))))
+
+    def text(self, tokens: int) -> list[int]:
+        return self.dice.choices(range(1, 200), k=tokens)
+
+    def at(self, ms: float, action: Callable[[float], None]) -> None:
+        heapq.heappush(self.events, (ms, next(self.numbers), action))
+
+    def plan_traffic(self) -> None:
+        """Arrivals are at the rate that keeps about self.batch requests running."""
+        cost, dice = self.cost, self.dice
+        step_ms = cost.fixed(self.batch) + self.batch * (cost.decode_ms + 1000 * cost.context_ms)
+        apart_ms = (140 * step_ms / self.batch + 700 * cost.prompt_ms) / dice.uniform(0.75, 1.0)
+        for share, action in [(0.65, self.chat), (0.12, self.job), (0.04, self.agent)]:
+            ms = 0.0
+            while (ms := ms + dice.expovariate(share / apart_ms)) < LENGTH_MS:
+                self.at(ms, action)
+        for _ in range(dice.randint(0, 2)):
+            ms, apart_ms = dice.uniform(0.2, 0.8) * LENGTH_MS, dice.choice([5, 50, 300])
+            for i in range(dice.randint(5, 18)):
+                self.at(ms + i * apart_ms, self.evaluation)
+
+    def chat(self, now: float) -> None:
+        prompt = self.system["chat"] + self.text(self.size(150, 1.1, 10, self.longest - 200))
+        patience_ms = self.dice.uniform(500, 6000) if self.dice.random() < 0.12 else math.inf
+        self.send(now, "chat", prompt, self.size(110, 0.8, 5, 900), self.unstreamed * 0.7, patience_ms)
+
+    def job(self, now: float) -> None:
+        self.send(now, "batch", self.text(self.size(1500, 0.9, 200, self.longest)), self.size(80, 0.7, 5, 600), self.unstreamed * 2.5)
+
+    def evaluation(self, now: float) -> None:
+        self.send(now, "evals", self.text(self.size(1200, 0.4, 200, self.longest)), self.size(150, 0.4, 5, 600), self.unstreamed * 2.5)
+
+    def agent(self, now: float, history: list[int] | None = None) -> None:
+        prompt = (history or self.system["agents"]) + self.text(self.size(300, 0.8, 50, 1500))
+        output = self.size(70, 0.7, 10, 400)
+
+        def think(now: float) -> None:
+            if now < LENGTH_MS and len(prompt) + 2000 < self.longest and self.dice.random() < 0.85:
+                self.at(now + self.size(700, 0.7, 100, 4000), lambda now: self.agent(now, prompt + [1] * output))
+
+        self.send(now, "agents", prompt, output, self.unstreamed * 0.5, then=think)
+
+    def send(
+        self, now: float, team: str, prompt: list[int], output: int, unstreamed: float,
+        patience_ms: float = math.inf, then: Callable[[float], None] | None = None,
+    ) -> None:
+        reached = now + 2 + len(prompt) / 500 + self.dice.expovariate(1 / self.jitter_ms)
+        call = Call(f"{team}{next(self.numbers)}", team, prompt, output, self.dice.random() >= unstreamed, patience_ms, then, now, reached)
+        self.calls[call.id] = call
+        request = Request(
+            request_id=call.id, prompt_token_ids=prompt, sampling_params=SamplingParams(max_tokens=output, ignore_eos=True),
+            pooling_params=None, eos_token_id=None, block_hasher=self.hasher,
+        )
+        self.at(reached, lambda now: self.inbox.append((now, scheduled.Account(request, itertools.repeat(1), now))))
+        if patience_ms < math.inf:
+            self.at(now + patience_ms + 1, lambda now: self.inbox.append((now, call.id)))
+
+    def play(self) -> None:
+        self.plan_traffic()
+        while self.events or self.inbox or self.accounts:
+            if not self.accounts and not self.inbox:
+                self.clock = max(self.clock, self.events[0][0])
+            while self.events and self.events[0][0] <= self.clock:
+                ms, _, action = heapq.heappop(self.events)
+                action(ms)
+            self.read_inbox()
+            if self.accounts:
+                plan = self.begin_step()
+                # Now and then the API server is busy, as with tokenising.
+                busy_ms = self.dice.uniform(3, 20) if self.dice.random() < 0.005 else 0
+                self.wire = max(self.wire, self.clock + self.dice.uniform(0, self.jitter_ms) + busy_ms)
+                self.end_step(plan)
+
+    def sample(self, account: scheduled.Account) -> list[int]:
+        tokens = super().sample(account)
+        if tokens:
+            self.wire += 0.04  # It writes to one stream after another.
+            self.calls[account.request.request_id].arrivals.append(self.wire)
+        return tokens
+
+    def close(self, request_id: str) -> None:
+        account, call = self.accounts.pop(request_id), self.calls.pop(request_id)
+        truth = account.truth(self.clock) | {"arrived_unix_ms": round(EPOCH.timestamp() * 1000 + account.arrived, 2)}
+        print(json.dumps(truth), file=self.truth)
+        print(json.dumps(self.record(call, truth["cached_tokens"])), file=self.records)
+        if call.then:
+            call.then(self.wire)
+
+    def record(self, call: Call, cached: int) -> dict[str, object]:
+        times = [round(ms - call.sent, 3) for ms in call.arrivals if ms - call.sent < call.patience_ms]
+        whole = len(times) == call.output
+        record = {
+            "v": 1, "time": (EPOCH + timedelta(milliseconds=call.sent)).isoformat(), "id": call.id, "upstream": "gpu1",
+            "engine": "vllm", "model": "tiny", "stream": call.stream, "outcome": "ok" if whole else "cancelled",
+            "duration_ms": times[-1] if whole else round(call.patience_ms, 3), "conversation": call.id, "labels": {"team": call.team},
+        }
+        if whole or (call.stream and times):
+            record |= {"prompt_tokens": len(call.prompt), "output_tokens": len(times)}
+        if whole and cached:
+            record["cached_tokens"] = cached
+        if call.stream:
+            record["headers_ms"] = round(call.reached - call.sent, 3)
+        if call.stream and times:
+            record |= {
+                "ttft_ms": times[0], "decode_ms": round(times[-1] - times[0], 3), "itl_count": len(times) - 1,
+                "arrivals": [[ms, 1] for ms in times],
+            }
+        return record
+
+
+def main() -> None:
+    folder, first, count = Path(sys.argv[1]), int(sys.argv[2]), int(sys.argv[3])
+    _, args = scheduled.prepare(["--max-model-len", "16384"])
+    config = AsyncEngineArgs.from_cli_args(args).create_engine_config()
+    for seed in range(first, first + count):
+        own = folder / f"mixed-{seed}"
+        own.mkdir(parents=True, exist_ok=True)
+        with open(own / "truth.jsonl", "w") as truth, open(own / "records.jsonl", "w") as records:
+            load = Load(seed, config, truth, records)
+            load.play()
+        about = f"{load.family}, about {load.batch} running, {load.unstreamed:.0%} not streamed"
+        (own / "plan.json").write_text(json.dumps({"kind": "mixed", "about": about, "settings": load.settings, "cost": asdict(load.cost)}))
+
+
+if __name__ == "__main__":
+    main()
