@@ -44,7 +44,6 @@ linters:
             - github.com/tokwire/tokwire/internal/app
             - github.com/tokwire/tokwire/proxy
             - github.com/tokwire/tokwire/exporter
-            - github.com/tokwire/tokwire/internal/report
             - github.com/tokwire/tokwire/internal/web
             - github.com/tokwire/tokwire/internal/present
             - github.com/tokwire/tokwire/internal/analysis
@@ -67,7 +66,6 @@ linters:
             - github.com/tokwire/tokwire/internal/app
             - github.com/tokwire/tokwire/proxy
             - github.com/tokwire/tokwire/exporter
-            - github.com/tokwire/tokwire/internal/report
             - github.com/tokwire/tokwire/internal/web
             - github.com/tokwire/tokwire/internal/present
             - github.com/tokwire/tokwire/internal/analysis
@@ -122,20 +120,6 @@ linters:
             - github.com/tokwire/tokwire/sseparse
             - github.com/tokwire/tokwire/internal/note
             - github.com/tokwire/tokwire/internal/spool
-        report:
-          files: ["${base-path}/internal/report/**", "!$test"]
-          list-mode: lax
-          deny: *ours
-          allow:
-            - github.com/tokwire/tokwire/internal/report
-            - github.com/tokwire/tokwire/internal/analysis
-            - github.com/tokwire/tokwire/internal/engines
-            - github.com/tokwire/tokwire/internal/explain
-            - github.com/tokwire/tokwire/accounting
-            - github.com/tokwire/tokwire/sseparse
-            - github.com/tokwire/tokwire/internal/note
-            - github.com/tokwire/tokwire/internal/spool
-            - github.com/tokwire/tokwire/internal/stall
         # The answering half, from the page down to the records.
         web:
           files: ["${base-path}/internal/web/**", "!$test"]
@@ -282,7 +266,6 @@ linters:
             - "!${base-path}/proxy/*.go"
             - "!${base-path}/proxy/tokhttp/**"
             - "!${base-path}/exporter/**"
-            - "!${base-path}/internal/report/**"
             - "!${base-path}/internal/web/**"
             - "!${base-path}/internal/present/**"
             - "!${base-path}/internal/analysis/**"

@@ -53,15 +53,16 @@ const (
 // [NewRecord] starts a record and [Meter.Finish] writes all that the events show. The rest is for the caller to
 // set, where it knows: above all API, Status and DurationMs.
 type Record struct {
-	V        int       `json:"v"`
-	Time     time.Time `json:"time"` // the client's first byte
-	ID       string    `json:"id,omitempty"`
-	Upstream string    `json:"upstream,omitempty"`
-	Engine   string    `json:"engine,omitempty"`
-	API      string    `json:"api,omitempty"`
-	Model    string    `json:"model,omitempty"` // the response's, else the request's
-	Stream   bool      `json:"stream"`
-	Forced   string    `json:"forced,omitempty"` // tokens, usage or off: what was added to the request
+	V            int       `json:"v"`
+	Time         time.Time `json:"time"` // the client's first byte
+	ID           string    `json:"id,omitempty"`
+	Upstream     string    `json:"upstream,omitempty"`
+	Engine       string    `json:"engine,omitempty"`
+	API          string    `json:"api,omitempty"`
+	Model        string    `json:"model,omitempty"`         // the response's, else the request's
+	RequestModel string    `json:"request_model,omitempty"` // the name that the client asked for, which may be an alias
+	Stream       bool      `json:"stream"`
+	Forced       string    `json:"forced,omitempty"` // tokens, usage or off: what was added to the request
 
 	Status       int    `json:"status,omitempty"` // as sent to the client
 	Outcome      string `json:"outcome,omitempty"`
@@ -115,7 +116,6 @@ type Record struct {
 	Arrivals []Arrival         `json:"arrivals,omitempty"` // by choice, then by time
 
 	// For tracing only: these are not stored.
-	RequestModel   string   `json:"-"`
 	RequestChoices int      `json:"-"` // the request's n, or 0 if it has none
 	FinishReasons  []string `json:"-"` // of each choice that has one, by index; nil unless there are several choices
 	Unfinished     []int    `json:"-"` // the places among all choices, by index, of those that have no finish reason

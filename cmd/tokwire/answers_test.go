@@ -1,9 +1,12 @@
 package main
 
 import (
+	"math"
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/tidwall/gjson"
 )
 
 // The records are of mixed traffic on vLLM's scheduler: chats, agents and batch jobs, with the label team and the tag user.
@@ -30,5 +33,16 @@ func TestAnswersOnMixedTraffic(t *testing.T) {
 			_, extension, _ := strings.Cut(golden, ".")
 			wantGolden(t, "testdata/answers/"+golden, output(t, 0, args+" --format "+strings.Replace(extension, "txt", "text", 1)))
 		})
+	}
+}
+
+// The scheduler's stand-in for a model takes 0.1 ms for each prompt token.
+func TestAMissHasOnePriceAndItIsTrue(t *testing.T) {
+	t.Parallel()
+	answer := gjson.Parse(output(t, 0, "report testdata/traffic/router.jsonl.gz --format json"))
+	trueMs := 0.1 * answer.Get("conversations.missed_tokens").Num
+	priceMs := answer.Get("conversations.misses.0.estimated_lost_ms").Num
+	if math.Abs(priceMs/trueMs-1) > 0.1 || math.Abs(answer.Get("why.parts_ms.lost_cache").Num-priceMs) > 0.1 {
+		t.Errorf("the misses cost %v ms, and why says %v; want %v", priceMs, answer.Get("why.parts_ms.lost_cache"), trueMs)
 	}
 }

@@ -36,6 +36,7 @@ func TestReportDecides(t *testing.T) {
 		{"tagged --by time:1h", 0, "2026-01-01T00:00:00Z 40 40 5.00 155.00"},
 		{"a1 replica", 0, "Output throughput (tok/s) 310.00"},
 		{"tagged --skip 1s", 0, "Left out as warm-up: 10 requests"},
+		{"tagged --skip 1s", 0, "Where the time went, summed over 30 requests"},
 		{"cached", 0, "mostly cached: 95%"},
 
 		{"b1 --baseline a1", 0, "> Worse: TTFT p50 +100.0%"},
@@ -69,7 +70,7 @@ func TestReportDecides(t *testing.T) {
 		{"outer a2 a3 --behind a1 --behind b1 --behind b,2", 0, "Most requests on each side have no match"},
 		{"- --behind -", 2, "only one side"},
 		{"- --baseline -", 2, "only one side"},
-		{"a1 a1 --format csv", 0, "tokwire: Counted twice: 20 requests. The same records"},
-		{"b1 --baseline a1 --baseline a1", 0, "In the baseline: Counted twice"},
+		{"a1 a1 --format csv", 0, "tokwire: Left out as copies: 20 records"},
+		{"b1 --baseline a1 --baseline a1", 0, "In the baseline: Left out as copies"},
 	})
 }

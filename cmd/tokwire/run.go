@@ -4,14 +4,16 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
+	"github.com/tokwire/tokwire/internal/analysis"
+	"github.com/tokwire/tokwire/internal/analysis/sweep"
+	"github.com/tokwire/tokwire/internal/app/answer"
 	"github.com/tokwire/tokwire/internal/app/console"
-	"github.com/tokwire/tokwire/internal/app/reporting"
 	"github.com/tokwire/tokwire/internal/app/run"
-	"github.com/tokwire/tokwire/internal/report"
-	"github.com/tokwire/tokwire/internal/report/sweep"
+	"github.com/tokwire/tokwire/internal/history"
 	"github.com/tokwire/tokwire/internal/wire/endpoint"
 )
 
@@ -24,6 +26,7 @@ type runCmd struct {
 
 	Report        reportFlags `embed:""`
 	EngineMetrics string      `placeholder:"URL" group:"Report" help:"The engine's Prometheus metrics, to compare with. The path and query are used as given. The default is /metrics on --upstream. Use off for none."`
+	Choice        choiceFlags `embed:""`
 
 	Records    string `placeholder:"FILE" group:"Output" help:"Also append one JSON line for each request to this file."`
 	Arrivals   bool   `default:"true" negatable:"" group:"Output" help:"Keep every arrival in --records, for ITL percentiles and timelines. On by default."`
@@ -67,7 +70,7 @@ func (c *runCmd) Validate() error {
 	if err := c.validateSweep(); err != nil { // It sets c.sweep, which the others read.
 		return err
 	}
-	return cmp.Or(c.validateRepeat(), c.validateComparison(), c.validateBy())
+	return cmp.Or(c.validateRepeat(), c.validateComparison(), c.validateNames())
 }
 
 // upstreams returns those to run against. Without --repeat a later one overrides an earlier, as with any other flag.
@@ -102,7 +105,7 @@ func (c *runCmd) validateSweep() error {
 	if len(sweeps) > 1 {
 		return errors.New("--sweep varies one thing at a time: give it once, and run tokwire again for each value of the other")
 	}
-	if err := reporting.Options(c.Report).ValidateSweep(len(sweeps) > 0); err != nil || len(sweeps) == 0 {
+	if err := c.options().Validate(len(sweeps) > 0); err != nil || len(sweeps) == 0 {
 		return err
 	}
 	var err error
@@ -112,7 +115,7 @@ func (c *runCmd) validateSweep() error {
 	name := c.sweep.Name
 	placeholder := c.sweep.Placeholder()
 	switch {
-	case name == report.RunTag || run.HasPlaceholder([]string{placeholder}):
+	case name == history.RunTag || run.HasPlaceholder([]string{placeholder}):
 		return fmt.Errorf("--sweep: tokwire has its own use for %s: choose another name", name)
 	case c.declares(name):
 		return fmt.Errorf("--sweep: its values become the tag %s, which a --tag or --label has too: choose another name", name)
@@ -132,7 +135,7 @@ func (c *runCmd) validateRepeat() error {
 		return nil
 	case c.repeat() < 1 || c.repeat() > most:
 		return fmt.Errorf("--repeat must be from 1 to %d", most)
-	case c.declares(report.RunTag):
+	case c.declares(history.RunTag):
 		return errors.New("--repeat and --sweep need the tag run to tell their runs apart: give your --tag or --label another name")
 	}
 	return nil
@@ -156,18 +159,22 @@ func (c *runCmd) validateComparison() error {
 	return nil
 }
 
-// validateBy fails before the run for a name that no record of it could have.
-func (c *runCmd) validateBy() error {
-	for _, name := range report.SplitBy(strings.Join(c.Report.By, ",")) {
-		isSwept := c.sweep != nil && name == c.sweep.Name
-		if name == report.RunTag || isSwept || c.declares(name) {
-			continue
-		}
-		if !report.IsField(name) {
-			return fmt.Errorf("--by: there is no label or tag %q: use %s, or add --label %[1]s=HEADER or --tag %[1]s=SOURCE", name, report.Fields)
-		}
-		if report.IsConversationField(name) && c.Proxy.NoConversations {
-			return fmt.Errorf("--by %s needs conversations: leave out --no-conversations", name)
+func (c *runCmd) options() answer.Options { return c.Report.addTo(c.Choice.options(periodFlags{})) }
+
+// validateNames fails before the run for a name in --by or --where that no record of it could have.
+func (c *runCmd) validateNames() error {
+	by, _ := analysis.ParseBy(c.Report.By...) // Both have been validated.
+	where, _ := history.ParseWhere(c.Choice.Where)
+	for flag, names := range map[string][]string{"--by": by.Names(), "--where": slices.Sorted(maps.Keys(where))} {
+		for _, name := range names {
+			isSwept := c.sweep != nil && name == c.sweep.Name
+			switch {
+			case name == history.RunTag || isSwept || c.declares(name):
+			case !history.IsField(name):
+				return fmt.Errorf("%s: there is no label or tag %q: use %s, or add --label %[2]s=HEADER or --tag %[2]s=SOURCE", flag, name, answer.Fields)
+			case c.Proxy.NoConversations && slices.Contains([]string{"conversation", "turn", "cache_miss"}, name):
+				return fmt.Errorf("%s %s needs conversations: leave out --no-conversations", flag, name)
+			}
 		}
 	}
 	return nil
@@ -189,7 +196,7 @@ func (c *runCmd) Run(con *console.Streams, given givenFlags) error {
 		Listen:        c.Listen,
 		Intercept:     c.Intercept,
 		Stack:         cfg,
-		Report:        reporting.Options(c.Report),
+		Report:        c.options(),
 		EngineMetrics: c.EngineMetrics,
 		Progress:      !c.NoProgress,
 	})

@@ -94,7 +94,7 @@ func TestRunRepeats(t *testing.T) {
 			"a signal in the third round", "--repeat 9 --upstream b=URL", oneRequest + "; printf x >>runs; [ $(cat runs) != xxxxx ] || { kill $PPID; exec sleep 30; }",
 			143, []string{"rest on the 2 whole rounds", "2 of the baseline and 2 of this side"},
 		},
-		{"and with HTML", "--repeat 9 --upstream b=URL -o a.html", oneRequest + "; kill $PPID; exec sleep 30", 143, []string{"1 ok", "no HTML was written"}},
+		{"and with HTML", "--repeat 9 --upstream b=URL -o a.html", oneRequest + "; kill $PPID; exec sleep 30", 143, []string{"Requests 1 1 ok"}},
 		{"an empty baseline", "--repeat 1 --upstream b=URL -o b.html", "true" + failOnce + "; " + oneRequest, 7, []string{"Requests 1 1 ok", "no request was measured"}},
 		{"a gate needs two sides", "--repeat 2 --fail-if tpot.p50>5%", oneRequest, 2, []string{"something to compare with"}},
 		{"no runs", "--repeat 0", oneRequest, 2, []string{"--repeat must be from 1"}},

@@ -1,16 +1,17 @@
 package main
 
 import (
+	"github.com/tokwire/tokwire/internal/app/answer"
 	"github.com/tokwire/tokwire/internal/app/console"
-	"github.com/tokwire/tokwire/internal/app/reporting"
 )
 
 type whyCmd struct {
-	Files  []string    `arg:"" name:"file" help:"Records, in any form that report reads. Several files are one fleet. - is standard input."`
+	Files  []string    `arg:"" name:"source" help:"Records, in any form that report reads. Several files are one fleet."`
 	ID     string      `name:"id" placeholder:"ID" help:"Explain one request, by the id or response_id of its record."`
 	Format string      `placeholder:"FORMAT" help:"text, markdown or json. The default follows the extension of --output, else text."`
 	Output string      `short:"o" placeholder:"FILE" help:"Write to this file instead of standard output."`
 	Period periodFlags `embed:""`
+	Choice choiceFlags `embed:""`
 }
 
 func (*whyCmd) Help() string {
@@ -24,11 +25,14 @@ Examples:
 	tokwire why records.jsonl --id chatcmpl-81 --format json`
 }
 
-func (c *whyCmd) options() reporting.WhyOptions {
-	return reporting.WhyOptions{Period: reporting.PeriodOptions(c.Period), ID: c.ID, Format: c.Format, Output: c.Output}
+func (c *whyCmd) options() answer.Options {
+	o := c.Choice.options(c.Period)
+	o.Format = c.Format
+	o.Output = c.Output
+	return o
 }
 
 // Validate is called by kong.
-func (c *whyCmd) Validate() error { return c.options().Validate() }
+func (c *whyCmd) Validate() error { return c.options().ValidateWhy() }
 
-func (c *whyCmd) Run(con *console.Streams) error { return reporting.Why(con, c.Files, c.options()) }
+func (c *whyCmd) Run(con *console.Streams) error { return answer.Why(con, c.Files, c.ID, c.options()) }

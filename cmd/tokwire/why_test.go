@@ -27,6 +27,8 @@ func TestWhyCommand(t *testing.T) {
 	}{
 		{"r", 0, "requests from 2026-01-01 00:00:00 to 00:00:09 UTC Where the time went, summed over 4 requests"},
 		{"r - logged", 0, "logged: skipped 1 on line 1"},
+		{"r - logged", 0, "Left out as copies: 8 records. Each of those requests counts once. Where the time went, summed over 4"},
+		{"r --where id=twice --skip 3s", 0, "with id=twice Where the time went, summed over 1 request"},
 		{"- --since 00:00:03 --until 00:00:04", 0, "requests from 2026-01-01 00:00:03 to 00:00:05 UTC"},
 		{"r --since 00:00:08.5", 0, "to 00:00:09 UTC"}, // a request is open, and none begins
 		{"r --format markdown", 0, "### Where the time went"},

@@ -40,7 +40,7 @@ func ParseBy(lists ...string) (By, error) {
 		switch {
 		case name == "" || slices.Contains(by, name):
 			continue
-		case strings.HasPrefix(name, timePrefix) && !isInterval:
+		case isTime(name) && !isInterval:
 			return nil, fmt.Errorf("%q needs a duration of at least 1ms, as in time:10s, time:1m or time:1d", name)
 		case isInterval && by.HasTime():
 			return nil, errors.New("time can be split in only one way: give one time:DURATION")
@@ -53,9 +53,12 @@ func ParseBy(lists ...string) (By, error) {
 // HasTime reports whether the groups are intervals.
 func (by By) HasTime() bool { return by.timePosition() >= 0 }
 
-func (by By) timePosition() int {
-	return slices.IndexFunc(by, func(name string) bool { return strings.HasPrefix(name, timePrefix) })
-}
+func (by By) timePosition() int { return slices.IndexFunc(by, isTime) }
+
+func isTime(name string) bool { return strings.HasPrefix(name, timePrefix) }
+
+// Names lists those that records must have, which is all but time:DURATION.
+func (by By) Names() []string { return slices.DeleteFunc(slices.Clone(by), isTime) }
 
 // MarshalText gives the names with commas between them.
 func (by By) MarshalText() ([]byte, error) { return []byte(strings.Join(by, ",")), nil }

@@ -127,9 +127,8 @@ type Builder struct {
 // NewBuilder returns a builder that has seen no record.
 func NewBuilder(options Options) *Builder {
 	b := &Builder{options: options, by: slices.Clone(options.By), groups: grouping{limit: MaxNames}}
-	b.unknownNames = slices.AppendSeq(slices.Clone(options.By), maps.Keys(options.Filter.Where))
+	b.unknownNames = slices.AppendSeq(options.By.Names(), maps.Keys(options.Filter.Where))
 	if b.by.HasTime() {
-		b.unknownNames = slices.Delete(b.unknownNames, b.by.timePosition(), b.by.timePosition()+1)
 		b.startIntervals()
 	}
 	if options.Series {
@@ -141,7 +140,7 @@ func NewBuilder(options Options) *Builder {
 // Add counts an entry, and does not change it.
 func (b *Builder) Add(e history.Entry) {
 	b.unknownNames = slices.DeleteFunc(b.unknownNames, func(name string) bool {
-		return history.Label(e.Record, name) != "" || history.Field(e.Record, name) != nil
+		return history.Label(e.Record, name) != "" || history.Value(e.Record, name) != history.None
 	})
 	filter := b.options.Filter
 	if !filter.Where.Holds(e.Record) {

@@ -33,10 +33,17 @@ func jsonName(field reflect.StructField) string {
 	return name
 }
 
-// IsField reports whether records have a field with this name in JSON.
+// IsField reports whether records have a field with this name in JSON that holds one text or number.
 func IsField(name string) bool {
-	_, found := fieldIndexes[name]
-	return found
+	index, found := fieldIndexes[name]
+	if !found {
+		return false
+	}
+	t := reflect.TypeFor[accounting.Record]().FieldByIndex(index).Type
+	if t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	return !slices.Contains([]reflect.Kind{reflect.Struct, reflect.Slice, reflect.Map}, t.Kind())
 }
 
 // Field returns the field with this name in JSON, with no pointer around it. It is nil if the record does not know it.

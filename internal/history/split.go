@@ -58,7 +58,7 @@ func (s *splitter) next() (batch []item) {
 			return batch
 		}
 		if err != nil {
-			s.skipBrace(failedAt)
+			s.skipBrace(failedAt, &batch)
 			continue
 		}
 		// Other text before an object is a log's prefix, and no loss.
@@ -110,14 +110,15 @@ func (s *splitter) object() (object []byte, failedAt int, err error) {
 	return s.pending[:len(value)], failedAt, err
 }
 
-func (s *splitter) skipBrace(failedAt int) {
+func (s *splitter) skipBrace(failedAt int, batch *[]item) {
 	s.junk = errBroken
 	s.retries++
-	if s.retries > mostRetries {
-		s.advance(max(failedAt, 1))
-	} else {
+	if s.retries <= mostRetries {
 		s.advance(1)
+		return
 	}
+	s.endJunk(batch)
+	s.advance(max(failedAt, 1))
 }
 
 func (s *splitter) advance(n int) {

@@ -6,14 +6,13 @@ import (
 	"time"
 
 	"github.com/tokwire/tokwire/internal/analysis"
-	"github.com/tokwire/tokwire/internal/analysis/reconcile"
 )
 
 // Answer is what report and run say: the report on the requests, and the result of each question that was asked of them.
 // Its JSON form is a public format: members may be added, never changed.
 type Answer struct {
 	*analysis.Report
-	Reconciliation *reconcile.Result `json:"reconciliation,omitempty"` // with the engine's own metrics, in run
+	Reconciliation *Reconciliation   `json:"reconciliation,omitempty"` // with the engine's own metrics, in run
 	Baseline       *analysis.Report  `json:"baseline,omitempty"`
 	Comparison     *Comparison       `json:"comparison,omitempty"` // with the baseline
 	Hops           *analysis.Gateway `json:"hops,omitempty"`       // with --behind
@@ -43,7 +42,7 @@ func (a *Answer) Document() *Document {
 		d.Opening = append(d.Opening, gatewayStatements(a.Hops)...)
 		d.Evidence = append(d.Evidence, gatewayTable(a.Hops))
 	}
-	d.Sections = append(d.Sections, reconciliation(a.Reconciliation), audit(&a.Summary), notes(&a.Summary))
+	d.Sections = append(d.Sections, a.Reconciliation.table(), audit(&a.Summary), notes(&a.Summary))
 	d.Sections = withContent(d.Sections...)
 	return d
 }

@@ -161,11 +161,14 @@ func interval(f *compare.Figure) string {
 // finding is the verdict, with what an inconclusive figure lacks.
 func finding(f *compare.Figure) string {
 	needs := needs(f.NeedsRuns, f.NeedsRequests)
+	unchanged := f.Reason == compare.ReasonNoise && math.Abs(*f.Change) <= compare.Margin
 	switch {
 	case f.Verdict != compare.Inconclusive:
 		return string(f.Verdict)
-	case f.Reason == compare.ReasonNoise && math.Abs(*f.Change) <= compare.Margin:
+	case unchanged && needs == "":
 		return "no change seen, but noise could hide one"
+	case unchanged:
+		return "no change seen; to be sure takes " + needs
 	case needs != "":
 		return "inconclusive: needs " + needs
 	}

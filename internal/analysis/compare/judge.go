@@ -13,8 +13,8 @@ const (
 	mostSections = 10
 	// leastInSection is the fewest requests that make a section.
 	leastInSection = 3
-	// mostGrowth is how many times more runs or requests anybody would make to get a verdict.
-	mostGrowth = 10
+	// Nobody would make more runs or requests than these for a verdict, unless they already make a tenth as many.
+	mostRuns, mostRequests = 100, 10_000
 )
 
 // The reasons for which a figure is inconclusive.
@@ -124,14 +124,17 @@ func (f *Figure) judge(d difference) {
 // Both are 0 if that is out of reach.
 func (f *Figure) needsToTell(other float64) (runs, requests int) {
 	growth := f.difference.growthToTell(other)
-	if growth > mostGrowth {
-		return 0, 0
+	withinReach := func(needed, made, most float64) int {
+		if needed > max(most, 10*made) {
+			return 0
+		}
+		return roundUp(needed)
 	}
 	if f.runs > 0 {
 		const forStudentsT = 2
-		return roundUp(max(f.runs*growth+forStudentsT, math.Floor(f.runs)+1)), 0
+		return withinReach(max(f.runs*growth+forStudentsT, math.Floor(f.runs)+1), f.runs, mostRuns), 0
 	}
-	return 0, roundUp(f.requests * max(growth, 2))
+	return 0, withinReach(f.requests*max(growth, 2), f.requests, mostRequests)
 }
 
 // setInterval gives the verdict too. A change that is sure, but seems to be within the margin, is not called better or worse.

@@ -77,7 +77,7 @@ type Figure struct {
 	Verdict Verdict  `json:"verdict"`
 
 	// An inconclusive figure has a reason. It may have about how many runs or requests each side needs in all,
-	// for a verdict in four tries of five, if that is at most ten times what it has.
+	// for a verdict in four tries of five, if that is within reach.
 	Reason        string `json:"reason,omitempty"`
 	NeedsRuns     int    `json:"needs_runs,omitempty"`
 	NeedsRequests int    `json:"needs_requests,omitempty"`

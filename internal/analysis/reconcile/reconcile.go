@@ -2,7 +2,6 @@
 package reconcile
 
 import (
-	"fmt"
 	"math"
 	"slices"
 
@@ -11,16 +10,47 @@ import (
 
 // Result holds a pair for each figure that the engine has.
 type Result struct {
-	Engine               string   `json:"engine,omitempty"`
-	Requests             *Pair    `json:"requests,omitempty"`
-	PromptTokens         *Pair    `json:"prompt_tokens,omitempty"`
-	UncachedPromptTokens *Pair    `json:"uncached_prompt_tokens,omitempty"`
-	OutputTokens         *Pair    `json:"output_tokens,omitempty"`
-	CacheHitRate         *Pair    `json:"cache_hit_rate,omitempty"`
-	MeanTTFTMs           *Pair    `json:"mean_ttft_ms,omitempty"`
-	MeanITLMs            *Pair    `json:"mean_itl_ms,omitempty"`
-	Notes                []string `json:"notes,omitempty"` // why figures differ or are missing
+	Engine               string `json:"engine,omitempty"`
+	Requests             *Pair  `json:"requests,omitempty"`
+	PromptTokens         *Pair  `json:"prompt_tokens,omitempty"`
+	UncachedPromptTokens *Pair  `json:"uncached_prompt_tokens,omitempty"`
+	OutputTokens         *Pair  `json:"output_tokens,omitempty"`
+	CacheHitRate         *Pair  `json:"cache_hit_rate,omitempty"`
+	MeanTTFTMs           *Pair  `json:"mean_ttft_ms,omitempty"`
+	MeanITLMs            *Pair  `json:"mean_itl_ms,omitempty"`
+
+	Caveats []Caveat `json:"-"`
 }
+
+// Caveat is a reason why figures differ or are missing.
+type Caveat struct {
+	Kind
+	Details []any // the numbers and names that its kind has
+}
+
+// Kind is a kind of caveat.
+type Kind int
+
+// The kinds, with their details.
+const (
+	NotRead Kind = iota // when, and the error
+	UnknownEngine
+	Restarted
+	OpenAtStart    // requests
+	OpenAtEnd      // requests
+	Untimed        // requests
+	ITLPerStep     // the mean step, in ms
+	Remark         // that of the engine's profile
+	CountsRounded  // by how much
+	EndedEarly     // requests
+	SeveralChoices // requests
+	Uncounted      // requests
+	OtherTraffic
+	HitsHidden    // the flag that shows them
+	HitsRounded   // by how many tokens
+	HitsRecounted // the engine's rate, in percent
+	Kinds         // how many there are
+)
 
 // Pair is one figure from both sides. Nil is not known.
 type Pair struct {
@@ -45,14 +75,14 @@ func (p *Pair) engineHasMore(rounding float64) bool {
 	return p != nil && p.Difference != nil && -*p.Difference > rounding
 }
 
-func (r *Result) note(format string, args ...any) {
-	r.Notes = append(r.Notes, fmt.Sprintf(format, args...))
+func (r *Result) note(kind Kind, details ...any) {
+	r.Caveats = append(r.Caveats, Caveat{kind, details})
 }
 
 // Unread is the result when the engine's metrics could not be had.
 func Unread(when string, err error) *Result {
 	r := &Result{}
-	r.note("The metrics could not be read %s the run: %v.", when, err)
+	r.note(NotRead, when, err)
 	return r
 }
 
@@ -61,13 +91,13 @@ func Compare(ours *Tally, before, after *Snapshot) *Result {
 	r := &Result{}
 	engine := engines.ByMetrics(after.hasPrefix)
 	if engine == nil {
-		r.note("The metrics are not those of vLLM, SGLang, FastDeploy, llama.cpp, Strata or NVIDIA NIM.")
+		r.note(UnknownEngine)
 		return r
 	}
 	g := growth{engine.Counters, before, after}
 	r.Engine = engine.Name
 	if after.restartedSince(before) {
-		r.note("The engine restarted during the run, or several engines share its address, so its counters cannot be compared.")
+		r.note(Restarted)
 		return r
 	}
 	r.Requests = pair(new(float64(ours.ok)), g.of(g.Requests, ""))
@@ -84,29 +114,29 @@ func Compare(ours *Tally, before, after *Snapshot) *Result {
 
 func (r *Result) explain(ours *Tally, g *growth) {
 	if n := g.busyIn(g.before); n > 0 {
-		r.note("Requests already open in the engine when the run started: %.0f.", n)
+		r.note(OpenAtStart, n)
 	}
 	if n := g.busyIn(g.after); n > 0 {
-		r.note("Requests still open in the engine when the run ended: %.0f.", n)
+		r.note(OpenAtEnd, n)
 	}
 	r.explainCounts(ours, g.rounding(g.Output, g.Uncached))
 	if r.CacheHitRate != nil {
 		r.explainHitRate(g)
 	}
 	if ours.untimed > 0 && r.MeanTTFTMs != nil {
-		r.note("Requests in the engine's means that tokwire could not time, as when they are not streamed: %d.", ours.untimed)
+		r.note(Untimed, ours.untimed)
 	}
 	if step := g.meanMs(g.ITL); g.ITLPerStep && step != nil && r.MeanITLMs != nil && *step > *r.MeanITLMs.Engine*1.01 {
-		r.note("The engine's own ITL is per step, with a mean of %.2f ms. It is shown here per token.", *step)
+		r.note(ITLPerStep, *step)
 	}
 	if g.Remark != "" {
-		r.note("%s", g.Remark)
+		r.note(Remark, g.Remark)
 	}
 }
 
 func (r *Result) explainCounts(ours *Tally, rounding float64) {
 	if rounding > 0 {
-		r.note("The engine prints six digits, so its counts may be off by %.0f.", rounding)
+		r.note(CountsRounded, rounding)
 	}
 	counts := []*Pair{r.Requests, r.PromptTokens, r.UncachedPromptTokens, r.OutputTokens}
 	if !slices.ContainsFunc(counts, func(p *Pair) bool { return p.engineHasMore(rounding) }) {
@@ -114,35 +144,34 @@ func (r *Result) explainCounts(ours *Tally, rounding float64) {
 	}
 	for _, cause := range []struct {
 		requests int
-		words    string
+		kind     Kind
 	}{
-		{ours.endedEarly, "Requests that ended early, whose tokens the engine may count in full"},
-		{ours.multiChoice, "Requests with several choices, each of which an engine may count as a request with its own prompt"},
-		{ours.uncounted, "Requests whose responses had no token counts"},
+		{ours.endedEarly, EndedEarly},
+		{ours.multiChoice, SeveralChoices},
+		{ours.uncounted, Uncounted},
 	} {
 		if cause.requests > 0 {
-			r.note("%s: %d.", cause.words, cause.requests)
+			r.note(cause.kind, cause.requests)
 		}
 	}
 	extraRequests := ours.multiChoice == 0 && r.Requests.engineHasMore(float64(ours.endedEarly))
 	unexplained := ours.endedEarly+ours.multiChoice+ours.uncounted == 0
 	if extraRequests || unexplained {
-		r.note("The engine counted more than tokwire saw: other traffic probably went around the proxy, and is in the engine's means too.")
+		r.note(OtherTraffic)
 	}
 }
 
 func (r *Result) explainHitRate(g *growth) {
 	rate := r.CacheHitRate
 	if rate.Tokwire == nil && *rate.Engine > 0 && g.CacheFlag != "" {
-		r.note("The engine tells clients of cache hits only when it is started with %s.", g.CacheFlag)
+		r.note(HitsHidden, g.CacheFlag)
 	}
 	if rounding := g.rounding(g.Cached); rounding > 0 {
-		r.note("The engine's hit rate rests on a count of cached tokens that may be off by %.0f.", rounding)
+		r.note(HitsRounded, rounding)
 	}
 	if g.hitRateIsRecounted() {
 		r.CacheHitRate = nil
-		r.note("The engine's hit rate of %.1f%% is not compared, because it looked up more tokens than the prompts had. "+
-			"It counts a request again in every step that the request waits for blocks.", *rate.Engine*100)
+		r.note(HitsRecounted, *rate.Engine*100)
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -41,21 +42,25 @@ func TestCompare(t *testing.T) {
 		vllm = counts + `%request_success_total{finished_reason="stop"} 1, %request_success_total{finished_reason="length"} 1, ` +
 			`%request_success_total{finished_reason="abort"} 5, %prefix_cache_hits_total 160, %prefix_cache_queries_total 200, `
 		sglang = counts + "%num_requests_total 2, %cached_tokens_total 160, %inter_token_latency_seconds 0.4/20"
-		around = "went around the proxy"
 	)
+	type note struct {
+		kind   Kind
+		detail string
+	}
 	// Our side is two requests of 100 prompt tokens, 80 of them cached, and 11 tokens 20 ms apart after 100 ms.
 	for name, c := range map[string]struct {
 		prefix, before, after string
 		change                func(*accounting.Record)
-		json, note            string
+		json                  string
+		note                  *note
 	}{
 		"vLLM": {prefix: "vllm:", after: vllm + "%inter_token_latency_seconds 0.4/20", json: standard + "engine=vllm"},
 		"vLLM's ITL is per step": {
-			prefix: "vllm:", after: vllm + "%time_per_output_token_seconds 0.4/5", json: standard, note: "per step, with a mean of 80.00 ms",
+			prefix: "vllm:", after: vllm + "%time_per_output_token_seconds 0.4/5", json: standard, note: &note{ITLPerStep, "80"},
 		},
 		"Strata's wrong ITL": {
 			prefix: "vllm:", after: vllm + "%inter_token_latency_seconds 0.04/20, strata:cpu 1",
-			json: "engine=strata mean_itl_ms.difference=18", note: "wrong together",
+			json: "engine=strata mean_itl_ms.difference=18", note: &note{Remark, "wrong together"},
 		},
 		"SGLang":            {prefix: "sglang:", after: sglang, json: standard + "engine=sglang"},
 		"SGLang, no colons": {prefix: "sglang_", after: sglang, json: standard},
@@ -74,7 +79,7 @@ func TestCompare(t *testing.T) {
 		},
 		"older vLLM counts a waiting request again": {
 			prefix: "vllm:", after: counts + "%prefix_cache_hits_total 450, %prefix_cache_queries_total 900",
-			json: "cache_hit_rate= prompt_tokens.difference=0", note: "hit rate of 50.0% is not compared",
+			json: "cache_hit_rate= prompt_tokens.difference=0", note: &note{HitsRecounted, "50"},
 		},
 		"llama.cpp's cached tokens are not among its prompt tokens": {
 			prefix: "llamacpp:", before: "%prompt_tokens_total 10, %prompt_tokens_cached_total 5",
@@ -82,39 +87,39 @@ func TestCompare(t *testing.T) {
 		},
 		"llama.cpp rounds its cached tokens": {
 			prefix: "llamacpp:", before: "%prompt_tokens_cached_total 1.23456e+07",
-			after: "%prompt_tokens_total 40, %prompt_tokens_cached_total 1.23458e+07", note: "cached tokens that may be off by 100",
+			after: "%prompt_tokens_total 40, %prompt_tokens_cached_total 1.23458e+07", note: &note{HitsRounded, "100"},
 		},
 		"llama.cpp rounds": {
-			prefix: "llamacpp:", before: "%tokens_predicted_total 1.23456e+06", after: "%tokens_predicted_total 1.23459e+06", note: "off by 10",
+			prefix: "llamacpp:", before: "%tokens_predicted_total 1.23456e+06", after: "%tokens_predicted_total 1.23459e+06", note: &note{CountsRounded, "10"},
 		},
 		"the engine keeps its hits from clients": {
 			prefix: "sglang:", after: sglang, change: func(r *accounting.Record) { r.CachedTokens = nil },
-			json: "cache_hit_rate.engine=0.8 cache_hit_rate.tokwire= cache_hit_rate.difference=", note: "--enable-cache-report",
+			json: "cache_hit_rate.engine=0.8 cache_hit_rate.tokwire= cache_hit_rate.difference=", note: &note{HitsHidden, "--enable-cache-report"},
 		},
 		"an idle cache counter is not a rate": {
 			prefix: "vllm:", after: "%prefix_cache_hits_total 0, %prefix_cache_queries_total 0", json: "cache_hit_rate= mean_itl_ms=",
 		},
-		"other traffic": {prefix: "vllm:", after: "%request_success_total 3", json: "requests.difference=-1", note: around},
+		"other traffic": {prefix: "vllm:", after: "%request_success_total 3", json: "requests.difference=-1", note: &note{OtherTraffic, ""}},
 		"a cancelled request explains extra tokens": {
 			prefix: "vllm:", after: "%generation_tokens_total 30", change: func(r *accounting.Record) { r.Outcome = accounting.Cancelled },
-			note: "ended early",
+			note: &note{EndedEarly, "2"},
 		},
 		"choices explain extra requests": {
-			prefix: "vllm:", after: "%request_success_total 4", change: func(r *accounting.Record) { r.Choices = 2 }, note: "several choices",
+			prefix: "vllm:", after: "%request_success_total 4", change: func(r *accounting.Record) { r.Choices = 2 }, note: &note{SeveralChoices, "2"},
 		},
-		"busy before": {prefix: "vllm:", before: "%num_requests_running 2, %num_requests_waiting 1", after: counts, note: "started: 3"},
+		"busy before": {prefix: "vllm:", before: "%num_requests_running 2, %num_requests_waiting 1", after: counts, note: &note{OpenAtStart, "3"}},
 		"one series fell": {
 			prefix: "vllm:", before: `%prompt_tokens_total{engine="0"} 9`, after: `%prompt_tokens_total{engine="0"} 1, %prompt_tokens_total{engine="1"} 99`,
-			json: "prompt_tokens=", note: "restarted",
+			json: "prompt_tokens=", note: &note{Restarted, ""},
 		},
 		"a new start time": {
-			prefix: "vllm:", before: "process_start_time_seconds 1", after: counts + "process_start_time_seconds 2", json: "prompt_tokens=", note: "restarted",
+			prefix: "vllm:", before: "process_start_time_seconds 1", after: counts + "process_start_time_seconds 2", json: "prompt_tokens=", note: &note{Restarted, ""},
 		},
 		"NIM has no prefix": {
 			after: counts + "num_request_max 64, request_success_total 2",
 			json:  "engine=nim requests.difference=0 prompt_tokens.difference=0 output_tokens.difference=0 mean_ttft_ms.difference=5 mean_itl_ms=",
 		},
-		"another engine": {after: "tgi_request_count 2", json: "engine=", note: "not those of vLLM"},
+		"another engine": {after: "tgi_request_count 2", json: "engine=", note: &note{UnknownEngine, ""}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := &accounting.Record{
@@ -127,14 +132,19 @@ func TestCompare(t *testing.T) {
 			var ours Tally
 			ours.Add(r)
 			ours.Add(r)
-			result, _ := json.Marshal(Compare(&ours, snapshot(t, c.prefix, c.before), snapshot(t, c.prefix, c.after)))
+			compared := Compare(&ours, snapshot(t, c.prefix, c.before), snapshot(t, c.prefix, c.after))
+			result, _ := json.Marshal(compared)
 			for want := range strings.FieldsSeq(c.json) {
 				if path, value, _ := strings.Cut(want, "="); gjson.GetBytes(result, path).String() != value {
 					t.Errorf("want %s in %s", want, result)
 				}
 			}
-			if notes := gjson.GetBytes(result, "notes").Raw; !strings.Contains(notes, c.note) || strings.Contains(notes, around) != (c.note == around) {
-				t.Errorf("notes %s, want %q", notes, c.note)
+			has := func(n note) bool {
+				return slices.ContainsFunc(compared.Caveats, func(c Caveat) bool { return c.Kind == n.kind && strings.Contains(fmt.Sprint(c.Details), n.detail) })
+			}
+			wantsTraffic := c.note != nil && c.note.kind == OtherTraffic
+			if (c.note != nil && !has(*c.note)) || has(note{kind: OtherTraffic}) != wantsTraffic {
+				t.Errorf("caveats %v, want %v", compared.Caveats, c.note)
 			}
 		})
 	}

@@ -15,6 +15,7 @@ type promptCost struct {
 	samples     []prefill.Sample // those that the curve was fitted to
 	aloneTTFTMs float64          // the median, of requests that found the engine idle
 	isFlat      bool             // larger prompts are seen to take no longer
+	isSound     bool             // the curve rests on prompts of many sizes, and fits them
 	scatterMs   float64          // see scatter
 	overheadMs  float64          // what a TTFT may hold beyond its prompt's work when nothing is wrong, such as the network's time
 }
@@ -120,7 +121,7 @@ func fitCost(samples []prefill.Sample) promptCost {
 	varied := largest.Tokens >= 2*smallest.Tokens
 	if varied && curve.TokenMs > 0 {
 		isFlat := curve.WorkMs(largest.Work) < curve.FixedMs/4
-		return promptCost{curve: curve, isFlat: isFlat}
+		return promptCost{curve: curve, isFlat: isFlat, isSound: curve.Explains(samples)}
 	}
 	quickest := slices.MinFunc(samples, byTokenTime)
 	return promptCost{curve: &prefill.Curve{TokenMs: quickest.Ms / quickest.Tokens}, isFlat: varied}
@@ -137,6 +138,9 @@ func (e *engine) measuredPrompts() map[workClass][]prefill.Sample {
 	}
 	for _, r := range e.requests {
 		add(prefill.Sample{Work: r.work(), Ms: float64(r.claimedPromptMs)})
+	}
+	if e.routed {
+		return byClass // An episode then holds the prompts of several engines, and the stalls of one.
 	}
 	lastOwnerless := math.Inf(-1)
 	for ep := range e.episodes() {

@@ -71,6 +71,9 @@ func newEngine(sources []*source) *engine {
 	if e.interferes && !e.profile.Schedule.FixedSlots {
 		e.findPreemptions()
 	}
+	if e.routed { // That has only now been found out.
+		e.cost = e.learnCost()
+	}
 	if e.interferes && !e.routed {
 		e.addUnseenPrompts()
 	}

@@ -66,7 +66,7 @@ func TestIncidents(t *testing.T) {
 	preempting := append(streams(2, 100), job{id: "last", atMs: 100, prompt: 500, output: 60, preemptAfter: 20})
 	crowd := slices.Concat(calm(model{}, 1), model{}.run(slices.Repeat([]job{{atMs: 900_000, prompt: 10, output: 100}}, 30)...))
 	const stalled = "gpu1 others_prefill [long]: long (8,000 uncached tokens) stalled 3 streams for 800 ms."
-	const fell = "gpu1 lost_cache []: Hits fell from 98% to 3% in 6 requests, costing 379 ms each. " // 3,800 of 3,880 tokens, in 398 ms less a step
+	const fell = "gpu1 lost_cache []: Hits fell from 98% to 3% in 6 requests, costing 380 ms each. " // 3,800 tokens at 0.1 ms
 
 	for name, c := range map[string]struct {
 		files files

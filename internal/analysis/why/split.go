@@ -86,7 +86,7 @@ func (e *engine) splitTTFT(a *account) {
 	}
 	a.lose(Unexplained, span{a.sent, a.firstToken()}, restMs-prefillMs)
 
-	missedMs := min(e.missedShare(a.request)*p.costMs(), prefillMs)
+	missedMs := min(e.missedMs(a.request, p), prefillMs)
 	a.lose(LostCache, reading, missedMs)
 	a.parts[Prefill] = prefillMs - missedMs
 }
@@ -102,14 +102,25 @@ func (e *engine) splitAbandoned(a *account) {
 	a.lose(Unexplained, span{a.sent, a.end()}, a.durationMs-a.parts.Total())
 }
 
-// missedShare is the share of a prompt's work that could have been cached.
-func (e *engine) missedShare(r *request) float64 {
-	allMs := e.cost.workMs(r)
-	if r.missedTokens <= 0 || allMs <= 0 || e.cost.isFlat {
+// missedMs is the price of a cache miss. A TTFT alone cannot give one, since it may hold a wait that the records do not show.
+func (e *engine) missedMs(r *request, p *prompt) float64 {
+	if r.missedTokens <= 0 || r.uncachedTokens() <= 0 {
 		return 0
 	}
 	missed := prefill.Between(int(r.cachedTokens), int(r.cachedTokens+r.missedTokens))
-	return min(e.cost.curve.WorkMs(missed)/allMs, 1)
+	share := min(missed.Tokens/r.work().Tokens, 1)
+	curve := e.cost.curve
+	switch {
+	case r.claimedPromptMs != unknown && e.cost.isSound:
+		return float64(r.claimedPromptMs) * curve.WorkMs(missed) / (curve.FixedMs + e.cost.workMs(r))
+	case r.claimedPromptMs != unknown:
+		return float64(r.claimedPromptMs) * share
+	case e.cost.isSound:
+		return curve.WorkMs(missed)
+	case e.cost.isFlat || e.decoding.at(r.sent) == 0:
+		return 0
+	}
+	return p.costMs() * share // as the other streams' stalls show it
 }
 
 // splitWait calls a wait a queue as far as the engine was seen to be full or reading other prompts.

@@ -11,7 +11,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tokwire/tokwire/accounting"
-	"github.com/tokwire/tokwire/internal/report"
+	"github.com/tokwire/tokwire/internal/analysis"
+	"github.com/tokwire/tokwire/internal/history"
 	"github.com/tokwire/tokwire/internal/sim"
 )
 
@@ -127,11 +128,11 @@ func promptLength(ctx context.Context, e *engine) (result, error) {
 
 // describeMisses gives the greatest cause of cache misses that a report of the records has.
 func describeMisses(records []*accounting.Record) string {
-	builder := report.NewBuilder(report.Options{})
+	builder := analysis.NewBuilder(analysis.Options{})
 	for _, r := range records {
-		builder.Add(r)
+		builder.Add(history.Entry{Record: r})
 	}
-	found := builder.Report().Conversations
+	found := builder.Report(nil).Conversations
 	if found == nil || len(found.Misses) == 0 {
 		return "tokwire found no cache miss."
 	}

@@ -11,7 +11,7 @@ import (
 
 	"github.com/tokwire/tokwire/accounting"
 	"github.com/tokwire/tokwire/internal/analysis/why"
-	"github.com/tokwire/tokwire/internal/report"
+	"github.com/tokwire/tokwire/internal/present"
 	"github.com/tokwire/tokwire/internal/sim"
 )
 
@@ -87,5 +87,5 @@ func printStall(w io.Writer, records []*accounting.Record) error {
 		fmt.Fprintln(w, "  Nothing stands out. The machine may be too busy for the demo.")
 		return nil
 	}
-	return report.WriteIncident(w, incidents[0])
+	return present.Incident(incidents[0], false).WriteText(w)
 }

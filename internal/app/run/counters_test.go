@@ -44,7 +44,7 @@ func TestEngineMetricsAreFound(t *testing.T) {
 		}
 		counters.start()
 		if r := counters.compare(&reconcile.Tally{}); r.Engine != "vllm" {
-			t.Errorf("%s did not lead to %s: %v", c.given, c.served, r.Notes)
+			t.Errorf("%s did not lead to %s: %v", c.given, c.served, r.Caveats)
 		}
 		server.Close()
 	}

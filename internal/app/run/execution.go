@@ -10,10 +10,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tokwire/tokwire/accounting"
+	"github.com/tokwire/tokwire/internal/analysis/sweep"
+	"github.com/tokwire/tokwire/internal/app/answer"
 	"github.com/tokwire/tokwire/internal/app/console"
 	"github.com/tokwire/tokwire/internal/app/stack"
-	"github.com/tokwire/tokwire/internal/report/sweep"
+	"github.com/tokwire/tokwire/internal/history"
 	"github.com/tokwire/tokwire/internal/wire/endpoint"
 )
 
@@ -28,10 +29,8 @@ type execution struct {
 	engine   *endpoint.Endpoint // that upstream, or nil
 	baseline bool               // of a comparison
 	first    bool
-	repeated bool // an earlier run had the same upstream
-
-	value string      // of the sweep
-	step  *sweep.Step // nil without a sweep
+	repeated bool   // an earlier run had the same upstream
+	value    string // of the sweep
 
 	failure error     // the tool failed, or no request was measured
 	signal  os.Signal // what asked us to stop, if anything did
@@ -39,8 +38,8 @@ type execution struct {
 
 // execute runs the tool through a proxy. It returns only failures of our own.
 func (s *session) execute(run *execution) error {
-	seen := &observer{tags: s.tags(run, time.Now()), title: run.title, skip: s.Report.Skip, tally: s.tally}
-	seen.take = func(r *accounting.Record, isWarmUp bool) { s.take(run, r, isWarmUp) }
+	start := time.Now().Truncate(time.Microsecond) // as the times of records are
+	seen := &observer{tags: s.tags(run, start), title: run.title, skip: s.Report.Skip, tally: s.tally, records: history.NewStore("")}
 	cfg := s.stackConfig(run, seen)
 	var forward *interception
 	if len(s.Intercept) > 0 {
@@ -83,33 +82,7 @@ func (s *session) execute(run *execution) error {
 	s.recordsLost += running.RecordsDropped()
 	run.signal = cmp.Or(tool.signal, pending(s.signals))
 	s.stopped = run.signal != nil
-	s.finish(run, seen, toolErr)
-	return nil
-}
-
-// take puts a record of a run where it belongs.
-func (s *session) take(run *execution, r *accounting.Record, isWarmUp bool) {
-	var err error
-	switch {
-	case run.baseline && isWarmUp:
-		s.baselineWarmUp++
-	case run.baseline:
-		err = s.out.AddBaseline(r)
-	case isWarmUp:
-		s.warmUp++
-		s.out.AddWarmUp(r)
-	default:
-		err = s.out.Add(r)
-	}
-	s.rowErr = cmp.Or(s.rowErr, err)
-
-	switch {
-	case run.step == nil:
-	case isWarmUp:
-		run.step.AddWarmUp(r)
-	default:
-		run.step.Add(r)
-	}
+	return s.finish(run, start, seen, toolErr)
 }
 
 func (s *session) stackConfig(run *execution, seen *observer) stack.Config {
@@ -129,23 +102,21 @@ func (s *session) stackConfig(run *execution, seen *observer) stack.Config {
 }
 
 // finish takes the last records of a run whose proxy has stopped.
-func (s *session) finish(run *execution, seen *observer, toolErr error) {
+func (s *session) finish(run *execution, start time.Time, seen *observer, toolErr error) error {
 	seen.flush()
+	seen.records.Seal()
 	s.tally = seen.tally
 	run.failure = toolErr
 	if seen.ended == seen.warmUp {
 		toolStatus, _ := console.Status(toolErr)
 		run.failure = console.Exit(cmp.Or(toolStatus, console.StatusFailed), s.explainNoRequests(seen, toolErr))
 	}
-	switch {
-	case run.step == nil:
-	case run.signal != nil:
-		run.step.Interrupt()
-	case run.failure != nil:
-		run.step.EndRun(run.failure.Error())
-	default:
-		run.step.EndRun("")
+	ending := sweep.Run{Value: run.value, Interrupted: run.signal != nil}
+	if run.failure != nil {
+		ending.Failure = run.failure.Error()
 	}
+	s.ended = append(s.ended, answer.Run{Run: ending, Records: seen.records, Start: start, IsBaseline: run.baseline})
+	return seen.err
 }
 
 // pending returns a signal that has come, or nil. A terminal's Ctrl-C can end the tool before we have seen it.

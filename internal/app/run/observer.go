@@ -12,9 +12,10 @@ import (
 	"github.com/tokwire/tokwire/accounting"
 	"github.com/tokwire/tokwire/internal/analysis/reconcile"
 	"github.com/tokwire/tokwire/internal/explain"
+	"github.com/tokwire/tokwire/internal/history"
 )
 
-// observer queues the records of a run, so that no request waits for the report's arithmetic.
+// observer queues the records of a run, so that no request waits for them to be stored.
 type observer struct {
 	tags map[string]string // for every record
 
@@ -25,8 +26,9 @@ type observer struct {
 	unmeasured, tunnels int
 
 	// Only the goroutine that calls flush uses the rest.
-	title                 string                                    // of the run, if there are several
-	take                  func(r *accounting.Record, isWarmUp bool) // may be nil
+	title                 string // of the run, if there are several
+	records               *history.Store
+	err                   error // the first failure to store one
 	skip                  time.Duration
 	tally                 reconcile.Tally // of the earlier runs too
 	ended, failed, warmUp int
@@ -70,7 +72,7 @@ func (o *observer) Unmeasured(_, reason string) {
 func (*observer) Arrived(*accounting.Record, int) {}
 func (*observer) Retried(_, _ string)             {}
 
-// flush moves the queued records into the report.
+// flush moves the queued records into the store.
 func (o *observer) flush() {
 	o.mu.Lock()
 	records := o.queue
@@ -94,13 +96,10 @@ func (o *observer) flush() {
 		}
 		o.lastTTFTMs = cmp.Or(r.TTFTMs, o.lastTTFTMs)
 		o.lastTPS = cmp.Or(r.DecodeTPS, o.lastTPS)
-		isWarmUp := r.Time.Sub(first) < o.skip
-		if isWarmUp {
+		if r.Time.Sub(first) < o.skip {
 			o.warmUp++
 		}
-		if o.take != nil {
-			o.take(r, isWarmUp)
-		}
+		o.err = cmp.Or(o.err, o.records.Add(r))
 	}
 }
 

@@ -5,11 +5,12 @@ import (
 	"time"
 
 	"github.com/tokwire/tokwire/accounting"
+	"github.com/tokwire/tokwire/internal/history"
 )
 
 func TestProgressCountsWaitsAndStalls(t *testing.T) {
 	start := time.Unix(1_800_000_000, 0)
-	o := &observer{skip: time.Hour} // warm-up needs no report to write to
+	o := &observer{records: history.NewStore("")}
 	for _, r := range []*accounting.Record{
 		{DurationMs: new(4000.0)},
 		{DurationMs: new(2.0)},

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tokwire/tokwire/internal/report"
+	"github.com/tokwire/tokwire/internal/history"
 	"github.com/tokwire/tokwire/internal/wire/endpoint"
 )
 
@@ -50,11 +50,10 @@ func (s *session) round(engines []*endpoint.Endpoint) []execution {
 
 func (s *session) sweepOf(base execution) []execution {
 	var runs []execution
-	for i, value := range s.Sweep.Values {
+	for _, value := range s.Sweep.Values {
 		run := base
 		run.title = "(" + s.Sweep.Name + "=" + value + ")"
 		run.value = value
-		run.step = s.sweep.Steps[i]
 		run.command = []string{base.command[0]}
 		for _, arg := range base.command[1:] {
 			run.command = append(run.command, strings.ReplaceAll(arg, s.Sweep.Placeholder(), value))
@@ -67,10 +66,10 @@ func (s *session) sweepOf(base execution) []execution {
 // tags are for the records of a run that starts now. A user's own tag or label named run is left as it is.
 func (s *session) tags(run *execution, now time.Time) map[string]string {
 	tags := map[string]string{}
-	_, isTag := s.Stack.Proxy.Tags[report.RunTag]
-	_, isLabel := s.Stack.Proxy.Labels[report.RunTag]
+	_, isTag := s.Stack.Proxy.Tags[history.RunTag]
+	_, isLabel := s.Stack.Proxy.Labels[history.RunTag]
 	if !isTag && !isLabel {
-		tags[report.RunTag] = runID(now)
+		tags[history.RunTag] = runID(now)
 	}
 	if s.Sweep != nil {
 		tags[s.Sweep.Name] = run.value

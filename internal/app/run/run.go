@@ -8,14 +8,13 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
-	"time"
 
 	"github.com/tokwire/tokwire/internal/analysis/reconcile"
+	"github.com/tokwire/tokwire/internal/analysis/sweep"
+	"github.com/tokwire/tokwire/internal/app/answer"
 	"github.com/tokwire/tokwire/internal/app/console"
-	"github.com/tokwire/tokwire/internal/app/reporting"
 	"github.com/tokwire/tokwire/internal/app/stack"
-	"github.com/tokwire/tokwire/internal/report"
-	"github.com/tokwire/tokwire/internal/report/sweep"
+	"github.com/tokwire/tokwire/internal/present"
 	"github.com/tokwire/tokwire/internal/wire/endpoint"
 )
 
@@ -30,7 +29,7 @@ type Config struct {
 	Sweep     *sweep.Spec // nil for none
 
 	Stack         stack.Config // Run adds the listeners to it.
-	Report        reporting.Options
+	Report        answer.Options
 	EngineMetrics string // a URL, off, or empty for the upstream's /metrics
 	Progress      bool
 }
@@ -41,29 +40,22 @@ func (c *Config) compares() bool { return len(c.Upstreams) > 1 }
 type session struct {
 	Config
 	con     *console.Streams
-	out     *reporting.Writer
+	out     *answer.Writer
 	signals chan os.Signal
 
-	sweep                  *sweep.Builder // nil without a sweep
-	counters               *engineCounters
-	tally                  reconcile.Tally
-	warmUp, baselineWarmUp int
-	rowErr                 error  // the first failure to write a record's row
-	recordsLost            uint64 // those that --records lacks
-	stopped                bool   // by a signal
+	ended       []answer.Run
+	counters    *engineCounters
+	tally       reconcile.Tally
+	recordsLost uint64 // those that --records lacks
+	stopped     bool   // by a signal
 }
 
 // Run returns the tool's failure, with its exit status, unless there is one of our own. A tool that fails still has a report.
 func Run(con *console.Streams, cfg Config) error {
-	newWriter := reporting.NewWriter
-	if cfg.compares() {
-		newWriter = reporting.NewPairWriter
-	}
-	out, err := newWriter(con, cfg.Report, []string{cfg.Stack.Records})
+	out, err := answer.NewWriter(con, cfg.Report, []string{cfg.Stack.Records}, cfg.compares())
 	if err != nil {
 		return err
 	}
-	defer out.Close()
 	if err := findProgram(cfg.Command[0]); err != nil {
 		return err
 	}
@@ -88,14 +80,21 @@ func Run(con *console.Streams, cfg Config) error {
 	if s.recordsLost > 0 {
 		runErr = fmt.Errorf("--records: %s lacks %d of the records, which could not be written", cfg.Stack.Records, s.recordsLost)
 	}
-	r := s.report()
-	switch {
-	case r.Requests > 0:
-		return cmp.Or(s.write(r, out.Write), runErr, out.Check(r))
-	case s.compares() && r.Baseline.Requests > 0:
-		return cmp.Or(s.write(r.Baseline, out.WriteBaseline), runErr)
+	if len(s.ended) == 0 {
+		return runErr
 	}
-	return runErr
+	a, err := out.Runs(s.ended, s.Sweep)
+	switch {
+	case err != nil:
+		return err
+	case a.Requests == 0:
+		return cmp.Or(runErr, errors.New("--where leaves out every request"))
+	}
+	a.Reconciliation = present.NewReconciliation(s.counters.compare(&s.tally))
+	if err := cmp.Or(s.write(a), runErr); err != nil {
+		return err
+	}
+	return out.Check(a)
 }
 
 // catchSignals sends to stops the signals that ask us to stop, until release is called.
@@ -126,12 +125,6 @@ func (s *session) prepare() ([]*execution, error) {
 	if len(engines) == 0 {
 		engines = append(engines, nil)
 	}
-	if s.Sweep != nil {
-		var err error
-		if s.sweep, err = s.out.StartSweep(s.Sweep, s.Report.MinGoodput); err != nil {
-			return nil, err
-		}
-	}
 	if hasContent(s.Stack.Records) {
 		fmt.Fprintf(s.con.Err, "tokwire: %s is not empty, so this run's records go after those in it\n", s.Stack.Records)
 	}
@@ -155,17 +148,12 @@ func (s *session) executeAll(runs []*execution) error {
 		return cmp.Or(err, runs[0].failure)
 	}
 	var firstFailure error
-	var roundStart time.Time // of two upstreams
 	for _, run := range runs {
-		if run.baseline {
-			roundStart = time.Now().Truncate(time.Microsecond) // as the times of records are
-		}
 		fmt.Fprintf(s.con.Err, "tokwire: %s\n", run.title)
 		if err := s.execute(run); err != nil {
 			return err
 		}
 		if run.signal != nil {
-			s.out.CutShort(roundStart)
 			return console.Exit(console.SignalStatus(run.signal), fmt.Errorf("stopped (%v) in %s", run.signal, run.title))
 		}
 		if run.failure != nil {
@@ -177,34 +165,18 @@ func (s *session) executeAll(runs []*execution) error {
 	return firstFailure
 }
 
-// report returns the figures of all the runs.
-func (s *session) report() *report.Report {
-	r := s.out.Report()
-	r.WarmUpRequests = s.warmUp
-	if s.sweep != nil {
-		r.Sweep = s.sweep.Sweep()
-	}
-	if s.compares() {
-		r.Baseline.WarmUpRequests = s.baselineWarmUp
-	}
-	if r.Requests > 0 {
-		r.Reconciliation = s.counters.compare(&s.tally)
-	}
-	return r
-}
-
-func (s *session) write(r *report.Report, inFormat func(*report.Report) error) error {
+func (s *session) write(a *present.Answer) error {
 	if !s.out.OwnsStdout() {
 		fmt.Fprintln(s.con.Out)
 	}
-	writeErr := inFormat(r)
+	writeErr := s.out.Write(a)
 	var summaryErr error
 	if s.out.ToFile() {
-		summaryErr = r.WriteText(s.con.Out) // Even if the file could not be written, the figures are not lost.
+		summaryErr = a.Document().WriteText(s.con.Out) // Even if the file could not be written, the figures are not lost.
 	}
-	err := cmp.Or(writeErr, s.rowErr, summaryErr)
+	err := cmp.Or(writeErr, summaryErr)
 	if s.stopped && errors.Is(err, syscall.EPIPE) { // Ctrl-C ends the whole pipeline, so nobody reads standard output.
-		_ = r.WriteText(s.con.Err) // It may be the same pipe.
+		_ = a.Document().WriteText(s.con.Err) // It may be the same pipe.
 		return nil
 	}
 	return err

@@ -82,7 +82,7 @@ func (t *loadTool) pointAt(host, port string) {
 	)
 }
 
-// run waits for the tool while moving its records into the report. A first signal asks the tool to stop, and a second kills it.
+// run waits for the tool while moving its records into the store. A first signal asks the tool to stop, and a second kills it.
 func (t *loadTool) run(signals <-chan os.Signal, seen *observer, progress *progressLine) error {
 	t.signal = pending(signals)
 	if t.signal != nil {

@@ -130,6 +130,8 @@ func observe(t *testing.T, binary, marker string) outputs {
 		o[format+" report"] = string(must(report.Output()))
 	}
 
+	o["html report"] = servetest.Unpacked(t, o["html report"])
+
 	// An empty output, or one of a process that followed nothing, would keep every secret.
 	if got := len(o.conversations()); got != conversations {
 		t.Fatalf("%d of %d conversations were followed:\n%s", got, conversations, o["records"])

@@ -13,7 +13,7 @@ import (
 
 	"github.com/tokwire/tokwire/accounting"
 	"github.com/tokwire/tokwire/exporter"
-	"github.com/tokwire/tokwire/internal/report"
+	"github.com/tokwire/tokwire/internal/history"
 	"github.com/tokwire/tokwire/internal/test/enginetest"
 	"github.com/tokwire/tokwire/internal/test/servetest"
 	"github.com/tokwire/tokwire/proxy/tokhttp"
@@ -119,8 +119,8 @@ func tokhttpAgreesWithTheProxy(t *testing.T, g *rig) {
 		t.Fatal(err)
 	}
 	read := 0
-	skipped, err := report.Read(&file, func(*accounting.Record) error { read++; return nil })
-	if read != sent["client"] || skipped != 0 || err != nil {
-		t.Errorf("the report read %d records and skipped %d: %v", read, skipped, err)
+	skips, err := history.Read(&file, func(*accounting.Record) error { read++; return nil })
+	if read != sent["client"] || skips.Total() != 0 || err != nil {
+		t.Errorf("the report read %d records and skipped %d: %v", read, skips.Total(), err)
 	}
 }
