@@ -158,7 +158,6 @@ linters:
             - github.com/tokwire/tokwire/accounting
             - github.com/tokwire/tokwire/sseparse
             - github.com/tokwire/tokwire/internal/note
-            - github.com/tokwire/tokwire/internal/stall
         history:
           files: ["${base-path}/internal/history/**", "!$test"]
           list-mode: lax
@@ -243,7 +242,6 @@ linters:
           allow:
             - github.com/tokwire/tokwire/sseparse
             - github.com/tokwire/tokwire/internal/note
-            - github.com/tokwire/tokwire/internal/stall
         # Layer 0.
         wire:
           files: ["${base-path}/internal/wire/**", "!$test"]
@@ -253,7 +251,7 @@ linters:
             - github.com/tokwire/tokwire/internal/wire/buffers
         # sseparse and the rest of layer 0 import nothing of ours. That keeps the simulator an independent witness.
         standalone:
-          files: ["${base-path}/sseparse/**", "${base-path}/internal/spool/**", "${base-path}/internal/note/**", "${base-path}/internal/stall/**", "${base-path}/internal/sim/**", "!$test"]
+          files: ["${base-path}/sseparse/**", "${base-path}/internal/spool/**", "${base-path}/internal/note/**", "${base-path}/internal/sim/**", "!$test"]
           list-mode: lax
           deny: *ours
         # A new folder can import nothing until it has a rule above and a line here.
@@ -281,7 +279,6 @@ linters:
             - "!${base-path}/internal/wire/**"
             - "!${base-path}/internal/spool/**"
             - "!${base-path}/internal/note/**"
-            - "!${base-path}/internal/stall/**"
             - "!${base-path}/internal/sim/**"
             - "!${base-path}/internal/test/**"
           list-mode: strict
