@@ -39,6 +39,10 @@ type rig struct {
 	url    string // the client's base URL
 	client *http.Client
 
+	// These are for a client in another process.
+	proxyURL string
+	root     []byte // the CA of forward mode
+
 	records chan *accounting.Record
 	shown   chan struct{} // the client has had an event
 }
@@ -91,6 +95,7 @@ func (g *rig) intercept() {
 	}
 	// Go ignores HTTPS_PROXY for loopback servers, so the transport is told.
 	transport := g.transport(authority.Leaf)
+	g.root = authority.Leaf.Raw
 	transport.Proxy = http.ProxyURL(&url.URL{Scheme: "http", Host: ln.Addr().String()})
 	g.url = g.mock.URL
 	g.client = &http.Client{Transport: transport}
@@ -112,7 +117,9 @@ func (g *rig) newProxy() (*proxy.Proxy, net.Listener) {
 			g.t.Errorf("shutting down: %v", err)
 		}
 	})
-	return p, must(net.Listen("tcp", "127.0.0.1:0"))
+	ln := must(net.Listen("tcp", "127.0.0.1:0"))
+	g.proxyURL = "http://" + ln.Addr().String()
+	return p, ln
 }
 
 // transport offers HTTP/2, as the clients' own do, and dials nothing but loopback.
