@@ -16,7 +16,7 @@ import (
 	"github.com/tokwire/tokwire/accounting"
 )
 
-// MaxFigure, 30 years in milliseconds, is beyond any time, count or rate, and keeps sums finite.
+// MaxFigure is beyond any time, count or rate, and keeps sums finite. In milliseconds it is 30 years.
 const MaxFigure = 1e12
 
 // The reasons for which a line is skipped. A record with a wrong value has a reason that names the field.

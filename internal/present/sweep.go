@@ -108,11 +108,11 @@ func (s *Sweep) shortfall() string {
 	}
 	over := func(f analysis.Figure) string { return outOf(p.Missed[f.Bound()], p.Requests) }
 	bound := next.Bounds[0]
-	text := fmt.Sprintf("%s%s fails: %s were over %s. %s", at, figureName(bound), over(bound), limitInWords(s.SLO.Limit(bound)), s.cause())
+	all := []string{fmt.Sprintf("%s%s fails: %s were over %s.", at, figureName(bound), over(bound), limitInWords(s.SLO.Limit(bound))), s.cause()}
 	for _, other := range next.Bounds[1:] {
-		text += fmt.Sprintf(" Also, %s missed the bound on %s.", over(other), figureName(other))
+		all = append(all, fmt.Sprintf("Also, %s missed the bound on %s.", over(other), figureName(other)))
 	}
-	return text
+	return sentences(all...)
 }
 
 // failures lists the outcomes other than ok, as "3 http_error 429, 1 cancelled".
