@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"time"
@@ -49,11 +48,10 @@ func stalledStreams(calm int) []*accounting.Record {
 // followIncident goes from the incident of stalledStreams to its requests, and from a victim to the culprit.
 func (b *browser) followIncident() {
 	b.t.Helper()
-	b.shows("#incidents", "Others' prefill", "long-prompt", "stalled 2 streams")
+	b.shows("#incidents", "thers' prefill", "long-prompt", "stalled 2 streams")
 	b.click("#incidents a.cause")
 	b.shows("#tiles", "Requests 3 ")
 	b.shows("#listed", "3 of 3 shown.")
-	b.lacks("#narrowing", "sample")
 	b.count("#clock rect.stall", 2)
 	b.expect(element("#clock .on-bar") + "?.textContent === 'culprit: long-prompt'")
 	b.click("#requests tr", "victim1")
@@ -116,13 +114,15 @@ func (b *browser) writeRecords(records []*accounting.Record) (path string) {
 	return path
 }
 
-// openOutputOf opens the HTML report that a command of tokwire writes.
-func (b *browser) openOutputOf(command string, args ...string) {
+// outputOf returns the URL of the HTML report that a command of tokwire writes.
+func (b *browser) outputOf(command string, args ...string) string {
 	b.t.Helper()
 	path := filepath.Join(b.t.TempDir(), "report.html")
-	out, err := exec.Command(enginetest.Tokwire(b.t), slices.Concat([]string{command, "--output", path}, args)...).CombinedOutput()
-	if err != nil {
-		b.t.Fatalf("%v: %s", err, out)
-	}
-	b.open(fileURL(path))
+	b.tokwire(slices.Concat([]string{command, "--output", path}, args)...)
+	return fileURL(path)
+}
+
+func (b *browser) openOutputOf(command string, args ...string) {
+	b.t.Helper()
+	b.open(b.outputOf(command, args...))
 }

@@ -24,7 +24,7 @@ func inChromium(t *testing.T) {
 		checkReport, checkOddRecords, checkLivePage, checkBadMoments, checkDarkScheme,
 		checkEachUpstream, checkStaleData, checkIdle, checkRestart, checkStalls, checkMarks, checkLargeReport, checkNamesAndDates,
 		checkNothingIsCut, checkPrint, checkReaderIsNotDisturbed,
-		checkNarrowing, checkConversation, checkCopy,
+		checkNarrowing, checkLinks, checkSavedNarrowing, checkSameNumbers, checkConversation, checkCopy,
 		checkIncident, checkAnswers, checkSweep, checkRealEngine,
 	} {
 		t.Run(nameOf(check), func(t *testing.T) { check(chromium.use(t)) })

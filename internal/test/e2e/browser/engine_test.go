@@ -81,7 +81,7 @@ func checkRealEngine(b *browser) {
 	b.shows("#tiles", "Requests 3 all ok")
 	b.shows("#subject", "tiny · llamacpp · gpu1")
 	b.count("#clock .request", 3)
-	b.shows("#conversations", "user=ana changed: system (1) 3")
+	b.shows("#conversations", "user=ana changed 3")
 	b.click("#requests tr", "ana-3")
 	b.shows("dialog", "Where its time went", `because "system" changed`, "Output tokens 6", "Attribution exact")
 	b.checkPage()

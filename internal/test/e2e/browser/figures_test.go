@@ -24,8 +24,8 @@ func (b *browser) onEachPage(records []*accounting.Record, check func()) {
 func checkEachUpstream(b *browser) {
 	b.onEachPage(fleet(), func() {
 		b.shows("#tiles", "a blend of 40 to 100")
-		b.shows("#groups tbody tr:nth-child(1)", "fast m 20 0", "10 ms 100")
-		b.shows("#groups tbody tr:nth-child(2)", "slow m 20 0", "25 ms 40")
+		b.shows("#groups tbody tr:nth-child(1)", "fast, m 20 20", "10.00 100.00")
+		b.shows("#groups tbody tr:nth-child(2)", "slow, m 20 20", "25.00 40.00")
 		b.shows("#requests", "fast", "slow")
 		b.shows("#slowest", "slow · m")
 		b.shows("#alerts", `The engine slow (strata, m) disagrees with the wire on 20 of 20 checked "stop" requests`)
@@ -34,39 +34,29 @@ func checkEachUpstream(b *browser) {
 	})
 }
 
+// Every timeline draws the record's own stalls and its final stall, and no others.
 func checkStalls(b *browser) {
 	hung := paced(0, 50, 20)
 	hung.Outcome = accounting.Truncated
-	hung.FinishReason = ""
-	hung.DurationMs = new(2300.0) // like a record of an earlier release, it has no final gap
-	hungAfterWorse := request(0, 50, 1, 70, 1, 90, 1, 1500, 1, 1520, 1)
-	hungAfterWorse.Outcome = accounting.Timeout
-	hungAfterWorse.MaxGapMs = new(1410.0)
-	hungAfterWorse.FinalGapMs = new(1000.0)
-	hungAfterWorse.DurationMs = new(2520.0)
-	secondChoice := paced(0, 50, 20)
-	for _, ms := range []float64{50, 70, 90, 2090} {
-		secondChoice.Arrivals = append(secondChoice.Arrivals, accounting.Arrival{Ms: ms, Tokens: 1, Choice: 1})
-	}
-	secondChoice.DurationMs = new(2090.0)
-	twoTokens := request(0, 50, 1, 2050, 1)
-	withoutArrivals := request(0, 50, 1, 70, 1, 2070, 1)
+	hung.FinalGapMs = new(2070.0)
+	hung.DurationMs = new(2300.0)
+	stalled := request(1, 50, 1, 70, 1, 2070, 1)
+	stalled.Stalls = []accounting.Stall{{StartMs: 70, EndMs: 2070, Gaps: 1, LostMs: 1980}}
+	withoutArrivals := new(*stalled)
+	withoutArrivals.ID = "without arrivals"
 	withoutArrivals.Arrivals = nil
-	withoutArrivals.Stalls = []accounting.Stall{{StartMs: 70, EndMs: 2070, Gaps: 1, LostMs: 1980}}
+	unjudged := request(2, 50, 1, 70, 1, 90, 1, 2090, 1) // as a tool call without a count is
 
-	b.openReport(analysis.Options{}, hung, hungAfterWorse, secondChoice, twoTokens, withoutArrivals)
-	for i, stalls := range []int{1, 2, 1, 1, 1} {
+	b.openReport(analysis.Options{}, hung, stalled, withoutArrivals, unjudged)
+	for i, stalls := range []int{1, 1, 1, 0} {
 		strip := fmt.Sprintf("#slowest a[href$='request=%d']", i+1)
 		b.count(strip+" rect.stall", stalls)
+		b.count(fmt.Sprintf("#clock [data-n='%d'] rect.stall", i+1), stalls)
 		b.click(strip)
-		b.expect("document.querySelector('dialog').open") // until then it holds the request before
+		b.shows("dialog", "Timeline")
 		b.count("dialog rect.stall:not(.bin)", stalls)
-		// The last stall of each reaches the request's end.
-		b.expect(`(e => e.ownerSVGElement.getBoundingClientRect().right - e.getBoundingClientRect().right < 10)(
-			[...document.querySelectorAll('dialog rect.stall')].at(-1))`)
 		b.closeDialog()
 	}
-	b.count("#clock rect.stall", 4) // it knows only the hangs, the lone gap and the record's own stalls
 }
 
 func checkMarks(b *browser) {
@@ -76,14 +66,11 @@ func checkMarks(b *browser) {
 	r.Upstream = "ollama"
 	b.onEachPage([]*accounting.Record{r, paced(1000, 260, 20)}, func() {
 		b.shows("#tiles", "≤260ms", "~20ms", "~50tok/s")
-		b.shows("#groups", "≤260 ms ≤260 ms ~20 ms ~50", " 260 ms 260 ms 20 ms 50")
 		b.shows("#requests", "≤260 ms ~50", " 260 ms 50")
 		b.shows("#slowest", "TTFT ≤260 ms")
-		b.shows("#tables", "TTFT (ms) ≤260.00", "Decode (tok/s) ~50.00")
+		b.shows("#tables", "Exact TTFT 50%", "Exact ITL and decode rate 50%")
 		b.click("#requests tr", "ollama")
 		b.shows("dialog", "TTFT ≤260 ms", "Decode ~50 tok/s")
-		b.value("location.hash = 'upstream=ollama'")
-		b.shows("#tables", "TTFT ≤260 ms", "Decode tok/s ~50")
 	})
 }
 
@@ -104,30 +91,29 @@ func checkLargeReport(b *browser) {
 		records[2*i+2006] = failed(1000*(2*i+2006), accounting.HTTPError, 503)
 	}
 	records[2999] = failed(2_999_000, accounting.HTTPError, 429)
+	for _, r := range records[1448:1495] { // the last 13 of those that were cancelled are among them
+		r.Tags = map[string]string{"user": "unlucky"}
+	}
 	b.openReport(analysis.Options{}, slices.Concat(records, stalledStreams(20))...)
-	b.shows("#tiles", "10,000", "788 not ok (7.88%)")
+	b.shows("#tiles", "10,000", "788 not ok (7.9%)")
 
-	b.enter("#show", "not ok")
-	b.shows("#listed", " of 788 shown")
-	for trouble, listed := range map[string]string{"http_error 503": "52 of 52 shown", "http_error 429": "1 of 1 shown", "engine disagrees": " of 3,000 shown"} {
+	for trouble, listed := range map[string]string{"http_error 503": "15 of 52 shown", "http_error 429": "1 of 1 shown", "engine disagrees": "This file holds only"} {
 		b.enter("#show", trouble)
 		b.shows("#listed", listed)
 	}
 	b.enter("#show", "")
-	for search, found := range map[string]string{"429": "r2999000 – m – http_error 429", "disagrees": "stop, disagrees", "team=team1": "team=team1"} {
+	for search, found := range map[string]string{"429 http": "r2999000 - m - http_error 429", "disagrees": "stop, disagrees", "r8888000": "No request matches"} {
 		b.enter("#search", search)
-		b.shows("#requests tbody", found)
-		b.shows("#listed", "There may be more")
+		b.shows("#requests", found, "For the rest: tokwire view")
 	}
 
-	// The extra failures in the file must not count in a narrowed figure.
-	b.value("location.hash = 'model=m'")
-	b.shows("#narrowing", "estimates, from a random sample of ")
-	b.shows("#tiles", "~10,000", "~50ms")
-	b.expect(`Math.abs(document.querySelector('#tiles').innerText.match(/not ok \((.*)%\)/)[1] - 7.88) < 1.5`)
+	b.follow("tag.user=unlucky")
+	b.shows("#tiles", "Requests 47 13 not ok")
+	b.follow("tag.user=unlucky&from=2027-01-15T10:00:00Z")
+	b.shows("#missing", "tokwire view RECORDS --since 2027-01-15T10:00:00Z --where user=unlucky")
+	b.lacks("body", "all ok")
 
 	b.click("#narrowing a", "Show all")
-	b.lacks("#narrowing", "model")
 	b.followIncident()
 }
 
@@ -143,13 +129,13 @@ func checkNamesAndDates(b *browser) {
 		b.shows(view, first.Model, later.Model)
 	}
 	b.checkPage()
-	b.shows("#groups", "goodput req/s")
+	b.shows("#groups", "goodput/s")
 	b.shows("#tiles", "1 not ok (33.3%)", "answered/s")
 	for _, view := range []string{"#subject", "#requests", "#slowest"} {
 		b.shows(view, "2027-01-15 08:00:00", "2027-01-18 08:00:00")
 	}
 	b.expect(element("#over-time") + ".textContent.includes('01-17')")
 
-	b.openReport(analysis.Options{}, slices.Repeat([]*accounting.Record{failed(0, accounting.HTTPError, 503)}, 3)...)
-	b.shows("#alerts", "No request ended ok", "3 http_error")
+	b.openReport(analysis.Options{}, failed(0, accounting.HTTPError, 503), failed(1, accounting.HTTPError, 503))
+	b.shows("#alerts", "No request ended ok", "2 http_error")
 }

@@ -99,6 +99,13 @@ func checkReaderIsNotDisturbed(b *browser) {
 	b.shows("#requests", "r42000")
 	b.expect("document.activeElement.id === 'search'")
 
+	// The focus returns to a link when its dialog closes, which must hold nothing.
+	servetest.Check(b.t, chromedp.Do(b.chromium(), chromedp.KeyEvent("\t\r")))
+	b.shows("dialog h2", "r42000")
+	servetest.Check(b.t, chromedp.Do(b.chromium(), chromedp.KeyEvent("\x1b")))
+	more()
+	b.shows("#requests", "r43000")
+
 	b.value(element("#requests") + ".scrollIntoView()")
 	b.expect(inView("#pause"))
 	b.click("main button", "Pause")

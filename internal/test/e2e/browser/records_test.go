@@ -44,6 +44,7 @@ func traffic() []*accounting.Record {
 		records = append(records, request(100*i, 50, 1, 70, 1, 90, 1, 110, 1))
 	}
 	odd := request(3000, 50, 1, 210, 8, 230, 1, 250, 1, 270, 3, 970, 1, 990, 1)
+	odd.Stalls = []accounting.Stall{{StartMs: 270, EndMs: 970, Gaps: 1, LostMs: 680}}
 	odd.Model = markup
 	odd.ID = markup
 	odd.Notes = []string{note.LateRead}

@@ -1,7 +1,6 @@
 package browser_test
 
 import (
-	"fmt"
 	"time"
 
 	"github.com/chromedp/cdproto/emulation"
@@ -13,7 +12,7 @@ import (
 	"github.com/tokwire/tokwire/internal/test/servetest"
 )
 
-// showsTraffic holds both pages to the same views.
+// showsTraffic holds every page to the same views.
 func (b *browser) showsTraffic() {
 	b.t.Helper()
 	b.shows("#tiles", "30", "50ms", "20ms", "50tok/s")
@@ -25,12 +24,11 @@ func (b *browser) showsTraffic() {
 	b.count("#over-time svg", 4)
 	b.count("#histograms svg", 4)
 	b.count("#scatters circle.stop", 30+30+1)
-	for _, kind := range []string{"hidden", "burst", "stall"} {
-		b.count("#slowest a:first-child rect."+kind, 1)
-	}
+	b.count("#slowest a:first-child rect.stall", 1)
 	b.click("#slowest a")
-	b.shows("dialog", markup, "stalled for 700 ms", "8 tokens were hidden", note.Meanings()[note.LateRead])
+	b.shows("dialog", markup, "The costliest lasted 700 ms", "2 bursts of up to 8", note.Meanings()[note.LateRead])
 	b.count("dialog path.trace", 1)
+	b.count("dialog rect.bin.burst", 2)
 	b.checkPage()
 	b.closeDialog()
 	b.click("#scatters circle[data-n='20']")
@@ -43,7 +41,9 @@ func (b *browser) showsTraffic() {
 func checkReport(b *browser) {
 	b.openReport(analysis.Options{By: analysis.By{"model"}}, traffic()...)
 	b.showsTraffic()
-	b.shows("#tables", "By model", markup)
+	b.expect(element("#by") + ".value === 'model'")
+	b.openView(analysis.Options{}, inputOf(traffic()...))
+	b.showsTraffic()
 }
 
 func checkOddRecords(b *browser) {
@@ -59,15 +59,15 @@ func checkOddRecords(b *browser) {
 	}{
 		{noArrivals, "--arrivals"},
 		{noTime, "This needs a start time in every record."},
-		{zeros, "No request has a decode rate."},
+		{zeros, "No request has both figures."},
 		{&accounting.Record{Time: time.Now(), Outcome: accounting.Unreachable}, "No response came from the engine."},
 	} {
 		b.openReport(analysis.Options{}, c.record)
 		b.click("#requests a")
 		b.shows("body", c.says)
 		b.checkPage()
-		for hash, says := range map[string]string{"model=m&by=api": "model: m", "tag.none=x&request=99": "does not hold that request"} {
-			b.value(fmt.Sprintf("location.hash = %q", hash))
+		for hash, says := range map[string]string{"model=m&by=api": "model: m", "tag.none=x&request=99": "This file does not hold that"} {
+			b.follow(hash)
 			b.shows("body", says)
 			b.checkPage()
 		}
@@ -117,8 +117,8 @@ func checkBadMoments(b *browser) {
 		alert, tile, list, details string
 		stalls                     int
 	}{
-		{abandoned, "got no token", "p99 ≥4 s", "≥4 s", "No token had come after 4.00 s", 0},
-		{hung, "stalled after the last token", "1 not ok", "3 s", "silent for 3.00 s", 1},
+		{abandoned, "got no token", "p99 ≥4 s", "≥4 s", "No token had come after 4 s", 0},
+		{hung, "stalled after the last token", "1 not ok", "3 s", "silent for 3 s", 1},
 		{buffered, "proxy_buffering off", "~20ms", "≤260 ms", "a buffer on the way held them back", 0},
 	} {
 		b.openReport(analysis.Options{}, c.record)
@@ -149,12 +149,17 @@ func checkDarkScheme(b *browser) {
 }
 
 func checkConversation(b *browser) {
-	b.openReport(analysis.Options{}, conversation(0)...)
-	b.shows("#conversations", "c0ffee m changed: system (1) 4 2,000 40.3% 984 4 s 3 s")
-	b.click("#conversations a")
-	b.shows("dialog", "Turn 2 1,000 500 1 s 100 ms 1 s –", "Turn 3 1,500 16 1 s 100 ms 1 s 984 tokens, changed: system")
-	b.count("dialog tbody rect.lost_cache", 1)
+	b.onEachPage(conversation(0), b.followConversation)
+	b.click("dialog a", "Turn 2")
+	b.click("dialog a", "Turn 2 of its conversation")
 	b.checkWidths()
+}
+
+func (b *browser) followConversation() {
+	b.shows("#conversations", "c0ffee m changed 4 2,000 44.8% 984 3 s 3 s")
+	b.click("#conversations a")
+	b.shows("dialog", "Turn 2 1,000 500 1 s 100 ms 1 s –", "Turn 3 1,500 16 1 s 100 ms 1 s 984 tokens, changed system")
+	b.count("dialog tbody rect.lost_cache", 1)
 	b.click("dialog a", "Turn 3")
 	b.shows("dialog", "turn3", `The cache missed 984 tokens, because "system" changed`)
 	b.click("dialog a", "Turn 3 of its conversation")
