@@ -17,6 +17,7 @@ type cli struct {
 	Run     runCmd           `cmd:"" help:"Run a load tool through the proxy, and report on its requests."`
 	Report  reportCmd        `cmd:"" help:"Report on saved records."`
 	Why     whyCmd           `cmd:"" help:"Say why requests were slow, from saved records."`
+	View    viewCmd          `cmd:"" help:"Serve the page of saved records, for any period, filter or grouping."`
 	CA      caCmd            `cmd:"" name:"ca" help:"Make the certificate authority for forward mode."`
 	Check   checkCmd         `cmd:"" help:"Say what can be measured on an engine, and whether its own timings are true."`
 	Demo    demoCmd          `cmd:"" help:"Show three measuring faults, and the cause of a stall, on simulated engines."`

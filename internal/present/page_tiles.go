@@ -43,7 +43,11 @@ func tiles(s *analysis.Summary, engines []analysis.Group) []Tile {
 		if len(values) < 2 || slices.Max(values) <= 1.1*slices.Min(values) {
 			return ""
 		}
-		return "a blend of " + show(new(slices.Min(values))) + " to " + show(new(slices.Max(values)))
+		least, most := show(new(slices.Min(values))), show(new(slices.Max(values)))
+		if strings.HasSuffix(most, " ms") {
+			least = strings.TrimSuffix(least, " ms")
+		}
+		return "a blend of " + least + " to " + most
 	}
 
 	itl := tile("ITL, mean", statistic(analysis.ITL, analysis.Mean),

@@ -127,6 +127,6 @@ func (b *browser) startView(args ...string) string {
 	b.t.Helper()
 	process := servetest.Start(b.t, exec.Command(enginetest.Tokwire(b.t), append([]string{"view", "--web.listen-address", "127.0.0.1:0"}, args...)...))
 	address := regexp.MustCompile(`http://\S+/`)
-	servetest.Eventually(b.t, "the page's address", func() bool { return address.MatchString(process.Log.String()) })
-	return address.FindString(process.Log.String())
+	servetest.Eventually(b.t, "the page's address", func() bool { return address.MatchString(process.Out.String()) })
+	return address.FindString(process.Out.String())
 }

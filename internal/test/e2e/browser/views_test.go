@@ -89,7 +89,7 @@ func checkLivePage(b *browser) {
 	b.lacks("#empty", "curl")
 	b.click("#flights a")
 	l.Arrived(followed, 3)
-	b.shows("dialog", "In flight", "3 tokens")
+	b.shows("dialog", "In flight", "Tokens so far 3")
 	followed.Time = start
 	l.Ended(followed)
 	b.shows("dialog", "Max gap")
@@ -158,7 +158,7 @@ func checkConversation(b *browser) {
 func (b *browser) followConversation() {
 	b.shows("#conversations", "c0ffee m changed 4 2,000 44.8% 984 3 s 3 s")
 	b.click("#conversations a")
-	b.shows("dialog", "Turn 2 1,000 500 1 s 100 ms 1 s –", "Turn 3 1,500 16 1 s 100 ms 1 s 984 tokens, changed system")
+	b.shows("dialog", "Turn 2 1,000 500 1 s 100 ms 1 s -", "Turn 3 1,500 16 1 s 100 ms 1 s 984 tokens, changed system")
 	b.count("dialog tbody rect.lost_cache", 1)
 	b.click("dialog a", "Turn 3")
 	b.shows("dialog", "turn3", `The cache missed 984 tokens, because "system" changed`)

@@ -20,5 +20,5 @@ export function drawNarrowing({figures, period, problem, command}) {
   fill('narrowing', [...chips, anchor(freshLink({}), 'Show all')]);
 
   show('missing', problem);
-  fill('missing', [html('h2', {}, problem), command && html('p', {}, 'This command serves them, and any others:'), command && html('pre', {}, command)]);
+  fill('missing', [html('h2', {}, problem), command && html('p', {}, 'This command serves them, and any others, from the records:'), command && html('pre', {}, command)]);
 }

@@ -1,0 +1,57 @@
+package answer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/tokwire/tokwire/internal/app/console"
+	"github.com/tokwire/tokwire/internal/app/listen"
+	"github.com/tokwire/tokwire/internal/web"
+)
+
+// View is "tokwire view": it serves the page of the sources with these names, until a signal stops it.
+func View(con *console.Streams, names []string, addr string, o Options) error {
+	s, err := o.parse()
+	if err != nil {
+		return err
+	}
+	var listeners listen.Group
+	ln, err := listeners.Listen("--web.listen-address", addr) // first, since reading may take long
+	if err != nil {
+		return err
+	}
+	defer listeners.Close()
+	r, err := s.open(con, names, s.bounds)
+	if err != nil {
+		return err
+	}
+	page, report, err := web.View(r.input, r.options)
+	if err != nil {
+		return err
+	}
+	if err := r.check(con, report); err != nil {
+		return err
+	}
+	if ln.Addr().(*net.TCPAddr).IP.IsLoopback() {
+		page = web.OnlyLoopback(page)
+	} else {
+		fmt.Fprintln(con.Err, "tokwire: anyone who can reach this address can read the records")
+	}
+
+	ctx, cancel := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer cancel()
+	server := &http.Server{Handler: page, ReadHeaderTimeout: time.Minute}
+	context.AfterFunc(ctx, func() { _ = server.Close() })
+	fmt.Fprintf(con.Out, "The page is at http://%s/ until Ctrl-C.\n", ln.Addr())
+	if err := server.Serve(ln); !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
+	return nil
+}
