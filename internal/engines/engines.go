@@ -44,6 +44,8 @@ type Profile struct {
 	Hints    Hints
 	// Remedies take the place of the general ones.
 	Remedies Remedies
+	// Cache is nil if nothing is known of its prefix cache.
+	Cache *Cache
 
 	// ClosesAfterStream is set if the engine closes its connection after a stream, though it announces keep-alive.
 	ClosesAfterStream bool

@@ -36,6 +36,8 @@ var SGLang = &Profile{
 		CacheFlag:   "--enable-cache-report",
 	},
 	// These rest on SGLang's guide to tuning and its scheduler. The KV cache gets what --mem-fraction-static leaves after the model.
+	// Its pages have 1 token by default, and up to 256 for some models and attention backends.
+	Cache: &Cache{LargestStep: 256, GivesUpStep: true, Settings: withTemplateSettings("cache_salt", "extra_key", "lora_path")},
 	Remedies: Remedies{
 		NoRoom: "The records cannot tell which limit was met. If about --max-running-requests decoded at once, raise that. " +
 			"If fewer did, raise --mem-fraction-static, as far as the GPU has memory to spare. Or add a replica.",
@@ -45,6 +47,8 @@ var SGLang = &Profile{
 		FewBlocks: "The KV cache ran out. Raise --mem-fraction-static if the GPU has memory to spare, " +
 			"or raise --schedule-conservativeness if a queue is better than a silence.",
 		LargeBatch: "Add a replica, or lower --max-running-requests if a queue is better than a slower pace.",
+		// Its own balancer goes by turn or by load.
+		MovedTurns: routeByConversation + " With data parallelism, put SGLang's router in front, with --policy cache_aware and --dp-aware.",
 		// The hierarchical cache keeps evicted prefixes in the host's memory, and by default takes twice the KV cache's size.
 		Evicted: mayBeEvicted + "Try raising --mem-fraction-static if the GPU has memory to spare, " +
 			"or set --enable-hierarchical-cache if the host has.",

@@ -37,6 +37,7 @@ var VLLM = &Profile{
 	Schedule: Schedule{HeadersWhenQueued: true},
 	Counters: &vllmCounters,
 	Remedies: vllmRemedies,
+	Cache:    vllmCache,
 }
 
 // vllmRust is vLLM's Rust front end. Asked for a running count, it merges the deltas of a step into one event,
@@ -55,6 +56,7 @@ var vllmRust = &Profile{
 	Hints:            Hints{NoCache: vllmCacheHint},
 	Provider:         vllmName,
 	Remedies:         vllmRemedies,
+	Cache:            vllmCache,
 }
 
 var vllmCounters = Counters{
@@ -80,6 +82,10 @@ const vllmCapPrompts = "Set --long-prefill-token-threshold to a quarter of --max
 	"Others then get a turn sooner, and a long prompt takes longer." + orSendApart
 
 // The KV cache gets what --gpu-memory-utilization leaves after the model (vllm/v1/worker/gpu_worker.py).
+// vllmCache has blocks of 16 tokens by default. A hybrid model's are as large as its state, from 528 tokens to some
+// thousands. With EAGLE or MTP the last block that matches is given up (v1/core/single_type_kv_cache_manager.py).
+var vllmCache = &Cache{LargestStep: 4352, GivesUpStep: true, Settings: withTemplateSettings("cache_salt")}
+
 var vllmRemedies = Remedies{
 	NoRoom: "The records cannot tell which limit was met. If about --max-num-seqs decoded at once, raise that. " +
 		"If fewer did, raise --gpu-memory-utilization, as far as the GPU has memory to spare. Or add a replica.",
@@ -88,6 +94,8 @@ var vllmRemedies = Remedies{
 	FewBlocks: "The KV cache ran out. Raise --gpu-memory-utilization if the GPU has memory to spare, " +
 		"or lower --max-num-seqs if a queue is better than a silence.",
 	LargeBatch: "Add a replica, or lower --max-num-seqs if a queue is better than a slower pace.",
+	// Its own balancer goes by load alone, unless a request names its rank.
+	MovedTurns: routeByConversation + " With data parallelism, have it name the rank in the header X-data-parallel-rank.",
 	Evicted: mayBeEvicted + "Try raising --gpu-memory-utilization if the GPU has memory to spare, " +
 		"or add a replica and keep each conversation on one.",
 }

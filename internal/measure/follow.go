@@ -96,11 +96,15 @@ func (s *Session) follow(now time.Time) {
 	if s.complete && s.wire.lastData > 0 {
 		end = s.sentAt.Add(s.wire.lastData)
 	}
-	core.conversations.Follow(&conversation.Request{
-		Prompt:      s.reading.prompt,
-		Session:     s.agentSession,
-		Began:       s.began,
-		End:         end,
-		LeastCached: engines.LeastCached(s.model.Profile, s.upstream.host),
-	}, s.record)
+	req := conversation.Request{
+		Prompt:  s.reading.prompt,
+		Session: s.agentSession,
+		Began:   s.began,
+		End:     end,
+		Answer:  s.decoder.Answer(),
+	}
+	if req.Prompt.MayContinue() {
+		req.Cache = engines.CacheOf(s.model.Profile, s.upstream.host, s.request.API, s.record.Model)
+	}
+	core.conversations.Follow(&req, s.record)
 }

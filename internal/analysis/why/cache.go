@@ -1,6 +1,14 @@
 package why
 
-import "github.com/tokwire/tokwire/accounting"
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/tokwire/tokwire/accounting"
+	"github.com/tokwire/tokwire/internal/engines"
+	"github.com/tokwire/tokwire/internal/explain"
+)
 
 // cacheChange is what a record says of its prompt against earlier ones.
 type cacheChange struct {
@@ -70,13 +78,35 @@ func (r *request) mostlyMissed() bool {
 	return r.missedTokens > 0 && 2*int(r.missedTokens) > r.uncachedTokens()
 }
 
-// missKind says why a request missed. Without a turn before, it can only have been seen to change.
-func (r *request) missKind() kind {
-	switch r.change().miss {
-	case accounting.MissMoved:
-		return missMoved
-	case accounting.MissNotReused:
-		return missEvicted
+// missReason is a record's cause of a miss, as a kind of incident and as a problem.
+type missReason struct {
+	cause   string
+	kind    kind
+	problem engines.Problem
+}
+
+var missReasons = [...]missReason{
+	{accounting.MissChanged, missChanged, engines.ChangingPrompt},
+	{accounting.MissMoved, missMoved, engines.MovedTurns},
+	{accounting.MissNotRequested, missUnrequested, engines.Unrequested},
+	{accounting.MissExpired, missExpired, engines.Expired},
+	{accounting.MissCut, missCut, engines.Cut},
+	{accounting.MissNotReused, missEvicted, engines.Evicted},
+}
+
+// missReason says why a request missed. Without a turn before, it can only have been seen to change.
+func (r *request) missReason() missReason {
+	i := slices.IndexFunc(missReasons[:], func(m missReason) bool { return m.cause == r.change().miss })
+	return missReasons[max(i, 0)]
+}
+
+// remedy fits the advice on a lost cache to who runs that cache.
+func (e *engine) remedy(problem engines.Problem) string {
+	i := slices.IndexFunc(missReasons[:], func(m missReason) bool { return m.problem == problem })
+	if i < 0 {
+		return e.profile.Remedy(problem)
 	}
-	return missChanged
+	host, _, _ := strings.Cut(strings.ToLower(e.upstream), ":")
+	cache := engines.CacheOf(e.profile, host, e.api, e.model)
+	return cmp.Or(cache.Remedy(e.profile, problem), explain.MissRemedy(missReasons[i].cause, ""))
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tokwire/tokwire/internal/engines"
+	"github.com/tokwire/tokwire/sseparse"
 )
 
 const (
@@ -20,6 +21,7 @@ const (
 type engine struct {
 	upstream, model, fileName string
 	profile                   *engines.Profile
+	api                       sseparse.API
 	requests                  []*request // by the time of their sending
 	ended                     []*request // by the time of their end; see byEnd
 	hasPeers                  bool       // another engine has the same model
@@ -50,7 +52,7 @@ type engine struct {
 // newEngine works in steps, each of which relies on those before it.
 func newEngine(sources []*source) *engine {
 	largest := sources[0]
-	e := &engine{upstream: largest.upstream, model: largest.model, profile: largest.profile, fileName: largest.fileName}
+	e := &engine{upstream: largest.upstream, model: largest.model, profile: largest.profile, api: largest.api, fileName: largest.fileName}
 	e.requests = slices.Clip(largest.requests)
 	for _, s := range sources[1:] {
 		e.requests = append(e.requests, s.requests...)

@@ -31,7 +31,7 @@ func (in *incident) describe(c clock) Incident {
 	}
 	var advice engines.Problem
 	described.Text, advice = in.words(culprits)
-	described.Remedy = e.profile.Remedy(advice)
+	described.Remedy = e.remedy(advice)
 	if advice == engines.ChangingPrompt {
 		described.Remedy = cmp.Or(explain.MissRemedy(accounting.MissChanged, in.changedPart(culprits)), described.Remedy)
 	}
@@ -87,7 +87,7 @@ func (in *incident) words(culprits []culprit) (string, engines.Problem) {
 		return in.queueWords(culprits)
 	case kind(OthersPrefill):
 		return in.prefillWords(culprits)
-	case missChanged, missMoved, missEvicted:
+	case missChanged, missMoved, missUnrequested, missExpired, missCut, missEvicted:
 		return in.cacheWords()
 	case kind(Preempted):
 		return fmt.Sprintf("%s fell silent for %s while the others went on, and resumed after another had ended.",
@@ -211,7 +211,7 @@ func (e *engine) problemOf(p *prompt) engines.Problem {
 	case p.kind == recomputed || p.kind == interrupted:
 		return engines.FewBlocks
 	case r.mostlyMissed():
-		return map[kind]engines.Problem{missChanged: engines.ChangingPrompt, missMoved: engines.MovedTurns, missEvicted: engines.Evicted}[r.missKind()]
+		return r.missReason().problem
 	}
 	return engines.LongPrompts
 }
@@ -252,14 +252,18 @@ func (in *incident) cacheWords() (string, engines.Problem) {
 	if before, ok := e.hitsBefore(int(in.victims[0].index)); ok && before > 2*cached/prompt {
 		fell = fmt.Sprintf("Hits fell from %s to %s in %s", percent(before, 1), percent(cached, prompt), requests)
 	}
+	if in.kind == missCut && cached == 0 {
+		fell = fmt.Sprintf("%s had to be read anew", requests) // a cut is seen without a count
+	}
 	fell += ", costing " + in.each() + "."
 
 	part, n := in.commonestChange()
+	reason := e.requests[in.victims[0].index].missReason()
 	switch {
-	case in.kind == missMoved:
-		return fell + " The turn before had gone to another upstream.", engines.MovedTurns
 	case in.kind == missEvicted:
-		return fell + " The prompt began as in the turn before, so it was evicted or never kept.", engines.Evicted
+		return fell + " The prompt began as in the turn before, so it was evicted or never kept.", reason.problem
+	case in.kind != missChanged:
+		return fell + " That is because " + explain.MissReason(reason.cause, "") + ".", reason.problem
 	case part == "":
 		return fell + " These records do not say what changed.", engines.ChangingPrompt
 	}

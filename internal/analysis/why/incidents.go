@@ -29,6 +29,9 @@ const (
 	slowPrefill
 	missChanged // the reasons for a lost cache, which have different remedies
 	missMoved
+	missUnrequested
+	missExpired
+	missCut
 	missEvicted
 	kindCount
 )
@@ -41,7 +44,7 @@ func (k kind) cause() Part {
 		return Decode
 	case slowPrefill:
 		return Prefill
-	case missChanged, missMoved, missEvicted:
+	case missChanged, missMoved, missUnrequested, missExpired, missCut, missEvicted:
 		return LostCache
 	}
 	return Part(k)
@@ -102,7 +105,7 @@ func (g *gatherer) add(a *account) {
 	for _, l := range a.losses {
 		switch {
 		case l.cause == LostCache:
-			g.join(a.missKind(), a, l.span, l.ms)
+			g.join(a.missReason().kind, a, l.span, l.ms)
 		case l.prompt == nil && g.counts(a, l):
 			g.join(kind(l.cause), a, l.span, l.ms)
 		case l.prompt != nil && l.prompt.costMs() >= g.longPromptMs:
@@ -234,9 +237,9 @@ func (g *gatherer) standsOut(in *incident) bool {
 	switch in.kind {
 	case kind(Queue):
 		return in.worstMs() >= longMs || (several && in.worstMs() >= longMs/2) || len(in.victims) >= sustainedQueue
-	case missChanged:
+	case missChanged, missUnrequested, missCut:
 		return (several && in.lostMs() >= longMs/2) || in.worstMs() >= longMs
-	case missMoved, missEvicted:
+	case missMoved, missExpired, missEvicted:
 		// A healthy engine evicts a short conversation now and then.
 		return (in.lostMs() >= 2*longMs && in.lostMs() >= clearWaitMs*float64(len(in.victims))) || in.worstMs() >= longMs
 	case kind(OthersPrefill):

@@ -95,7 +95,9 @@ func TestIncidents(t *testing.T) {
 		"the same in first turns":  {files{turns(func(r *accounting.Record) { r.Changed = "system" })}, []string{fell + `"system" changed in every turn.`}},
 		"the same in old records":  {files{turns(func(r *accounting.Record) { r.Conversation = "" })}, []string{fell + "These records do not say"}},
 		"evictions":                {files{turns(missedFor(accounting.MissNotReused, ""))}, []string{fell + "The prompt began as"}},
-		"moved turns":              {files{turns(missedFor(accounting.MissMoved, ""))}, []string{fell + "The turn before had gone"}},
+		"moved turns":              {files{turns(missedFor(accounting.MissMoved, ""))}, []string{fell + "That is because the turn before went to another"}},
+		"no markers":               {files{turns(missedFor(accounting.MissNotRequested, ""))}, []string{fell + "That is because the API caches only on request"}},
+		"long pauses":              {files{turns(missedFor(accounting.MissExpired, ""))}, []string{fell + "That is because the client was idle"}},
 		"a miss that cost no time": {files{edited(turns(missedFor(accounting.MissChanged, "system")), "", flat)}, nil},
 		"new prompts lose nothing": {files{turns(func(*accounting.Record) {})}, nil},
 
@@ -116,6 +118,33 @@ func TestIncidents(t *testing.T) {
 				t.Errorf("got  %q\nwant %q", got, c.want)
 			}
 		})
+	}
+}
+
+func TestTheRemedyOfAMissFitsWhoRunsTheCache(t *testing.T) {
+	for _, c := range []struct{ upstream, engine, model, cause, want string }{
+		{"api.openai.com:443", "openai", "gpt-5.2", accounting.MissNotReused, "prompt_cache_key"},
+		{"api.openai.com:443", "openai", "gpt-5.2", accounting.MissExpired, "prompt_cache_retention"},
+		{"gateway:4000", "generic", "anthropic/claude-sonnet-4", accounting.MissNotRequested, "cache_control"},
+		{"gateway:4000", "generic", "anthropic/claude-sonnet-4", accounting.MissExpired, `"ttl": "1h"`},
+		{"gateway:4000", "generic", "default", accounting.MissNotReused, "who runs this cache"},
+		{"api.x.ai:443", "generic", "latest", accounting.MissNotReused, "x-grok-conv-id"},
+		{"openrouter.ai:443", "passive", "qwen/qwen3", accounting.MissNotReused, "The provider runs this cache"},
+		{"gpu1", "vllm", "claude-sonnet-4", accounting.MissNotReused, "--gpu-memory-utilization"},
+		{"gpu1", "vllm", "qwen", accounting.MissMoved, "X-data-parallel-rank"},
+		{"gpu1", "vllm", "qwen", accounting.MissCut, "longer context"},
+		{"gpu1", "ollama", "qwen", accounting.MissCut, "OLLAMA_CONTEXT_LENGTH"},
+		{"gpu1", "ollama", "qwen", accounting.MissExpired, "OLLAMA_KEEP_ALIVE"},
+	} {
+		records := edited(turns(missedFor(c.cause, "")), "", func(r *accounting.Record) {
+			r.Upstream, r.Engine, r.Model = c.upstream, c.engine, c.model
+		})
+		incidents := analyse(records).Result(Period{}).Incidents
+		if len(incidents) != 1 || !strings.Contains(incidents[0].Remedy, c.want) {
+			t.Errorf("%v: %+v", c, incidents)
+		} else if c.upstream != "gpu1" && strings.Contains(incidents[0].Remedy, "memory") {
+			t.Errorf("%v is told %q", c, incidents[0].Remedy)
+		}
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tokwire/tokwire/internal/engines"
+	"github.com/tokwire/tokwire/sseparse"
 )
 
 // sourceKey tells records apart that may come from different engines: one upstream can be a router to several models,
@@ -19,6 +20,7 @@ type source struct {
 	sourceKey
 	fileName string
 	profile  *engines.Profile
+	api      sseparse.API // of its first request
 	requests []*request
 
 	sent, ended span // from the first such time of a request to the last

@@ -16,8 +16,9 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/tokwire/tokwire/accounting"
-	"github.com/tokwire/tokwire/internal/history"
 	"github.com/tokwire/tokwire/internal/engines"
+	"github.com/tokwire/tokwire/internal/history"
+	"github.com/tokwire/tokwire/sseparse"
 )
 
 // mostRecords bounds the memory of an analysis, which keeps about 250 bytes for each.
@@ -63,7 +64,7 @@ func (a *Analysis) Add(record *accounting.Record) {
 	key := sourceKey{file: a.file, upstream: record.Upstream, model: record.Model}
 	s := a.byKey[key]
 	if s == nil {
-		s = &source{sourceKey: key, fileName: a.fileName, profile: engines.Generic}
+		s = &source{sourceKey: key, fileName: a.fileName, profile: engines.Generic, api: sseparse.API(record.API)}
 		a.byKey[key] = s
 		a.sources = append(a.sources, s)
 	}

@@ -1,12 +1,16 @@
 package conversation
 
-import "strconv"
+import (
+	"slices"
+	"strconv"
+)
 
-// The names of a prompt's parts, in the order in which an engine reads them.
+// The names of a prompt's parts, in the order in which they are compared.
 const (
 	partModel    = "model"
 	partTools    = "tools"
 	partSystem   = "system"
+	partSettings = "settings"
 	partMessages = "messages" // some message, where it is no longer known which
 )
 
@@ -14,16 +18,75 @@ func (p *Prompt) partName(index int) string {
 	return partMessages + "[" + strconv.Itoa(p.offset+index) + "]"
 }
 
-// firstChange names the first part of a turn that is not as in its parent, or returns "" if it only adds to that.
-func firstChange(parent, next *turn) string {
+// setup is a set of the parts that stand before the messages.
+type setup uint8
+
+const (
+	theModel setup = 1 << iota
+	theTools
+	theSystemHead
+	theSystemBody
+	theSettings
+)
+
+// change is how a turn differs from its parent, other than by adding to it.
+type change struct {
+	setup   setup
+	message string // the name of the first that differs
+}
+
+// changeFrom compares a turn with its parent. Only the settings with these names count.
+func changeFrom(parent, next *turn, settings []string) change {
 	before, now := &parent.prompt, &next.prompt
+	c := change{message: changedMessage(parent, now)}
+	if parent.model != next.model {
+		c.setup |= theModel
+	}
+	if before.tools != now.tools {
+		c.setup |= theTools
+	}
+	if before.systemBody != now.systemBody {
+		c.setup |= theSystemBody
+	} else if before.system != now.system {
+		c.setup |= theSystemHead
+	}
+	if slices.ContainsFunc(settings, func(name string) bool { return before.asks.setting(name) != now.asks.setting(name) }) {
+		c.setup |= theSettings
+	}
+	return c
+}
+
+func (c change) without(parts setup) change { return change{c.setup &^ parts, c.message} }
+
+// surelyOfSetup reports whether anything before the messages differs, other than a line that may be a harmless header.
+func (c change) surelyOfSetup() bool { return c.setup&^theSystemHead != 0 }
+
+// likeliest names the part that is to blame for a miss.
+func (c change) likeliest() string {
+	if c.surelyOfSetup() {
+		return c.without(theSystemHead).first()
+	}
+	return c.first()
+}
+
+// first names the first part that differs, or returns "".
+func (c change) first() string {
 	switch {
-	case parent.model != next.model:
+	case c.setup&theModel != 0:
 		return partModel
-	case before.tools != now.tools:
+	case c.setup&theTools != 0:
 		return partTools
-	case before.system != now.system:
+	case c.setup&(theSystemHead|theSystemBody) != 0:
 		return partSystem
+	case c.setup&theSettings != 0:
+		return partSettings
+	}
+	return c.message
+}
+
+func changedMessage(parent *turn, now *Prompt) string {
+	before := &parent.prompt
+	switch {
 	case before.isPartial() || now.isPartial():
 		return ""
 	case before.messages == nil:

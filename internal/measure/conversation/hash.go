@@ -22,14 +22,20 @@ type hasher struct {
 	seed maphash.Seed
 	// gist is of the message that is being read.
 	gist gist
+	// reasons is set once that message has shown any reasoning.
+	reasons bool
+	markers markers
 }
 
 // gist is what stays of a message when a client rewrites it: its words, without its reasoning, ids and markup.
 type gist struct {
 	words       hash
 	first, last []byte // its first and last text
+	rest        hash   // of all its texts but the first
+	size        int    // of its words, in bytes
 	callID      []byte // of the first tool call or result in it
 	role, kind  []byte
+	isResult    bool // it holds a tool's result that has no id
 }
 
 func (h *hasher) bytes(b []byte) hash {
@@ -65,12 +71,17 @@ func (h *hasher) words(text []byte, isWords bool) hash {
 	g := &h.gist
 	if g.first == nil {
 		g.first = text
+	} else {
+		g.rest = join(g.rest, sum)
 	}
 	g.last = text
 	if answer, hasThoughts := cutThoughts(text); hasThoughts {
+		h.reasons = true
 		g.words = join(g.words, h.bytes(answer))
+		g.size += len(answer)
 	} else {
 		g.words = join(g.words, sum)
+		g.size += len(text)
 	}
 	return sum
 }
@@ -108,7 +119,7 @@ func (h *hasher) object(isWords bool) hash {
 	before := h.gist
 	var content, others hash
 	var role, kind []byte
-	isThought := false
+	var isThought, isMarked bool
 	for h.enter(); h.more(); {
 		name := h.text()
 		var member hash
@@ -121,12 +132,22 @@ func (h *hasher) object(isWords bool) hash {
 			kind = h.text()
 		case markup:
 			h.raw()
+		case cacheMarker:
+			isMarked = h.readMarker() || isMarked
 		case thoughtMark:
 			isThought = h.value(false) != 0
 		case reasoning:
 			member = h.value(false)
+			h.reasons = h.reasons || member != 0
+		case result:
+			h.gist.isResult = true
+			member = h.value(isWords)
+		case media:
+			size := h.gist.size
+			member = h.value(isWords)
+			h.gist.size = size
 		case callID:
-			member = h.callID()
+			member = h.callID(name)
 		case verbatim:
 			member = h.verbatim(isWords)
 		case other:
@@ -138,6 +159,10 @@ func (h *hasher) object(isWords bool) hash {
 	}
 	if isThought || isReasoningKind(kind) {
 		h.gist = before
+		h.reasons = true
+	}
+	if isMarked {
+		h.markers.lastEnd = h.i
 	}
 	// The outermost object ends last, and that is the message.
 	h.gist.role = role
@@ -145,9 +170,10 @@ func (h *hasher) object(isWords bool) hash {
 	return join(content, others)
 }
 
-func (h *hasher) callID() hash {
+func (h *hasher) callID(name []byte) hash {
 	id := h.text()
-	if h.gist.callID == nil {
+	// An item of Responses may have an id of its own before that of its call.
+	if h.gist.callID == nil || string(name) == "call_id" {
 		h.gist.callID = id
 	}
 	return h.bytes(id)
@@ -155,8 +181,10 @@ func (h *hasher) callID() hash {
 
 // verbatim hashes JSON that a template writes out as it is, so that the order of its members counts.
 func (h *hasher) verbatim(isWords bool) hash {
-	sum := h.bytes(h.raw())
+	raw := h.raw()
+	sum := h.bytes(raw)
 	if isWords {
+		h.gist.size += len(raw)
 		h.gist.words = mix(h.gist.words, sum)
 	}
 	return sum
@@ -171,9 +199,12 @@ const (
 	theRole
 	theKind
 	markup      // it does not reach the model
+	cacheMarker // nor does this, which asks for the prompt to be cached up to the end of its block
+	media       // its bytes say nothing of its tokens
 	reasoning   // it reaches the model, but clients drop it later
 	thoughtMark // it makes its block reasoning
 	callID
+	result
 	verbatim
 )
 
@@ -185,11 +216,17 @@ func meaningOf(name []byte) meaning {
 		return theRole
 	case "type":
 		return theKind
-	case "cache_control", "cachePoint", "index", "status", "annotations", "logprobs", "parsed", "parsed_arguments":
+	case "cache_control", "cachePoint", "prompt_cache_breakpoint":
+		return cacheMarker
+	case "images", "image_url", "image", "source", "data", "file_data":
+		return media
+	case "index", "status", "annotations", "logprobs", "parsed", "parsed_arguments":
 		return markup
 	case "reasoning_content", "reasoning", "reasoning_details", "reasoningContent", "thinking", "thinking_blocks",
 		"thoughtSignature", "thought_signature":
 		return reasoning
+	case "functionResponse", "function_response":
+		return result
 	case "thought":
 		return thoughtMark
 	case "id", "tool_call_id", "tool_use_id", "call_id", "toolUseId":

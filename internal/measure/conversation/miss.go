@@ -1,109 +1,130 @@
 package conversation
 
 import (
-	"slices"
-
 	"github.com/tokwire/tokwire/accounting"
+	"github.com/tokwire/tokwire/internal/engines"
 	"github.com/tokwire/tokwire/internal/note"
+	"github.com/tokwire/tokwire/sseparse"
 )
 
-const (
-	// templateTokens is how much of a prompt's end a template may write differently once a reply follows it.
-	templateTokens = 32
-	// leastSamples is how many different cached counts show the size of a cache's blocks.
-	leastSamples = 4
-	// Until then a block is taken to be a power of two within these, which are vLLM's size and OpenAI's.
-	leastGuessedBlock, largestGuessedBlock = 16, 128
-	// maxCaches bounds the caches that are remembered. Clients choose the models' names.
-	maxCaches = 4096
-)
-
-// caches holds what is known of each cache that has ever been reported.
-type caches map[cacheKey]*cache
-
-// cacheKey has the API too, since an engine may report its cache on one API only.
-type cacheKey struct{ upstream, api, model string }
-
-// cache is what an engine's counts have shown of its cache for one model.
-type cache struct {
-	divisor int // the greatest that all counts have in common
-	samples [leastSamples]int
-	sampled int
+// verdict holds what is needed to judge one later turn.
+type verdict struct {
+	cache        *cache
+	healthy      healthy
+	parent, next *turn
+	change       change // without what has proved harmless
+	reusable     int    // the tokens that next has of its parent's prompt, had it changed nothing
+	counted      bool   // next.cached is known
+	missed       bool   // and is less than a healthy cache would have given
 }
 
-// learn takes a record's cached count. It returns nil if this cache has never been reported.
-func (cs caches) learn(r *accounting.Record) *cache {
-	key := cacheKey{r.Upstream, r.API, r.Model}
-	c := cs[key]
-	if r.CachedTokens == nil {
-		return c
+// judge learns from a later turn, and writes into its record what changed and why the cache missed.
+func (c *cache) judge(kind *engines.Cache, parent, next *turn, r *accounting.Record) {
+	next.inherit(parent, kind)
+	change := changeFrom(parent, next, kind.Settings)
+	r.Changed = change.first()
+	if parent.whole.tokens > 0 {
+		r.ReusableTokens = new(parent.whole.tokens)
 	}
-	if c == nil {
-		if len(cs) == maxCaches {
-			clear(cs) // those in use come back with their next hit
-		}
-		c = new(cache)
-		cs[key] = c
-	}
-	c.addSample(*r.CachedTokens)
-	return c
-}
-
-func (c *cache) addSample(count int) {
-	if count <= 0 {
+	if parent.whole.tokens == 0 || next.whole.tokens == 0 {
+		c.add(hit{count: next.hit()})
 		return
 	}
-	for rest := count; rest != 0; {
-		c.divisor, rest = rest, c.divisor%rest
-	}
-	if c.sampled < leastSamples && !slices.Contains(c.samples[:], count) {
-		c.samples[c.sampled] = count
-		c.sampled++
-	}
-}
 
-// block returns how many tokens the engine caches at a time.
-func (c *cache) block() int {
-	if c.sampled == leastSamples {
-		return c.divisor
-	}
-	powerOfTwo := c.divisor & -c.divisor
-	return min(max(powerOfTwo, leastGuessedBlock), largestGuessedBlock)
-}
-
-// explain returns the cause of a record's cache miss, or "" if it had none or that cannot be told. c may be nil.
-func (c *cache) explain(parent *turn, r *accounting.Record, leastCached int) string {
-	cached, known := c.cachedTokens(r)
-	if !known || parent.promptTokens < leastCached {
-		return ""
-	}
-	missed := min(parent.promptTokens, *r.PromptTokens) - cached
-	slack := c.block() + templateTokens
 	home := parent.conversation
-	if missed <= slack {
-		// A change before the messages would have cost at least the tokens that the parent added.
-		beforeMessages := r.Changed == partSystem || r.Changed == partTools
-		if beforeMessages && parent.addedTokens > slack {
-			home.harmless = r.Changed
-		}
-		return ""
+	v := verdict{cache: c, parent: parent, next: next, change: change.without(home.harmless)}
+	v.reusable = min(next.repeated(parent).tokens, next.whole.tokens)
+	if v.onlyAdds() && parent.upstream == next.upstream && !next.summed {
+		c.addFollowing(parent, next)
+	} else {
+		c.add(hit{count: next.hit()})
 	}
+	v.healthy = c.healthy(kind, v.reusable)
+	v.counted = v.isCounted(r)
+	v.missed = v.counted && v.fellShort()
+
+	r.CacheMiss = v.cause(r)
+	if r.CacheMiss == accounting.MissChanged {
+		r.Changed = v.change.likeliest()
+	}
+	if r.CacheMiss != accounting.MissCut {
+		v.learnGrowth()
+	}
+	// Only the parent can have left this much: not an older turn, and not a prompt that differs before the messages.
+	hitWhatParentAdded := parent.added > 0 && next.hit() > parent.whole.tokens-parent.added+closingTokens
+	if hitWhatParentAdded && !next.mayHoldTwoPasses(parent) {
+		c.several.weaken()
+		home.harmless |= change.setup &^ theModel
+	}
+}
+
+func (v *verdict) onlyAdds() bool { return v.change == change{} }
+
+// isCounted allows for servers that leave out a count of 0, as vLLM, Gemini and Bedrock do.
+func (v *verdict) isCounted(r *accounting.Record) bool {
+	if r.CachedTokens != nil {
+		return true
+	}
+	// Bedrock says nothing of a cache until it is asked to use one.
+	reports := v.cache.reports || (v.healthy.OnRequest && engines.IsBedrock(sseparse.API(r.API)))
+	// The count comes only with the final usage, and a false one is dropped.
+	return reports && r.Outcome == accounting.OK && !r.HasNote(note.CountsContradict)
+}
+
+// fellShort reports whether a healthy cache would have hit more.
+func (v *verdict) fellShort() bool {
+	h, cached := &v.healthy, v.next.cached
+	expected := v.reusable
+	if h.Most > 0 {
+		expected = min(expected, h.Most)
+	}
+	inGap := cached == 0 && h.Gap[0] < v.next.whole.tokens && expected < h.Gap[1]
+	if expected < h.Least+templateTokens || inGap {
+		return false
+	}
+	// Whatever its steps are, it has hit this much of the same prefix before, or twice as much of a shorter one.
+	lostGround := expected == v.parent.whole.tokens && v.parent.hit()-cached > h.Step+templateTokens
+	didBetter := func(other hit) bool {
+		return 0 < other.offered && other.offered <= expected && other.count > 2*cached+h.Step+templateTokens
+	}
+	return expected-cached > h.slack() || lostGround || v.cache.hasHit(didBetter)
+}
+
+// cause returns why the cache missed, or "" if it did not or that cannot be told. Of several causes it gives the one
+// whose remedy must come first.
+func (v *verdict) cause(r *accounting.Record) string {
+	before, now := &v.parent.prompt.asks, &v.next.prompt.asks
+	needsMarker := v.healthy.OnRequest || before.onlyMarked || now.onlyMarked
 	switch {
-	case parent.upstream != r.Upstream:
+	case v.wasCut():
+		return accounting.MissCut
+	case v.wasUnloaded(r):
+		return accounting.MissExpired
+	case !v.missed, v.parentMayBeSummed():
+		return ""
+	case needsMarker && !(before.marks && now.marks):
+		return accounting.MissNotRequested
+	case v.parent.upstream != v.next.upstream:
 		return accounting.MissMoved
-	case r.Changed != "" && r.Changed != home.harmless:
+	case v.change.surelyOfSetup():
 		return accounting.MissChanged
+	case needsMarker && !before.marksMessages:
+		return accounting.MissNotRequested
+	case v.outlivedLifetime():
+		return accounting.MissExpired
+	case !v.onlyAdds():
+		return accounting.MissChanged
+	case needsMarker && !before.marksEnd && v.next.cached >= v.parent.hit():
+		return accounting.MissNotRequested
+	case v.wentToAnotherCache():
+		return accounting.MissMoved
 	}
 	return accounting.MissNotReused
 }
 
-func (c *cache) cachedTokens(r *accounting.Record) (tokens int, known bool) {
-	switch {
-	case c == nil || r.PromptTokens == nil:
-		return 0, false
-	case r.CachedTokens != nil:
-		return *r.CachedTokens, true
-	}
-	// vLLM leaves out a count of 0. But the count comes only with the final usage, and a false one is dropped.
-	return 0, r.Outcome == accounting.OK && !r.HasNote(note.CountsContradict)
+// parentMayBeSummed reports whether the parent's count is too large for a prompt that this turn only adds to. Either
+// a provider ran a tool and did not say so, or it has shortened the history as it was asked to.
+func (v *verdict) parentMayBeSummed() bool {
+	shrank := v.next.whole.tokens < v.next.repeated(v.parent).tokens
+	return v.healthy.Owner != engines.SelfHosted && v.onlyAdds() && shrank
 }

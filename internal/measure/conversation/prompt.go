@@ -2,6 +2,7 @@ package conversation
 
 import (
 	"bytes"
+	"cmp"
 	"hash/maphash"
 
 	"github.com/tokwire/tokwire/sseparse"
@@ -12,16 +13,29 @@ const (
 	maxMessages = 1 << 18
 	// edgeBytes is how much of a text's start or end is enough to know it again.
 	edgeBytes = 32
+	// maxHeadBytes is the longest first line of a system prompt that is taken for a header.
+	maxHeadBytes = 256
 )
 
 // Prompt is a request's parts, as hashes. It holds none of the request's bytes.
 type Prompt struct {
 	tools, system hash
-	messages      []message
-	offset        int // the index of messages[0] in the request's own list, which may start with the system prompt
+	// systemBody is the system prompt without a short first line. Some clients put a header there that changes in
+	// every request, and that their provider leaves out.
+	systemBody hash
+	messages   []message
+	offset     int // the index of messages[0] in the request's own list, which may start with the system prompt
 
 	// input is what follows the last reply, and so is new in this turn. answered is the input before that reply.
 	input, answered input
+
+	size int // of the messages' words, in bytes
+	// opensRound is set if a user speaks in the input. Templates then drop the reasoning of the tool loop before.
+	opensRound bool
+	// holdsReasoning is set if there is reasoning after the last words of a user.
+	holdsReasoning bool
+
+	asks asks
 
 	previousResponse hash // the response that the server is to continue
 	stored           hash // the conversation that the server keeps
@@ -71,8 +85,9 @@ func HasHistory(api sseparse.API) bool {
 // promptReader builds a Prompt.
 type promptReader struct {
 	hasher
-	prompt  *Prompt
-	tooLong bool
+	prompt   *Prompt
+	settings []string // the names of those that any cache depends on, sorted
+	tooLong  bool
 	// The two inputs, before their marks are taken.
 	input, answered run
 }
@@ -83,19 +98,20 @@ type run struct {
 }
 
 // read fills a zero Prompt, and reports whether the body has a history that can be followed.
-func (p *Prompt) read(seed maphash.Seed, body []byte) bool {
-	r := promptReader{prompt: p}
+func (p *Prompt) read(seed maphash.Seed, settings []string, body []byte) bool {
+	r := promptReader{prompt: p, settings: settings}
 	r.seed = seed
 	r.b = bytes.TrimPrefix(body, []byte("\xef\xbb\xbf"))
 	if r.peek() != '{' {
 		return false
 	}
 	for r.enter(); r.more(); {
-		switch string(r.text()) {
+		switch name := r.text(); string(name) {
 		case "messages", "contents", "input":
 			r.readMessages()
 		case "system", "instructions", "systemInstruction", "system_instruction":
-			p.system = join(r.value(false), p.system)
+			r.gist = gist{}
+			r.addSystem(r.value(true))
 		case "tools", "functions", "toolConfig":
 			p.tools += r.value(false)
 		case "previous_response_id":
@@ -105,9 +121,11 @@ func (p *Prompt) read(seed maphash.Seed, body []byte) bool {
 		case "conversation":
 			p.stored = r.value(false)
 		default:
-			r.raw()
+			r.readOption(name)
 		}
 	}
+	p.asks.marks = p.asks.marks || r.markers.lastEnd > 0
+	p.asks.lifetime = cmp.Or(p.asks.lifetime, r.markers.lifetime)
 	isEmpty := len(p.messages) == 0 && !p.isPartial()
 	if isEmpty || r.tooLong {
 		return false
@@ -134,23 +152,32 @@ func (r *promptReader) readThread() {
 }
 
 func (r *promptReader) readMessages() {
-	if r.peek() != '[' {
+	start := r.i
+	if r.peek() == '[' {
+		for r.enter(); r.more(); {
+			r.readMessage()
+		}
+	} else {
 		r.readMessage() // Responses takes a plain string too
-		return
 	}
-	for r.enter(); r.more(); {
-		r.readMessage()
+	if r.markers.lastEnd > start {
+		r.prompt.asks.markEnd(r.i - r.markers.lastEnd)
 	}
 }
 
 func (r *promptReader) readMessage() {
 	p := r.prompt
 	r.gist = gist{}
+	r.reasons = false
 	content := r.value(true)
 	from := senderOf(&r.gist)
 	switch {
+	case string(r.gist.kind) == "additional_tools" && len(p.messages) == 0: // Codex sends its tools so
+		p.tools += content
+		p.offset++
+		return
 	case from == fromSystem && len(p.messages) == 0:
-		p.system = join(p.system, content)
+		r.addSystem(content)
 		p.offset++
 		return
 	case len(p.messages) == maxMessages:
@@ -158,7 +185,10 @@ func (r *promptReader) readMessage() {
 		return
 	case from != fromModel:
 		r.addInput(len(p.messages))
+	default:
+		p.holdsReasoning = p.holdsReasoning || r.reasons
 	}
+	p.size += r.gist.size
 	m := message{exact: uint32(mix(hash(from), content)), words: uint32(mix(hash(from), r.gist.words)) &^ modelBit}
 	if from == fromModel {
 		m.words |= modelBit
@@ -166,11 +196,40 @@ func (r *promptReader) readMessage() {
 	p.messages = append(p.messages, m)
 }
 
+// addSystem takes a part of the system prompt, whose gist has just been read.
+func (r *promptReader) addSystem(content hash) {
+	p := r.prompt
+	body := content
+	if p.system == 0 {
+		body = join(r.bytes(cutHead(r.gist.first)), r.gist.rest)
+	}
+	p.system = join(p.system, content)
+	p.systemBody = join(p.systemBody, body)
+}
+
+// cutHead returns a text without its first line, if that is short.
+func cutHead(text []byte) []byte {
+	if i := bytes.Index(text[:min(len(text), maxHeadBytes)], []byte(newline)); i >= 0 {
+		return text[i:]
+	}
+	if len(text) <= maxHeadBytes {
+		return nil
+	}
+	return text
+}
+
 func (r *promptReader) addInput(index int) {
+	p := r.prompt
 	startsRun := r.input.end == 0 || r.input.end < index
 	if startsRun {
 		r.answered = r.input
 		r.input = run{start: index, first: r.gist}
+		p.opensRound = false
+	}
+	isResult := r.gist.callID != nil || r.gist.isResult || string(r.gist.role) == "tool"
+	if !isResult {
+		p.opensRound = true
+		p.holdsReasoning = false
 	}
 	r.input.end = index + 1
 	r.input.last = r.gist
@@ -214,15 +273,22 @@ func (r *promptReader) marked(run *run) input {
 }
 
 func (r *promptReader) marksOf(g *gist) marks {
-	// Some gateways take the underscores out of ids.
+	return marks{words: g.words, callID: hashCallID(r.seed, g.callID), head: r.bytes(headOf(g.first)), tail: r.bytes(tailOf(g.last))}
+}
+
+// hashCallID leaves out underscores and dashes, as some gateways do. It returns 0 for no id.
+func hashCallID(seed maphash.Seed, id []byte) hash {
 	var room [64]byte
-	id := room[:0]
-	for _, c := range g.callID[:min(len(g.callID), len(room))] {
+	plain := room[:0]
+	for _, c := range id[:min(len(id), len(room))] {
 		if c != '_' && c != '-' {
-			id = append(id, c)
+			plain = append(plain, c)
 		}
 	}
-	return marks{words: g.words, callID: r.bytes(id), head: r.bytes(headOf(g.first)), tail: r.bytes(tailOf(g.last))}
+	if len(plain) == 0 {
+		return 0
+	}
+	return maphash.Bytes(seed, plain)
 }
 
 const newline = `\n` // as JSON writes it

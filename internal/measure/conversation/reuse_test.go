@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tokwire/tokwire/accounting"
+	"github.com/tokwire/tokwire/internal/engines"
 )
 
 func TestAReusedTurnKeepsNothingOfTheForgottenOne(t *testing.T) {
@@ -13,7 +14,7 @@ func TestAReusedTurnKeepsNothingOfTheForgottenOne(t *testing.T) {
 	follow := func(messages string, promptTokens *int) *accounting.Record {
 		r := &accounting.Record{Outcome: accounting.OK, PromptTokens: promptTokens}
 		prompt := table.Read([]byte(`{"messages":[` + messages + `]}`))
-		table.Follow(&Request{Prompt: prompt, Began: time.Unix(1, 0), End: time.Unix(1, 0)}, r)
+		table.Follow(&Request{Prompt: prompt, Cache: engines.VLLM.Cache, Began: time.Unix(1, 0), End: time.Unix(1, 0)}, r)
 		return r
 	}
 	for i := range 20 {

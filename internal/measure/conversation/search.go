@@ -17,14 +17,13 @@ const (
 
 // The kinds of key by which a turn can be found.
 const (
-	byExact     hash = iota + 1 // all of its parts
-	byWords                     // the gist of all its messages
-	byStem                      // the gist of those before its new input
-	byOpening                   // the gist of its first message
-	byMark                      // any one mark of its new input
-	byResponse                  // the id of its response
-	bySession                   // its session alone
-	bySystemToo                 // its session and its system prompt
+	byExact    hash = iota + 1 // all of its parts
+	byWords                    // the gist of all its messages
+	byStem                     // the gist of those before its new input
+	byOpening                  // the gist of its first message
+	byMark                     // any one mark of its new input
+	byResponse                 // the id of its response
+	byStored                   // the conversation that the server keeps for it
 )
 
 // search looks for the turn that a request continues, which is called its parent.
@@ -42,8 +41,6 @@ type search struct {
 
 	best     *turn
 	bestRank rank
-	// bySessionAlone is set if the request starts afresh, so that it has nothing of its parent's to reuse.
-	bySessionAlone bool
 }
 
 // prefix stands for a prompt's first messages.
@@ -84,8 +81,8 @@ func (s *search) keys(keys []hash, response hash) []hash {
 	if response != 0 {
 		keys = append(keys, mix(byResponse, response))
 	}
-	if s.session != 0 {
-		keys = append(keys, s.key(bySession, 0), s.key(bySystemToo, p.system))
+	if p.stored != 0 {
+		keys = append(keys, s.key(byStored, 0))
 	}
 	if p.isPartial() {
 		return keys
@@ -111,16 +108,11 @@ func (s *search) looseKeys(keys []hash, in *input, stem hash) []hash {
 }
 
 // find returns the parent, and the conversation that the request belongs to. A first turn has no parent, but a
-// session or a retry may give it a conversation.
+// retry may give it a conversation.
 func (s *search) find(x index) (*turn, *conversation) {
 	s.findParent(x)
 	if s.best != nil {
 		return s.best, s.best.conversation
-	}
-	if s.session != 0 {
-		for t := range x.turns(s.key(bySession, 0)) {
-			return nil, t.conversation
-		}
 	}
 	// The same first request is someone else's, unless it has just failed.
 	if same := s.sameRequest(x); same != nil && same.failed && same.end.Before(s.began) {
@@ -146,18 +138,8 @@ func (s *search) findParent(x index) {
 	if !p.isPartial() {
 		s.findByMessages(x)
 	}
-	if s.best != nil || s.session == 0 {
-		return
-	}
-	if same := s.sameRequest(x); same != nil && same.number == 1 {
-		return
-	}
-	s.bySessionAlone = !p.isPartial() && !p.hasReply()
-	// A compaction rewrites all messages. A request with another system prompt and no history is an errand on the
-	// side, such as making a title.
-	s.considerAll(x, s.key(bySystemToo, p.system))
-	if s.best == nil && (p.hasReply() || p.isPartial()) {
-		s.considerAll(x, s.key(bySession, 0))
+	if s.best == nil && p.stored != 0 {
+		s.considerAll(x, s.key(byStored, 0))
 	}
 }
 
@@ -207,21 +189,21 @@ func (s *search) considerChanged(x index) {
 
 func (s *search) considerAll(x index, key hash) {
 	for t := range x.turns(key) {
-		isRetried := t.exact == s.whole.exact && !s.prompt.isPartial()
-		if !isRetried {
-			s.consider(t, 0)
-		}
+		s.consider(t, 0)
 	}
 }
 
 // rank orders candidates for the parent. Its earlier elements count more.
-type rank [7]int64
+type rank [8]int64
 
 func (s *search) consider(t *turn, likeness int) {
 	sameSetup := oneIf(t.prompt.system == s.prompt.system) + oneIf(t.prompt.tools == s.prompt.tools) +
 		oneIf(t.model == s.next.model) + oneIf(t.api == s.next.api)
+	input := &s.prompt.input
+	madeTheCall := t.call != 0 && (t.call == input.first.callID || t.call == input.last.callID)
 	r := rank{
 		int64(likeness),
+		oneIf(madeTheCall),
 		oneIf(t.end.Before(s.began.Add(endSlack))),
 		sameSetup,
 		oneIf(!t.failed),

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/tokwire/tokwire/accounting"
+	"github.com/tokwire/tokwire/sseparse"
 )
 
 // turns returns the messages of a plain conversation's nth request. Its texts start with who.
@@ -97,6 +98,10 @@ func TestIDsDecide(t *testing.T) {
 	in := func(session, body string, more ...string) step {
 		return step{body: body, header: append([]string{"X-Claude-Code-Session-Id", session}, more...)}
 	}
+	codex := func(thread, body string) step {
+		return step{body: body, header: []string{"Session-Id", "1", "Thread-Id", thread}}
+	}
+	called := func(id, body string) step { return step{body: body, answer: sseparse.Answer{CallID: []byte(id)}} }
 	agent := []string{"X-Claude-Code-Agent-Id", "7"}
 	next := func(id, previous string) step {
 		return step{body: fmt.Sprintf(`{"previous_response_id":%q,"input":"go on"}`, previous), responseID: id}
@@ -104,9 +109,16 @@ func TestIDsDecide(t *testing.T) {
 	const stored = `{"conversation":"c1","input":"go on"}`
 	expectPlaces(t, []story{
 		{"two sessions with one script", of(in("1", nth("all", 1)), in("2", nth("all", 1)), in("1", nth("all", 2)), in("3", nth("all", 3))), "A1 B1 A2 C1"},
-		{"a compaction", of(in("1", under("main", 1)), in("1", under("main", 2)), in("1", chat("s:main", "u:the summary"))), "A1 A2 A3:messages[1]"},
-		{"a title on the side", of(in("1", under("main", 1)), in("1", chat("s:title", "u:name it")), in("1", under("main", 2))), "A1 A1 A2"},
-		{"a retry of the first request", of(in("1", nth("ann", 1)), in("1", nth("ann", 1)), in("1", nth("ann", 2))), "A1 A1 A2"},
+		{"a compaction starts afresh", of(in("1", under("main", 1)), in("1", under("main", 2)), in("1", chat("s:main", "u:the summary"))), "A1 A2 B1"},
+		{"a title on the side", of(in("1", under("main", 1)), in("1", chat("s:title", "u:name it")), in("1", under("main", 2))), "A1 B1 A2"},
+		{"an errand that has a history", of(in("1", nth("ann", 1)), in("1", nth("errand", 3)), in("1", nth("ann", 2))), "A1 B1 A2"},
+		{"many users under one id", of(in("1", chat("s:rules", "u:ann")), in("1", chat("s:rules", "u:bob")),
+			in("1", chat("s:rules", "u:ann", "a:x", "u:more")), in("1", chat("s:rules", "u:bob", "a:x", "u:more"))), "A1 B1 A2 B2"},
+		{"Codex's sub-agents, forked from their root", of(codex("root", nth("ann", 1)), codex("root", nth("ann", 2)),
+			codex("child 1", nth("ann", 3)), codex("child 2", nth("ann", 3)), codex("root", nth("ann", 3))), "A1 A2 B1 C1 A3"},
+		{"a hand-off, after an older run with the same opening and tools", of(called("c1", with(`"tools":["refund"]`, under("refunds", 1))),
+			called("c2", with(`"tools":["hand_off"]`, under("triage", 1))),
+			with(`"tools":["refund"]`, chat("s:refunds", "u:ann asks 1", call("c2", "{}"), "t:c2:done"))), "A1 B1 B2:tools"},
 		{"a sub-agent", of(in("1", nth("ann", 1)), in("1", nth("sub", 1), agent...), in("1", nth("ann", 2)), in("1", nth("sub", 2), agent...)), "A1 B1 A2 B2"},
 		{"previous responses", of(step{body: `{"input":"hi"}`, responseID: "r1"}, step{body: `{"input":"hi"}`, responseID: "r2"},
 			next("r3", "r1"), next("r4", "r3"), next("r5", "r1"), next("r6", "unknown"), next("r7", "r6")), "A1 B1 A2 A3 A2 C1 C2"},
@@ -149,6 +161,9 @@ func TestHowClientsChangeHistory(t *testing.T) {
 		reminder = "<reminder>be brief</reminder>"
 	)
 	tools := func(list string, n int) string { return with(`"tools":[`+list+`]`, nth("ann", n)) }
+	toolsItem := func(list string) string {
+		return `{"type":"additional_tools","role":"developer","tools":[` + list + `]}`
+	}
 	blocks := func(role, list string) string { return `{"role":"` + role + `","content":[` + list + `]}` }
 	text := func(s string) string { return `{"type":"text","text":"` + s + `"}` }
 	marked := func(s string) string { return with(`"cache_control":{"type":"ephemeral"}`, text(s)) }
@@ -172,6 +187,10 @@ func TestHowClientsChangeHistory(t *testing.T) {
 		{"the date changes", under("Friday", 3), under("Saturday", 4), "system"},
 		{"retrieved text rewrites the system prompt", under("about cats", 1), under("about dogs, at length", 2), "system"},
 		{"tools reorder", tools(toolA+","+toolB, 2), tools(toolB+","+toolA, 3), "tools"},
+		{"or as Codex sends them", chat(toolsItem(toolA+","+toolB), "s:rules", "u:one"), chat(toolsItem(toolB+","+toolA), "s:rules", "u:one", "a:x", "u:two"), "tools"},
+		{"a setting that reaches the cache's key", with(`"cache_salt":"a"`, nth("ann", 1)), with(`"cache_salt":"b"`, nth("ann", 2)), "settings"},
+		{"or the template", nth("ann", 1), with(`"chat_template_kwargs":{"enable_thinking":false}`, nth("ann", 2)), "settings"},
+		{"or neither, on this engine", with(`"tool_choice":"auto","seed":1,"cache_salt":null`, nth("ann", 1)), with(`"tool_choice":"none"`, nth("ann", 2)), ""},
 		{"tools swap at an equal count", tools(toolA, 2), tools(toolB, 3), "tools"},
 		{"keys reorder in a schema", tools(toolA, 2), tools(`{"type":"function","function":{"name":"a","parameters":{"y":2,"x":1}}}`, 3), "tools"},
 		{"keys reorder in arguments", before, after(map[int]string{1: call("call_1", `{"b":2,"a":1}`)}), "messages[1]"},

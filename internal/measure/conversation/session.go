@@ -16,10 +16,11 @@ var sessionHeaders = [...]string{
 	"session-id",
 }
 
-// subAgentHeader tells Claude Code's sub-agents apart, which share their session's id.
-const subAgentHeader = "x-claude-code-agent-id"
+// subAgentHeaders tell apart the sub-agents of Claude Code and of Codex, which share their session's id.
+var subAgentHeaders = [...]string{"x-claude-code-agent-id", "thread-id", "thread_id"}
 
-// Session is what a request's headers say of its conversation. The zero value says nothing.
+// Session is what a request's headers say of its conversation. It narrows the search for the parent, and never makes
+// unrelated histories one: a load tool may send all its users under one id. The zero value says nothing.
 type Session struct{ id hash }
 
 // Header gives the value of a request's header by its name in lower case, or nil.
@@ -30,9 +31,15 @@ type Header interface {
 // Session reads a request's headers.
 func (t *Table) Session(h Header) Session {
 	for _, name := range sessionHeaders {
-		if id := h.Get(name); len(id) > 0 {
-			return Session{mix(maphash.Bytes(t.seed, id), maphash.Bytes(t.seed, h.Get(subAgentHeader)))}
+		value := h.Get(name)
+		if len(value) == 0 {
+			continue
 		}
+		id := maphash.Bytes(t.seed, value)
+		for _, subAgent := range subAgentHeaders {
+			id = mix(id, maphash.Bytes(t.seed, h.Get(subAgent)))
+		}
+		return Session{id}
 	}
 	return Session{}
 }

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/tokwire/tokwire/accounting"
+	"github.com/tokwire/tokwire/internal/engines"
+	"github.com/tokwire/tokwire/sseparse"
 )
 
 // A message is written "u:text" for the user, "a:text" for the assistant, "s:text" for the system and "t:id:text"
@@ -51,7 +53,12 @@ type step struct {
 	prompt          int
 	cached          *int
 	outcome         string
-	leastCached     int
+	output          int
+	engine          *engines.Profile // vLLM, unless host is set
+	host            string
+	idle            time.Duration // beyond the two seconds
+	load            float64       // what Ollama says that loading took, in milliseconds
+	answer          sseparse.Answer
 }
 
 type header http.Header
@@ -81,9 +88,21 @@ func (tr *traffic) send(s step) *accounting.Record {
 	if s.prompt > 0 {
 		r.PromptTokens = &s.prompt
 	}
+	if s.output > 0 {
+		r.OutputTokens = &s.output
+	}
+	if s.load > 0 {
+		r.Claimed = &accounting.Claimed{QueueMs: &s.load}
+	}
+	engine := cmp.Or(s.engine, engines.VLLM)
+	if s.host != "" {
+		engine = cmp.Or(engines.ByHost(s.host), engines.Generic)
+	}
+	tr.now = tr.now.Add(s.idle)
 	req := Request{
 		Prompt: tr.table.Read([]byte(s.body)), Session: tr.table.Session(header(h)),
-		Began: tr.now, End: tr.now.Add(time.Second), LeastCached: s.leastCached,
+		Began: tr.now, End: tr.now.Add(time.Second),
+		Cache: engines.CacheOf(engine, s.host, sseparse.Chat, s.model), Answer: s.answer,
 	}
 	tr.now = tr.now.Add(3 * time.Second)
 	if req.Prompt != nil {

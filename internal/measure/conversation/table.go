@@ -1,6 +1,12 @@
 // Package conversation finds which earlier request each request continues, and why the engine's cache missed.
 //
-// It keeps keyed hashes of a prompt's parts, and never the text. docs/conversations.md gives the rules.
+// It keeps keyed hashes of a prompt's parts, and never the text. search.go finds a turn's parent.
+//
+// A miss is called only where a healthy cache of that kind would have done better. The kind, from package engines,
+// starts with the most that such a cache may lose. Each hit then shows that it loses less: the counts give away its
+// step, its smallest prefix, its lifetime, and whether it must be asked (cache.go). A fault only ever makes a hit
+// worse, so faults cannot teach that they are healthy. A turn that lost more than is left is a miss, and miss.go
+// names its cause.
 package conversation
 
 import (
@@ -14,6 +20,7 @@ import (
 	"time"
 
 	"github.com/tokwire/tokwire/accounting"
+	"github.com/tokwire/tokwire/internal/engines"
 	"github.com/tokwire/tokwire/sseparse"
 )
 
@@ -29,15 +36,17 @@ const (
 	leastBytes           = 16 << 20
 	// What each thing takes, with its share of the index.
 	conversationBytes = 200
-	turnBytes         = 400
+	turnBytes         = 540
 	entryBytes        = 70
 	messageBytes      = 8
+	settingBytes      = 24
 )
 
 // Table holds the recent conversations of all upstreams. It is safe for concurrent use.
 type Table struct {
 	seed                       maphash.Seed
 	maxConversations, maxBytes int
+	settings                   []string // the names of those that any cache depends on, sorted
 	// A full table forgets a turn for each that it adds. Reusing them spares the collector most of a request's work.
 	spareTurns, sparePrompts sync.Pool
 
@@ -57,8 +66,8 @@ type conversation struct {
 	turns []*turn // the oldest first
 	place *list.Element
 	list  *list.List // the one that place is in
-	// harmless is a part that has changed before without costing the cache, as the engine leaves it out.
-	harmless string
+	// harmless is the parts that have changed before without costing the cache, as the engine leaves them out.
+	harmless setup
 }
 
 // turn is a finished request.
@@ -73,16 +82,17 @@ type turn struct {
 	looseEntries []entry // they find it after a change of its history; an older turn has none
 
 	upstream, api string
-	end           time.Time
-	promptTokens  int // 0 if not known
-	addedTokens   int // how many of those were new in this turn, if it was not the first
-	failed        bool
-	continued     bool
+	began, end    time.Time
+	call          hash // the id of the first tool call in its answer
+	counts
+	failed    bool
+	continued bool
 }
 
 // NewTable returns a table that keeps at most so many conversations.
 func NewTable(maxConversations int) *Table {
 	t := &Table{seed: maphash.MakeSeed(), maxConversations: maxConversations, index: index{}, caches: caches{}}
+	t.settings = engines.CacheSettings()
 	t.spareTurns.New = func() any { return new(turn) }
 	t.sparePrompts.New = func() any { return new(Prompt) }
 	t.maxBytes = max(leastBytes, min(maxConversations, 1<<17)*bytesPerConversation)
@@ -92,7 +102,7 @@ func NewTable(maxConversations int) *Table {
 // Read hashes a request's body. It returns nil if that has no history. It takes no lock.
 func (t *Table) Read(body []byte) *Prompt {
 	p, _ := t.sparePrompts.Get().(*Prompt)
-	if !p.read(t.seed, body) {
+	if !p.read(t.seed, t.settings, body) {
 		return nil
 	}
 	return p
@@ -104,8 +114,10 @@ type Request struct {
 	Session Session
 	// Began is when the client's first byte came, and End when the response's last did.
 	Began, End time.Time
-	// LeastCached is the shortest prompt that the upstream caches at all.
-	LeastCached int
+	// Cache is the kind of the upstream's cache. It is needed only if the prompt MayContinue.
+	Cache *engines.Cache
+	// Answer is what the response showed beyond its record.
+	Answer sseparse.Answer
 }
 
 // Follow finds the turn that a request continues, and writes the conversation's fields into its finished record.
@@ -121,19 +133,17 @@ func (t *Table) Follow(req *Request, r *accounting.Record) {
 
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	cache := t.caches.learn(r)
+	cache := t.caches.of(r)
 	novel := t.openings.add(next)
 	parent, home := search.find(t.index)
 	if parent == nil {
 		r.Changed = novel
+		cache.addOpening(next)
 	} else {
-		t.continueFrom(parent, next, req.Began, r)
+		t.continueFrom(parent, next, r)
+		cache.judge(req.Cache, parent, next, r)
 	}
-	if parent != nil && parent.promptTokens > 0 && !search.bySessionAlone {
-		r.ReusableTokens = new(parent.promptTokens)
-		next.addedTokens = next.promptTokens - parent.promptTokens
-		r.CacheMiss = cache.explain(parent, r, req.LeastCached)
-	}
+	cache.noteRequest(next, r)
 	if home == nil {
 		home = t.newConversation()
 	}
@@ -151,17 +161,17 @@ func (t *Table) newTurn(req *Request, r *accounting.Record) *turn {
 	next.model = maphash.String(t.seed, r.RequestModel)
 	next.upstream = r.Upstream
 	next.api = r.API
+	next.began = req.Began
 	next.end = req.End
+	next.call = hashCallID(t.seed, req.Answer.CallID)
 	next.failed = r.Outcome != accounting.OK && r.TTFTMs == nil
-	if r.PromptTokens != nil {
-		next.promptTokens = *r.PromptTokens
-	}
+	next.counts = countsOf(req, r)
 	*req.Prompt = Prompt{}
 	t.sparePrompts.Put(req.Prompt)
 	return next
 }
 
-func (t *Table) continueFrom(parent, next *turn, began time.Time, r *accounting.Record) {
+func (t *Table) continueFrom(parent, next *turn, r *accounting.Record) {
 	next.number = parent.number + 1
 	if !next.failed && !parent.continued {
 		parent.continued = true
@@ -169,14 +179,16 @@ func (t *Table) continueFrom(parent, next *turn, began time.Time, r *accounting.
 		t.index.moveToBack(parent.looseEntries)
 	}
 	// A client that does not wait for the usage or the last byte seems to have started early.
-	if idle := began.Sub(parent.end); idle > -endSlack {
+	if idle := next.began.Sub(parent.end); idle > -endSlack {
 		r.IdleMs = new(float64(max(idle, 0).Microseconds()) / 1000)
 	}
 	if p := &next.prompt; p.inheritsSetup {
-		p.system = cmp.Or(p.system, parent.prompt.system)
+		if p.system == 0 {
+			p.system = parent.prompt.system
+			p.systemBody = parent.prompt.systemBody
+		}
 		p.tools = cmp.Or(p.tools, parent.prompt.tools)
 	}
-	r.Changed = firstChange(parent, next)
 }
 
 func (t *Table) newConversation() *conversation {
@@ -219,7 +231,8 @@ func (t *Table) add(c *conversation, next *turn, search *search, response hash) 
 }
 
 func (t *turn) size() int {
-	return turnBytes + entryBytes*(len(t.entries)+len(t.looseEntries)) + messageBytes*cap(t.prompt.messages)
+	promptBytes := messageBytes*cap(t.prompt.messages) + settingBytes*cap(t.prompt.asks.settings)
+	return turnBytes + entryBytes*(len(t.entries)+len(t.looseEntries)) + promptBytes
 }
 
 // summarise lets go of a turn's messages. A request that repeats all of them still finds it.
