@@ -50,6 +50,7 @@ func (p *Proxy) measureConfig() measure.Config {
 		Engine:           c.Engine,
 		Force:            c.Force,
 		KeepUsage:        c.KeepUsage,
+		NoRetry:          c.NoRetry,
 		Labels:           c.Labels,
 		Tags:             c.Tags,
 		NoConversations:  c.NoConversations,
@@ -96,7 +97,6 @@ func (p *Proxy) relayConfig() relay.Config {
 		ClientTimeout:  c.ClientTimeout,
 		HeadersTimeout: c.HeadersTimeout,
 		SilenceTimeout: c.SilenceTimeout,
-		NoRetry:        c.NoRetry,
 		ForwardedFor:   c.ForwardedFor,
 	}
 }

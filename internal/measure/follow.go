@@ -74,6 +74,16 @@ func (s *Session) announceEnding() {
 	}
 }
 
+// awaitsEarlierTurn finishes the reading, and reports whether the turn before may have no place yet.
+func (s *Session) awaitsEarlierTurn() bool {
+	r := s.reading
+	r.Do()
+	if r == nil || r.prompt == nil || r.core.cfg.After == nil {
+		return false
+	}
+	return r.prompt.MayContinue() && r.core.endings.find(s.began) != nil
+}
+
 // follow gives the finished record what the reading found, and its place in a conversation.
 func (s *Session) follow(now time.Time) {
 	if s.reading == nil {
@@ -82,15 +92,11 @@ func (s *Session) follow(now time.Time) {
 	core := s.upstream.core
 	defer core.endings.remove(&s.reading.ending)
 	defer s.recoverAsNote()
-	s.reading.Do()
 	for name, value := range s.reading.tags {
 		s.setTag(name, value)
 	}
 	if s.reading.prompt == nil {
 		return
-	}
-	if core.cfg.After != nil && s.reading.prompt.MayContinue() {
-		core.endings.wait(s.began, core.cfg.After)
 	}
 	end := now
 	if s.complete && s.wire.lastData > 0 {

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tokwire/tokwire/accounting"
 	. "github.com/tokwire/tokwire/internal/test/script" //nolint:revive // it is a notation
 	"github.com/tokwire/tokwire/sseparse"
 )
@@ -12,17 +13,12 @@ import (
 func TestTurnWaitsForAParentThatIsEnding(t *testing.T) {
 	first, second := TwoTurns("hi")
 	for name, parentCloses := range map[string]bool{"the parent closes": true, "it is stuck": false} {
-		var parent *Session
 		timeout := make(chan time.Time, 1)
-		b := newBench(t, Config{After: func(time.Duration) <-chan time.Time {
-			if parentCloses {
-				parent.Close(epoch(), Ending{})
-			} else {
-				timeout <- epoch()
-			}
-			return timeout
-		}})
-		parent = b.open(ChatPath, first)
+		turns := make(chan int, 2)
+		observer := OnEnd(func(r *accounting.Record) { turns <- r.Turn })
+		core, _ := New(Config{After: func(time.Duration) <-chan time.Time { return timeout }, Observers: []Observer{observer}})
+		b := &bench{upstream: core.NewUpstream("engine:1", "engine:1", "engine"), now: epoch()}
+		parent := b.open(ChatPath, first)
 		parent.Sent(epoch())
 		respond(parent, reply{body: Base()}, new(Stream))
 
@@ -30,7 +26,19 @@ func TestTurnWaitsForAParentThatIsEnding(t *testing.T) {
 		began := epoch().Add(200 * time.Millisecond)
 		child.Open(b.upstream, &Request{Began: began, API: sseparse.Chat, Header: HeaderMap{}, Body: []byte(second)})
 		child.Close(began, Ending{})
-		same(t, name, b.record.Turn == 2, parentCloses)
+		same(t, "records when Close has returned", len(turns), 0)
+		if parentCloses {
+			parent.Close(epoch(), Ending{})
+		} else {
+			timeout <- epoch()
+		}
+		core.AwaitRecords()
+		close(turns)
+		highest := 0
+		for turn := range turns {
+			highest = max(highest, turn)
+		}
+		same(t, name, highest == 2, parentCloses)
 	}
 }
 

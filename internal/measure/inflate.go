@@ -10,7 +10,7 @@ import (
 )
 
 // inflater decodes gzip as it arrives. The library wants to pull its input, and a transport pushes, so the library
-// runs as a coroutine that yields when the input is used up. It is the only goroutine that this package starts.
+// runs as a coroutine that yields when the input is used up.
 type inflater struct {
 	input   []byte
 	pending bool // the input may still hold output

@@ -35,6 +35,8 @@ type Config struct {
 	Force string
 	// KeepUsage leaves the usage event in.
 	KeepUsage bool
+	// NoRetry turns off sending a request again whose reused connection failed at once.
+	NoRetry bool
 	// Labels maps the name of a record's label to the request header that holds its value.
 	Labels map[string]string
 	// Tags maps the name of a record's tag to its source: a constant, header:NAME, body:NAME or client.
@@ -49,7 +51,7 @@ type Config struct {
 
 	Observers []Observer
 	// After is time.After, for a transport that gives a client its last bytes before it calls Close.
-	// A record then waits briefly for that of the turn before, if that is still being made.
+	// A record then waits briefly for that of the turn before, if that is still being made. Close does not wait with it.
 	After func(time.Duration) <-chan time.Time
 	// GiveWay, if set, is called between the steps of a huge event, each of which may take milliseconds.
 	GiveWay func()
@@ -71,6 +73,7 @@ type Core struct {
 	arrivals      *semaphore.Weighted // in entries
 
 	endings     endings
+	lateRecords sync.WaitGroup // those that wait for an earlier turn
 	scratches   sync.Pool
 	hugeBuffers sync.Pool // see huge.go
 }

@@ -26,21 +26,46 @@ type Ending struct {
 }
 
 // Close completes the record and gives it to the observers. The session can then be opened again.
+// It never waits for another request: a record that must follow an earlier turn's comes from a goroutine of its own.
 func (s *Session) Close(now time.Time, end Ending) {
-	if r := s.record; r != nil {
+	if s.record != nil {
 		s.writeEnding(end)
 		s.writeClock(now, end)
 		s.writeFigures()
-		s.follow(now)
 		if s.trial {
 			s.upstream.memory.EndTrial(s.modelName)
 		}
-		s.releaseResponse()
 		s.upstream.inFlight.Add(-1)
-		s.upstream.core.notify(func(o Observer) { o.Ended(r) })
+		if s.awaitsEarlierTurn() {
+			s.publishLater(now)
+		} else {
+			s.publish(now)
+		}
 	}
 	s.sessionState = sessionState{}
 }
+
+func (s *Session) publish(now time.Time) {
+	s.follow(now)
+	s.releaseResponse()
+	s.upstream.core.notify(func(o Observer) { o.Ended(s.record) })
+}
+
+// publishLater moves all that the session holds to another, apart from the meter, which has done its work.
+func (s *Session) publishLater(now time.Time) {
+	moved := &Session{decoder: s.decoder, sessionState: s.sessionState}
+	s.decoder = sseparse.Decoder{}
+	s.meter.Reset()
+	core := s.upstream.core
+	core.lateRecords.Go(func() {
+		core.endings.wait(moved.began, core.cfg.After)
+		moved.publish(now)
+	})
+}
+
+// AwaitRecords returns once every session that has been closed has given out its record.
+// No session may be closed meanwhile.
+func (c *Core) AwaitRecords() { c.lateRecords.Wait() }
 
 // writeEnding writes what HTTP says of the request. It leaves the outcome empty where only the events can tell.
 func (s *Session) writeEnding(end Ending) {

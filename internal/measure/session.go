@@ -14,7 +14,7 @@ import (
 // Session measures one request. A transport calls it in this order, and each step has its file:
 //
 //	Open                          request.go   the request is known
-//	Body, Sent                    request.go   for each attempt to send it
+//	Body, Sent                    request.go   for each attempt that Drive, in attempts.go, has the transport make
 //	Reading                       follow.go    once it has been sent, for the work that could wait until then
 //	Head                          response.go  the response's head has come; it returns a Plan
 //	Refused                       refusal.go   if the plan was Inspect

@@ -33,9 +33,6 @@ func (u *Upstream) Learn(p engines.Probed) { u.memory.Reset(p) }
 // Unmeasured tells the observers of a request that is relayed without being read.
 func (u *Upstream) Unmeasured(reason string) { u.core.Unmeasured(u.name, reason) }
 
-// RetriedConnection tells the observers of a request that is sent again because its reused connection failed.
-func (u *Upstream) RetriedConnection() { u.retried(retriedConnection) }
-
 func (u *Upstream) retried(reason string) {
 	u.core.notify(func(o Observer) { o.Retried(u.name, reason) })
 }

@@ -17,12 +17,8 @@ import (
 	"github.com/tokwire/tokwire/sseparse"
 )
 
-const (
-	// staleWithin is how soon a reused connection must fail for that to be a race with its closing.
-	staleWithin = 250 * time.Millisecond
-	// leftPatience is how long a write still waits for a client that has closed its side.
-	leftPatience = 20 * time.Millisecond
-)
+// leftPatience is how long a write still waits for a client that has closed its side.
+const leftPatience = 20 * time.Millisecond
 
 // exchange is one request and its response. Exchanges are reused.
 type exchange struct {
@@ -108,7 +104,10 @@ func (x *exchange) run(c *client, route Route) (reply *ErrorReply, keepAlive boo
 		x.end = x.uploadEnding(err)
 		return x.conclude()
 	}
-	toPark := x.makeAttempts()
+	if x.body.whole {
+		x.bodyEnded()
+	}
+	toPark := route.Upstream.Measure.Drive((*attempts)(x))
 	if toPark {
 		x.keepRequest()
 		c.toPark = x
@@ -216,60 +215,6 @@ func (x *exchange) abandon() {
 
 func (x *exchange) upgrading() bool { return x.api == "" && x.body.whole && x.req.wantsUpgrade() }
 
-// makeAttempts sends the request until it has an answer. It is sent again only if the engine cannot have worked on it.
-func (x *exchange) makeAttempts() (toPark bool) {
-	if x.body.whole {
-		x.bodyEnded()
-	}
-	if !x.startAttempt(true) {
-		return false
-	}
-	return x.relayAttempts()
-}
-
-// startAttempt reports whether the request is on its way. If not, the exchange has an ending.
-func (x *exchange) startAttempt(reuse bool) bool {
-	x.attempt = attempt{}
-	engine := x.connect(reuse)
-	if engine != nil {
-		x.send(engine)
-	}
-	return engine != nil
-}
-
-// relayAttempts relays the attempt that is under way, and any that must follow it.
-func (x *exchange) relayAttempts() (toPark bool) {
-	reuse := true
-	for {
-		engine := x.engine
-		toPark = x.relay(engine)
-		if toPark {
-			return true
-		}
-		stale := x.foundStale(engine)
-		x.disconnect(engine)
-		switch {
-		case x.end == refused:
-		case stale && !x.body.spent && !x.server.cfg.NoRetry:
-			reuse = false
-			x.route.Upstream.Measure.RetriedConnection()
-		default:
-			return false
-		}
-		if !x.startAttempt(reuse) {
-			return false
-		}
-	}
-}
-
-// foundStale reports whether the engine had closed a reused connection just as we took it.
-func (x *exchange) foundStale(engine *upstream.Conn) bool {
-	if x.end != broken || x.gotFirstByte || !engine.Reused() {
-		return false
-	}
-	return time.Since(x.sentAt) < max(staleWithin, 2*engine.DialTime())
-}
-
 // connect returns nil, and sets the ending, if there is to be no connection.
 func (x *exchange) connect(reuse bool) *upstream.Conn {
 	u := x.route.Upstream
@@ -335,23 +280,6 @@ func (s *Server) dial(ctx context.Context, u *upstream.Upstream) (*upstream.Conn
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}
-	}
-}
-
-// disconnect keeps the engine's connection only if both messages have ended in good order. Closing it is how
-// the engine learns that the client has left. After a whole response, an upload that is still going keeps it open.
-func (x *exchange) disconnect(engine *upstream.Conn) {
-	x.mu.Lock()
-	x.engine = nil
-	x.mu.Unlock()
-	if x.end == completed && x.sender != nil && !x.sender.endsSoon() {
-		return // see finishUpload
-	}
-	sent := x.stopSender()
-	if sent && x.end == completed && x.reusable {
-		x.route.Upstream.Keep(engine, time.Now())
-	} else {
-		engine.Abort()
 	}
 }
 

@@ -128,7 +128,7 @@ func (x *exchange) resume(readErr error) (parked, keepAlive bool) {
 	if readErr != nil {
 		x.engineClosed(readErr)
 	}
-	toPark := x.relayAttempts()
+	toPark := x.route.Upstream.Measure.Resume((*attempts)(x))
 	if toPark {
 		x.keepRequest()
 		x.park()

@@ -5,7 +5,8 @@
 //	listener.go  accepts the connection, when there are descriptors for it
 //	fasthttp.go  has fasthttp read the request's head
 //	handle.go    finds the upstream and the API
-//	exchange.go  runs the rest: it holds the body (body.go), sends it (send.go), and waits (wait.go)
+//	exchange.go  runs the rest: it holds the body (body.go), and has the core drive its attempts
+//	attempts.go  sends it (send.go), and waits (wait.go)
 //	response.go  takes each read from the engine, has it measured, and writes it to the client
 //	park.go      leaves that to a shared loop, while the stream is steady or queued
 //	ending.go    says how the request ended, for its record and for an error reply of our own
@@ -47,7 +48,6 @@ type Config struct {
 	HeadersTimeout time.Duration // for a response's head
 	SilenceTimeout time.Duration
 
-	NoRetry      bool
 	ForwardedFor bool
 }
 
@@ -125,6 +125,7 @@ func (s *Server) Shutdown(ctx context.Context) error {
 		pause = min(2*pause, 20*time.Millisecond)
 	}
 	s.kill()
+	s.cfg.Core.AwaitRecords()
 	return err
 }
 

@@ -3,12 +3,10 @@ package relay
 import (
 	"time"
 
+	"github.com/tokwire/tokwire/internal/measure"
 	"github.com/tokwire/tokwire/internal/upstream"
 	"github.com/tokwire/tokwire/internal/wire/sock"
 )
-
-// usageWait is how long the engine is still read after a client has left a finished answer.
-const usageWait = 250 * time.Millisecond
 
 // relay moves the response until the attempt has an ending, or is ready to be parked in a loop.
 // It is the one place where a response is waited for, and where its timers and interrupts are dealt with.
@@ -110,7 +108,7 @@ func (x *exchange) handleInterrupt(now time.Time) bool {
 	}
 	// The client has its whole answer, and only the usage is still to come.
 	if x.lingerUntil.IsZero() {
-		x.lingerUntil = now.Add(usageWait)
+		x.lingerUntil = now.Add(measure.UsageWait)
 		return true
 	}
 	if !now.Before(x.lingerUntil) {

@@ -70,34 +70,19 @@ func (x *exchange) roundTrip(upstream *measure.Upstream, api sseparse.API) (*htt
 		return nil, err
 	}
 
-	resp, plan, err := x.sendUntilAnswered()
-	if err != nil {
-		ending.Outcome = x.outcomeOf(err, accounting.Unreachable)
-		return nil, err
+	a := &attempts{exchange: x, upstream: upstream}
+	if answered := upstream.Drive(a); !answered {
+		ending.Outcome = x.outcomeOf(a.err, accounting.Unreachable)
+		return nil, a.err
 	}
-	if resp.StatusCode == http.StatusSwitchingProtocols {
+	if resp := a.resp; resp.StatusCode == http.StatusSwitchingProtocols {
 		// The body is now the connection itself, and the caller writes to it too.
 		ending = measure.Ending{}
 		resp.Request = x.req
 		return resp, nil
 	}
 	streaming = true
-	return x.startStream(resp, plan), nil
-}
-
-// sendUntilAnswered sends the request, and again with less for as long as the engine refuses what was added.
-func (x *exchange) sendUntilAnswered() (*http.Response, measure.Plan, error) {
-	for {
-		resp, err := x.send()
-		if err != nil {
-			return nil, 0, err
-		}
-		plan := x.planFor(resp)
-		if plan != measure.Resend {
-			return resp, plan, nil
-		}
-		_ = resp.Body.Close()
-	}
+	return x.startStream(a), nil
 }
 
 // send makes one attempt. As in the proxy, the clock starts once there is a connection, if the base tells of that.

@@ -13,13 +13,8 @@ import (
 	"github.com/tokwire/tokwire/internal/measure"
 )
 
-const (
-	// usageWait is how long the engine is still read after the caller has closed a finished answer.
-	// An answer that is not streamed counts as finished, since the engine made all of it before it sent any.
-	usageWait = 250 * time.Millisecond
-	// closeWait bounds Close's wait for the record, in case the base does not end a read when told to.
-	closeWait = time.Second
-)
+// closeWait bounds Close's wait for the record, in case the base does not end a read when told to.
+const closeWait = time.Second
 
 var (
 	errNotRead  = errors.New("tokhttp: the response was given up, as its caller had stopped reading it")
@@ -28,7 +23,8 @@ var (
 
 // startStream starts reading the response, and returns the one that the caller gets. That is a copy, since the base
 // writes the trailers into its own as soon as we have read them.
-func (x *exchange) startStream(resp *http.Response, plan measure.Plan) *http.Response {
+func (x *exchange) startStream(a *attempts) *http.Response {
+	resp, plan := a.resp, a.plan
 	out := new(*resp)
 	out.Request = x.req
 	out.Trailer = resp.Trailer.Clone()
@@ -46,14 +42,14 @@ func (x *exchange) startStream(resp *http.Response, plan measure.Plan) *http.Res
 	onDrop := runtime.AddCleanup(body, (*exchange).abandon, x)
 	go func() {
 		defer onDrop.Stop()
-		x.stream(resp)
+		x.stream(a)
 	}()
 	return out
 }
 
 // stream moves the response into the backlog, and ends the request.
-func (x *exchange) stream(resp *http.Response) {
-	trailer, err := x.readAttempts(resp)
+func (x *exchange) stream(a *attempts) {
+	trailer, err := a.readAll()
 	var ending measure.Ending
 	if err != nil {
 		ending.Outcome = x.outcomeOf(err, accounting.Truncated)
@@ -71,8 +67,8 @@ func (x *exchange) stream(resp *http.Response) {
 	close(x.ended)
 }
 
-// readAttempts reads a response, and those of further attempts if its first event is a refusal.
-func (x *exchange) readAttempts(resp *http.Response) (trailer http.Header, err error) {
+// readAll reads a response, and those of further attempts if its first event is a refusal.
+func (a *attempts) readAll() (trailer http.Header, err error) {
 	// The caller could not recover from a panic of the base on this goroutine.
 	defer func() {
 		if v := recover(); v != nil {
@@ -80,17 +76,11 @@ func (x *exchange) readAttempts(resp *http.Response) (trailer http.Header, err e
 			err = errPanicked
 		}
 	}()
-	err = x.readBody(resp)
-	for errors.Is(err, measure.ErrResend) {
-		resp, _, err = x.sendUntilAnswered() //nolint:bodyclose // readBody closes it
-		if err == nil {
-			err = x.readBody(resp)
-		}
+	a.upstream.Resume(a)
+	if a.err != nil {
+		return nil, a.err
 	}
-	if err != nil {
-		return nil, err
-	}
-	return resp.Trailer, nil
+	return a.resp.Trailer, nil
 }
 
 // readBody reads a body to its end, and closes it.
@@ -219,6 +209,7 @@ func (b *responseBody) Read(p []byte) (int, error) {
 }
 
 // Close returns once the record is out. After a finished answer it first waits a moment for the usage.
+// An answer that is not streamed counts as finished, since the engine made all of it before it sent any.
 func (b *responseBody) Close() error {
 	defer runtime.KeepAlive(b) // or the body could count as dropped during the wait
 	x := b.exchange
@@ -227,7 +218,7 @@ func (b *responseBody) Close() error {
 	finished := x.session.Finished() || x.session.Buffering()
 	x.mu.Unlock()
 	if finished {
-		x.awaitEnd(usageWait)
+		x.awaitEnd(measure.UsageWait)
 	}
 	x.abandon()
 	x.awaitEnd(closeWait)
