@@ -69,10 +69,13 @@ func longApart(c call) int {
 }
 
 type client struct {
-	t     *testing.T
-	urls  []string
-	route func(call) int
-	open  sync.WaitGroup
+	t       *testing.T
+	urls    []string
+	route   func(call) int
+	engines []*enginetest.Engine
+	// ownFigure is set by traffic that measures its trouble itself.
+	ownFigure float64
+	open      sync.WaitGroup
 }
 
 // start does not wait for the answer.

@@ -15,10 +15,13 @@ import (
 type figure struct {
 	name   string
 	isTime bool
-	each   func(r *accounting.Record, truth gjson.Result) float64
+	each   func(r *accounting.Record, truth gjson.Result) float64 // nil for the traffic's own figure
 }
 
 func (f figure) of(p *played) float64 {
+	if f.each == nil {
+		return p.ownFigure
+	}
 	sum := 0.0
 	for _, r := range p.victims {
 		sum += f.each(r, p.truth[r.ServerID])

@@ -66,6 +66,7 @@ func withFlags(start func(enginetest.T, ...string) *enginetest.Engine) func(engi
 // played is what some traffic has left behind.
 type played struct {
 	binary, file string
+	ownFigure    float64
 	victims      []*accounting.Record
 	truth        map[string]gjson.Result // the account that vLLM's scheduler keeps, by the response's id
 }
@@ -82,7 +83,7 @@ func (f *fleet) play(t *testing.T, s setup, traffic func(*client)) *played {
 		args = append(args, "--upstream", engine.Addr, "--listen", enginetest.FreeAddr(t))
 	}
 	proxy := servetest.Serve(t, exec.Command(f.binary, args...))
-	c := &client{t: t, route: s.route}
+	c := &client{t: t, route: s.route, engines: engines}
 	for _, addr := range proxy.Listen {
 		c.urls = append(c.urls, "http://"+addr)
 	}
@@ -92,6 +93,7 @@ func (f *fleet) play(t *testing.T, s setup, traffic func(*client)) *played {
 	if status := proxy.Wait(t); status != 0 || t.Failed() {
 		t.Fatalf("the traffic was not served with %v, and tokwire exited with %d", s.settings, status)
 	}
+	p.ownFigure = c.ownFigure
 	p.read(t, engines)
 	return p
 }

@@ -3,10 +3,17 @@
 package advice
 
 import (
+	"fmt"
+	"net/http"
+	"os"
+	"regexp"
+	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/tokwire/tokwire/internal/engines"
 	"github.com/tokwire/tokwire/internal/test/enginetest"
+	"github.com/tokwire/tokwire/internal/test/servetest"
 )
 
 func llamaRemedies(t *testing.T) {
@@ -36,8 +43,8 @@ func llamaRemedies(t *testing.T) {
 			sendApart("send"),
 		},
 	}, {
-		name: "a large batch", setup: setup{settings: settings{"--ctx-size": "1024"}, traffic: inOrder(burst(4, 5, 180), alone(1, 600, 2))},
-		cause: "sharing", ifBlurred: engines.LlamaCPP.Remedy(engines.LargeBatch), figure: decoding,
+		name: "a large batch", setup: setup{settings: settings{"--ctx-size": "1024"}, traffic: inOrder(timingSteps(burst(4, 5, 180)), alone(1, 600, 2))},
+		cause: "sharing", ifBlurred: engines.LlamaCPP.Remedy(engines.LargeBatch), figure: figure{name: "µs of CPU a step", isTime: true},
 		cures: []cure{
 			addReplica("Add a replica"),
 			{"lower --parallel, and set --kv-unified", setup{settings: settings{"--parallel": "2", "--kv-unified": ""}}},
@@ -48,4 +55,33 @@ func llamaRemedies(t *testing.T) {
 		cures: []cure{{"Try raising --cache-ram", setup{settings: settings{"--cache-ram": "64"}}}},
 	}}
 	newFleet(t, withFlags(enginetest.Llama)).try(t, append(trials, clientTrials(usual, 500)...))
+}
+
+// timingSteps measures llama-server's pace in CPU time. By the clock, other work on the machine changes it more than a cure does.
+func timingSteps(traffic func(*client)) func(*client) {
+	return func(c *client) {
+		nsBefore, stepsBefore := llamaWork(c.t, c.engines[0])
+		inOrder(traffic)(c)
+		ns, steps := llamaWork(c.t, c.engines[0])
+		c.ownFigure = (ns - nsBefore) / 1000 / (steps - stepsBefore)
+	}
+}
+
+// llamaWork returns the CPU time of the thread that runs the model, and the steps that it has made.
+func llamaWork(t *testing.T, engine *enginetest.Engine) (ns, steps float64) {
+	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/schedstat", engine.PID))
+	if err != nil {
+		t.Skip("this system does not give a thread's CPU time:", err)
+	}
+	ns, err = strconv.ParseFloat(strings.Fields(string(stat))[0], 64)
+	servetest.Check(t, err)
+
+	req, err := http.NewRequestWithContext(t.Context(), http.MethodGet, engine.URL+"/metrics", nil)
+	servetest.Check(t, err)
+	req.Close = true
+	_, metrics, err := servetest.Do(http.DefaultClient, req)
+	servetest.Check(t, err)
+	steps, err = strconv.ParseFloat(regexp.MustCompile(`\nllamacpp:n_decode_total (\S+)`).FindStringSubmatch(metrics)[1], 64)
+	servetest.Check(t, err)
+	return ns, steps
 }
