@@ -18,7 +18,7 @@ var SGLang = &Profile{
 	},
 	RoleIsFirstToken: true,
 	Hints: Hints{
-		NoCache:   "Start SGLang with --enable-cache-report.",
+		NoCache:   "Start SGLang with --enable-cache-report.", // only then has usage prompt_tokens_details (srt/server_args.py)
 		Timings:   "Only on /generate.",
 		NoTimings: "Only on /generate, with --enable-metrics.",
 		TimedAPI:  sseparse.SGLangGenerate,

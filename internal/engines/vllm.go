@@ -32,7 +32,7 @@ var VLLM = &Profile{
 	RoleIsFirstToken: true,
 	Hints: Hints{
 		NoCache:   vllmCacheHint,
-		NoTimings: "Newer vLLM has --enable-per-request-metrics.",
+		NoTimings: "Newer vLLM has --enable-per-request-metrics.", // vllm/entrypoints declares it, off by default
 	},
 	Schedule: Schedule{HeadersWhenQueued: true},
 	Counters: &vllmCounters,
