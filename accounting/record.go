@@ -53,67 +53,67 @@ const (
 // [NewRecord] starts a record and [Meter.Finish] writes all that the events show. The rest is for the caller to
 // set, where it knows: above all API, Status and DurationMs.
 type Record struct {
-	V            int       `json:"v"`
-	Time         time.Time `json:"time"` // the client's first byte
-	ID           string    `json:"id,omitempty"`
-	Upstream     string    `json:"upstream,omitempty"`
-	Engine       string    `json:"engine,omitempty"`
-	API          string    `json:"api,omitempty"`
-	Model        string    `json:"model,omitempty"`         // the response's, else the request's
+	V            int       `json:"v"`                       // the format's version, 1
+	Time         time.Time `json:"time"`                    // when the client's first byte came, in UTC
+	ID           string    `json:"id,omitempty"`            // the client's X-Request-Id, else the response's id, else a random one
+	Upstream     string    `json:"upstream,omitempty"`      // the NAME of --upstream, else its address; in forward mode, the host
+	Engine       string    `json:"engine,omitempty"`        // the profile that was used, such as vllm
+	API          string    `json:"api,omitempty"`           // that of the request's path, such as chat or messages
+	Model        string    `json:"model,omitempty"`         // the one that the response names, else the request's
 	RequestModel string    `json:"request_model,omitempty"` // the name that the client asked for, which may be an alias
-	Stream       bool      `json:"stream"`
-	Forced       string    `json:"forced,omitempty"` // tokens, usage or off: what was added to the request
+	Stream       bool      `json:"stream"`                  // whether the response was streamed
+	Forced       string    `json:"forced,omitempty"`        // tokens, usage or off: what was added to the request
 
-	Status       int    `json:"status,omitempty"` // as sent to the client
-	Outcome      string `json:"outcome,omitempty"`
-	FinishReason string `json:"finish_reason,omitempty"`
-	Choices      int    `json:"choices,omitempty"`
-	InFlight     int    `json:"in_flight,omitempty"` // on this upstream at the start, this request included
+	Status       int    `json:"status,omitempty"`        // as sent to the client
+	Outcome      string `json:"outcome,omitempty"`       // ok, http_error, stream_error, truncated, cancelled, unreachable or timeout
+	FinishReason string `json:"finish_reason,omitempty"` // stop, length, tool_calls, content_filter or other, for every API
+	Choices      int    `json:"choices,omitempty"`       // the number of answers in the response
+	InFlight     int    `json:"in_flight,omitempty"`     // this upstream's open requests at the start, this one included
 
-	PromptTokens    *int `json:"prompt_tokens,omitempty"` // cached tokens included
-	CachedTokens    *int `json:"cached_tokens,omitempty"`
-	OutputTokens    *int `json:"output_tokens,omitempty"`
-	ReasoningTokens *int `json:"reasoning_tokens,omitempty"`
+	PromptTokens    *int `json:"prompt_tokens,omitempty"`    // the server's count, cached tokens included
+	CachedTokens    *int `json:"cached_tokens,omitempty"`    // nil if the server did not report them, which is not the same as 0
+	OutputTokens    *int `json:"output_tokens,omitempty"`    // the server's count for all choices, reasoning included
+	ReasoningTokens *int `json:"reasoning_tokens,omitempty"` // the part of the output that was reasoning
 
-	ProxyMs        *float64 `json:"proxy_ms,omitempty"` // from Time until the request started being written
-	HeadersMs      *float64 `json:"headers_ms,omitempty"`
-	TTFTMs         *float64 `json:"ttft_ms,omitempty"`
-	FirstContentMs *float64 `json:"first_content_ms,omitempty"` // the first output that is not reasoning
+	ProxyMs        *float64 `json:"proxy_ms,omitempty"`         // from Time until the request started being written: the upload, connecting and refused attempts
+	HeadersMs      *float64 `json:"headers_ms,omitempty"`       // until the response's headers
+	TTFTMs         *float64 `json:"ttft_ms,omitempty"`          // the time to first token: until the event that brought it
+	FirstContentMs *float64 `json:"first_content_ms,omitempty"` // until the first output that is not reasoning
 	DecodeMs       *float64 `json:"decode_ms,omitempty"`        // from the first arrival to the last
-	DurationMs     *float64 `json:"duration_ms,omitempty"`
-	ITLCount       int      `json:"itl_count,omitempty"`
-	DecodeTPS      *float64 `json:"decode_tps,omitempty"`
-	MaxGapMs       *float64 `json:"max_gap_ms,omitempty"`
-	FinalGapMs     *float64 `json:"final_gap_ms,omitempty"` // from the last token to the finish, or else to the end
-	Attribution    string   `json:"attribution,omitempty"`
-	RelayLagMs     *float64 `json:"relay_lag_ms,omitempty"` // the longest that received bytes waited to be read
+	DurationMs     *float64 `json:"duration_ms,omitempty"`      // until the end of the response, or the failure
+	ITLCount       int      `json:"itl_count,omitempty"`        // the samples of inter-token latency: the tokens after each choice's first arrival
+	DecodeTPS      *float64 `json:"decode_tps,omitempty"`       // ITLCount over the samples' sum, in tokens a second
+	MaxGapMs       *float64 `json:"max_gap_ms,omitempty"`       // the longest time between two arrivals
+	FinalGapMs     *float64 `json:"final_gap_ms,omitempty"`     // from the last token to the finish, or else to the end
+	Attribution    string   `json:"attribution,omitempty"`      // exact if the server's counts tie every token to an event, else estimated
+	RelayLagMs     *float64 `json:"relay_lag_ms,omitempty"`     // the longest that received bytes waited for tokwire to read them
 
 	UsualGapMs *float64 `json:"usual_gap_ms,omitempty"` // between arrivals, when nothing held the stream up
-	StallMs    *float64 `json:"stall_ms,omitempty"`     // lost in all slow stretches, listed or not
-	Stalls     []Stall  `json:"stalls,omitempty"`       // the costliest of them, by time
+	StallMs    *float64 `json:"stall_ms,omitempty"`     // the time lost in all the first choice's stalls, listed or not
+	Stalls     []Stall  `json:"stalls,omitempty"`       // the 8 costliest stalls, in order of time, each as [start_ms, end_ms, gaps, lost_ms]
 
-	Steps         []Run   `json:"steps,omitempty"`           // the engine's steps after the first token, as this stream saw them
+	Steps         []Run   `json:"steps,omitempty"`           // the engine's steps after the first token, in up to 64 even runs, each as [end_ms, steps]
 	StepsWithinMs float64 `json:"steps_within_ms,omitempty"` // how far a step may have ended from where Steps puts it
 
-	Claimed          *Claimed `json:"claimed,omitempty"`
-	ExpectedDecodeMs *float64 `json:"expected_decode_ms,omitempty"` // what the wire expects of Claimed.DecodeMs
+	Claimed          *Claimed `json:"claimed,omitempty"`            // the engine's own timings; they never replace our figures
+	ExpectedDecodeMs *float64 `json:"expected_decode_ms,omitempty"` // what the claimed decode time should be, going by the wire
 	UnaccountedMs    *float64 `json:"unaccounted_ms,omitempty"`     // TTFT less the claimed queue and prompt time
-	Verdict          string   `json:"verdict,omitempty"`
-	Findings         []string `json:"findings,omitempty"`
+	Verdict          string   `json:"verdict,omitempty"`            // of the audit of Claimed: agrees, disagrees or unchecked
+	Findings         []string `json:"findings,omitempty"`           // how it failed: decode_time, own_rate, prompt_time, total_time or token_count
 
 	Conversation   string   `json:"conversation,omitempty"`    // a random id, shared by its turns
 	Turn           int      `json:"turn,omitempty"`            // from 1; a retry or a branch has its parent's plus one
-	IdleMs         *float64 `json:"idle_ms,omitempty"`         // from the end of the turn before until Time
-	ReusableTokens *int     `json:"reusable_tokens,omitempty"` // the prompt tokens of the turn before
+	IdleMs         *float64 `json:"idle_ms,omitempty"`         // from the end of the turn before until Time, spent in the client and its tools
+	ReusableTokens *int     `json:"reusable_tokens,omitempty"` // the prompt tokens of the turn before, which could have been cached
 	Changed        string   `json:"changed,omitempty"`         // the first part that differs: model, tools, system, settings or messages[N]
-	CacheMiss      string   `json:"cache_miss,omitempty"`      // why clearly fewer than ReusableTokens were cached
+	CacheMiss      string   `json:"cache_miss,omitempty"`      // why too few were cached: changed, moved, not_requested, expired, cut or not_reused
 
-	Notes    []string          `json:"notes,omitempty"`
-	Labels   map[string]string `json:"labels,omitempty"`
-	Tags     map[string]string `json:"tags,omitempty"`        // unlike labels, they never reach metrics
-	ServerID string            `json:"response_id,omitempty"` // ResponseID, where ID is the client's
-	TraceID  string            `json:"trace_id,omitempty"`
-	Arrivals []Arrival         `json:"arrivals,omitempty"` // by choice, then by time
+	Notes    []string          `json:"notes,omitempty"`       // why a figure is absent or less than exact; docs/figures.md lists them
+	Labels   map[string]string `json:"labels,omitempty"`      // the values of --label, by name
+	Tags     map[string]string `json:"tags,omitempty"`        // those of --tag, and of run and its sweep; unlike labels, they never reach metrics
+	ServerID string            `json:"response_id,omitempty"` // the response's own id, where ID is the client's
+	TraceID  string            `json:"trace_id,omitempty"`    // from the client's traceparent, or of the trace that tokwire started
+	Arrivals []Arrival         `json:"arrivals,omitempty"`    // with --arrivals: [ms, tokens] and any choice but 0, by choice and then by time
 
 	// For tracing only: these are not stored.
 	RequestChoices int      `json:"-"` // the request's n, or 0 if it has none
@@ -134,13 +134,13 @@ func NewRecord(start time.Time) *Record {
 // Claimed holds the engine's own timings, converted to the record's units.
 // It is the stored form of an event's sseparse.Claim.
 type Claimed struct {
-	QueueMs      *float64 `json:"queue_ms,omitempty"`
-	PromptMs     *float64 `json:"prompt_ms,omitempty"`
-	DecodeMs     *float64 `json:"decode_ms,omitempty"`
-	DecodeTokens *int     `json:"decode_tokens,omitempty"`
-	DecodeTPS    *float64 `json:"decode_tps,omitempty"`
-	PromptTokens *int     `json:"prompt_tokens,omitempty"` // prompt_n + cache_n
-	TotalMs      *float64 `json:"total_ms,omitempty"`
+	QueueMs      *float64 `json:"queue_ms,omitempty"`      // its wait before the prompt
+	PromptMs     *float64 `json:"prompt_ms,omitempty"`     // its time for the prompt
+	DecodeMs     *float64 `json:"decode_ms,omitempty"`     // its time for the output
+	DecodeTokens *int     `json:"decode_tokens,omitempty"` // the output count in its timings
+	DecodeTPS    *float64 `json:"decode_tps,omitempty"`    // its decode rate
+	PromptTokens *int     `json:"prompt_tokens,omitempty"` // the prompt count in its timings, as prompt_n + cache_n
+	TotalMs      *float64 `json:"total_ms,omitempty"`      // its time for the whole request
 }
 
 // HasNote reports whether the record carries the note with this code.

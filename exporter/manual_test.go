@@ -1,8 +1,8 @@
 package exporter
 
 import (
+	"maps"
 	"os"
-	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -35,29 +35,10 @@ func TestManualHasEveryMetric(t *testing.T) {
 	wantRows(t, "metrics.md", names)
 }
 
-func TestManualHasEveryField(t *testing.T) {
-	var names []string
-	for prefix, typ := range map[string]reflect.Type{"": reflect.TypeFor[accounting.Record](), "claimed.": reflect.TypeFor[accounting.Claimed]()} {
-		for field := range typ.Fields() {
-			if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "-" && field.IsExported() {
-				names = append(names, prefix+name)
-			}
-		}
-	}
-	wantRows(t, "records.md", names)
-}
-
 func TestManualHasEveryCode(t *testing.T) {
-	findings := []string{note.DecodeTime, note.OwnRate, note.PromptTime, note.TotalTime, note.TokenCount}
-	wantRows(t, "figures.md", findings)
-	wantRows(t, "figures.md", []string{accounting.Agrees, accounting.Disagrees, accounting.Unchecked})
-
-	for code := range note.Meanings() {
-		if !slices.Contains(findings, code) {
-			wantRows(t, "records.md", []string{code})
-		}
-	}
-	wantRows(t, "records.md", []string{
+	wantRows(t, "figures.md", slices.Collect(maps.Keys(note.Meanings())))
+	wantRows(t, "figures.md", []string{
+		accounting.Agrees, accounting.Disagrees, accounting.Unchecked,
 		accounting.OK, accounting.HTTPError, accounting.StreamError, accounting.Truncated,
 		accounting.Cancelled, accounting.Unreachable, accounting.Timeout,
 	})
@@ -72,5 +53,5 @@ func TestManualHasEverySpanAttribute(t *testing.T) {
 	for _, a := range exported(t, r).GetAttributes() {
 		names = append(names, a.GetKey())
 	}
-	wantRows(t, "tracing.md", names)
+	wantRows(t, "metrics.md", names)
 }

@@ -258,7 +258,7 @@ func (r diffRandom) requestBody(x *diffExchange) {
 	}
 }
 
-// diffHolds says which bodies the proxy holds, as docs/http.md does.
+// diffHolds says which bodies the proxy holds, as docs/production.md does.
 func diffHolds(x *diffExchange, limits Limits) bool {
 	size := len(x.request.body)
 	switch {

@@ -29,7 +29,7 @@ var (
 )
 
 // TestDifferential plays generated cases directly and through the proxy. The client and the engine must see the same
-// both times, apart from the changes that docs/http.md lists. This file states those changes.
+// both times, apart from the changes that docs/production.md lists. This file states those changes.
 func TestDifferential(t *testing.T) {
 	if *diffOnly >= 0 {
 		diffCheck(t, *diffOnly)

@@ -6,7 +6,7 @@ import (
 	"github.com/tokwire/tokwire/internal/wire/http1"
 )
 
-// appendRequestHead appends the head that the engine gets, for a body of this length. docs/http.md lists the changes.
+// appendRequestHead appends the head that the engine gets, for a body of this length. docs/production.md lists the changes.
 func (x *exchange) appendRequestHead(dst []byte, length int64) []byte {
 	req := &x.req
 	u := x.route.Upstream

@@ -1,6 +1,6 @@
 """vLLM's API server, scheduler and KV cache manager, unmodified, over a model that only takes time.
 
-See docs/testing.md. Other arguments go to vLLM's own parser: scheduled.py [--truth FILE] [--step-ms 8 ...] --port 19500 ...
+See docs/dev/testing.md. Other arguments go to vLLM's own parser: scheduled.py [--truth FILE] [--step-ms 8 ...] --port 19500 ...
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""vLLM's API server, unmodified, over a scripted engine core. See docs/testing.md.
+"""vLLM's API server, unmodified, over a scripted engine core. See docs/dev/testing.md.
 
 Arguments go to vLLM's own parser: serve.py --port 19500 [--enable-force-include-usage ...]
 """

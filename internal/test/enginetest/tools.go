@@ -1,4 +1,4 @@
-// Package enginetest gives tests real engines and outside programs. docs/testing.md describes both.
+// Package enginetest gives tests real engines and outside programs. docs/dev/testing.md describes both.
 //
 // A test that needs something that is not installed is skipped, or fails if CI=true.
 package enginetest

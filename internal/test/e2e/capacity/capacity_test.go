@@ -89,11 +89,12 @@ func TestRecipe(t *testing.T) {
 	}
 }
 
-// runRecipe runs the page's first script, with only the engine's address changed. It returns the output as one line.
+// runRecipe runs the manual's script, with only the engine's address changed. It returns the output as one line.
 func runRecipe(t *testing.T, tokwire, address string) string {
-	page, err := os.ReadFile(filepath.Join(enginetest.Root(), "docs", "capacity.md"))
+	page, err := os.ReadFile(filepath.Join(enginetest.Root(), "docs", "load-tests.md"))
 	servetest.Check(t, err)
-	_, script, _ := strings.Cut(string(page), "```sh\n")
+	_, section, _ := strings.Cut(string(page), "\n## Finding the capacity\n")
+	_, script, _ := strings.Cut(section, "```sh\n")
 	script, _, _ = strings.Cut(script, "```")
 	if !strings.Contains(script, "localhost:8000") {
 		t.Fatalf("the recipe names no engine at localhost:8000:\n%s", script)

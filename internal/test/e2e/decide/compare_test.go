@@ -30,7 +30,7 @@ func TestGateRecipe(t *testing.T) {
 	} {
 		servetest.ThreeTries(t, func() []string {
 			sh := newShell(t, 5)
-			_, status := sh.run(recipe(t, "comparing.md", "A gate in CI", "localhost:8000", c.old, "localhost:8001", c.new)[0])
+			_, status := sh.run(recipe(t, "load-tests.md", "A gate in CI", "localhost:8000", c.old, "localhost:8001", c.new)[0])
 			comment := sh.read("comment.md")
 			if !strings.Contains(comment, "5 of the baseline and 5 of this side") || !strings.Contains(comment, "The runs alternated") {
 				t.Errorf("the runs are not the unit:\n%s", comment)

@@ -64,7 +64,7 @@ func measureGateway(t *testing.T, engine string, start gateway) gjson.Result {
 	const requests = 20
 	sh := newShell(t, 48)
 	blocks := func(gateway string) []string {
-		return recipe(t, "gateways.md", "Measuring a gateway", "localhost:8000", engine, "localhost:8001", "127.0.0.1:0", "localhost:4000", gateway)
+		return recipe(t, "load-tests.md", "Measuring a gateway", "localhost:8000", engine, "localhost:8001", "127.0.0.1:0", "localhost:4000", gateway)
 	}
 	inner := servetest.Serve(t, sh.command("exec "+blocks("")[0]))
 	text, _ := sh.run(blocks(start(t, inner.Listen[0]))[1])

@@ -34,8 +34,8 @@ func TestAlerts(t *testing.T) {
 		if !strings.Contains(read(t, tests), alert+", exp_alerts: []") || !strings.Contains(read(t, tests), "alertname: "+alert+"\n") {
 			t.Errorf("%s does not show %s both firing and not", tests, alert)
 		}
-		if !strings.Contains(read(t, "../docs/deploy.md"), "`"+alert+"`") {
-			t.Errorf("docs/deploy.md lacks %s", alert)
+		if !strings.Contains(read(t, "../docs/metrics.md"), "`"+alert+"`") {
+			t.Errorf("docs/metrics.md lacks %s", alert)
 		}
 	}
 }
