@@ -28,13 +28,14 @@ var Ollama = &Profile{
 		NoTimings: "Only on /api/chat and /api/generate.",
 		TimedAPI:  sseparse.OllamaChat,
 	},
-	Schedule: Schedule{FixedSlots: true, HidesCacheHits: true},
+	Schedule: Schedule{FixedSlots: true, ClaimsLoading: true, HidesCacheHits: true},
 	// Another num_ctx loads the model anew.
 	Cache: &Cache{LargestStep: 1, Unloads: true, Settings: withTemplateSettings("think", "num_ctx")},
 	Remedies: Remedies{
 		// Ollama sets the variable back to 1 for some families (server/sched.go), and its MLX runner has one slot.
 		NoRoom: "Raise OLLAMA_NUM_PARALLEL if there is memory for a whole context in each slot. Some models ignore it, " +
 			"such as Qwen3.5 and those run by MLX, and the records cannot tell which. For those, add a replica.",
+		Unloaded: "Raise OLLAMA_KEEP_ALIVE, or set it to -1 to keep the model loaded for good.",
 		// As a request's option it reloads the model, and OpenAI's routes drop it. Some models must have a whole image in one batch.
 		LongPrompts: "If the model gets no images, lower num_batch in its Modelfile. That shortens each gap, but not their sum." + orSendApart,
 		Expired:     "The model had been unloaded. Raise OLLAMA_KEEP_ALIVE above the longest pause between turns.",

@@ -7,7 +7,11 @@ type Problem uint8
 
 // The problems.
 const (
-	NoRoom         Problem = iota // requests wait until others end
+	NoRoom         Problem = iota // requests wait until others end, for a slot or for memory
+	FewSlots                      // they wait for a slot
+	LittleMemory                  // they wait for memory
+	Torn                          // a larger batch would cure one trouble, and a smaller one another
+	Unloaded                      // requests wait while the model is loaded
 	Overloaded                    // requests wait, and the records point to no setting
 	BehindPrompt                  // short prompts wait while a long one is read
 	LongPrompts                   // streams stall while a long prompt is read
@@ -42,8 +46,12 @@ const (
 )
 
 var generalRemedies = Remedies{
-	NoRoom:     "Let the engine run more requests at once if its memory allows, or add a replica.",
-	Overloaded: "More came than the engine could take up, and the records point to no setting. Add a replica.",
+	NoRoom:       "Let the engine run more requests at once if its memory allows, or add a replica.",
+	FewSlots:     "Let the engine run more requests at once if its memory allows, or add a replica.",
+	LittleMemory: "Give the KV cache more memory, or add a replica.",
+	Torn:         "Add a replica. Another size of batch would only trade this for a costlier problem.",
+	Unloaded:     "Keep the model loaded.",
+	Overloaded:   "More came than the engine could take up, and the records point to no setting. Add a replica.",
 	// Smaller steps are no cure: most engines give a whole step to the prompt that they have begun.
 	BehindPrompt:   "Send long prompts to an engine of their own.",
 	LongPrompts:    "Send long prompts to an engine of their own.",

@@ -41,6 +41,8 @@ var SGLang = &Profile{
 	Remedies: Remedies{
 		NoRoom: "The records cannot tell which limit was met. If about --max-running-requests decoded at once, raise that. " +
 			"If fewer did, raise --mem-fraction-static, as far as the GPU has memory to spare. Or add a replica.",
+		FewSlots:     "Raise --max-running-requests, or add a replica.",
+		LittleMemory: "Raise --mem-fraction-static if the GPU has memory to spare, or add a replica.",
 		// Without the flag, a prompt's chunks all go before any decoding, so smaller ones would not help (managers/scheduler.py).
 		LongPrompts: "Set --enable-mixed-chunk, unless you use speculative decoding, which turns it off." + orSendApart,
 		// More conservativeness reserves more of the cache for answers before a request is let in.

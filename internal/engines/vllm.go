@@ -89,6 +89,8 @@ var vllmCache = &Cache{LargestStep: 4352, GivesUpStep: true, Settings: withTempl
 var vllmRemedies = Remedies{
 	NoRoom: "The records cannot tell which limit was met. If about --max-num-seqs decoded at once, raise that. " +
 		"If fewer did, raise --gpu-memory-utilization, as far as the GPU has memory to spare. Or add a replica.",
+	FewSlots:     "Raise --max-num-seqs, or add a replica.",
+	LittleMemory: "Raise --gpu-memory-utilization if the GPU has memory to spare, or add a replica.",
 	BehindPrompt: vllmCapPrompts,
 	LongPrompts:  vllmCapPrompts,
 	FewBlocks: "The KV cache ran out. Raise --gpu-memory-utilization if the GPU has memory to spare, " +
