@@ -7,7 +7,8 @@ import (
 	"github.com/tokwire/tokwire/sseparse"
 )
 
-// How far a claim may be from the wire. docs/figures.md gives the rules, under "The audit".
+// How far a claim may be from the wire.
+// A decode time must be within the largest of the first three, of (tokens - 1) × TPOT.
 const (
 	slackShare  = 0.10 // of the time on the wire
 	slackTokens = 2    // tokens' time

@@ -16,7 +16,7 @@ const (
 )
 
 // choice attributes the tokens of one choice to times.
-// The numbered rules are those of "From events to arrivals" in docs/figures.md.
+// The numbered rules are those of the package's comment.
 type choice struct {
 	index   int
 	finish  string

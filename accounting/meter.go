@@ -1,7 +1,3 @@
-// Package accounting turns the timed events of one response into a Record.
-//
-// It attributes tokens to times by the growth of the server's counts, and holds the engine's own timings
-// against the result. It reads no clock: time is an argument.
 package accounting
 
 import (

@@ -26,7 +26,7 @@ type checkCmd struct {
 }
 
 func (*checkCmd) Help() string {
-	return `Sends a few short requests, alone and in pairs, directly and through a proxy of its own. Exits 1 if the engine's timings disagree with the wire, clients would get other bytes or a buffer holds tokens back, and 2 if it could not run.
+	return `Sends a few short requests, alone and in pairs, directly and through a proxy of its own. Exits 1 if the engine's timings disagree with the wire, clients would get other bytes or a buffer holds tokens back, and 2 if it could not run. A typical check takes 200 to 450 output tokens. Timings that cannot be checked do not fail it.
 
 Examples:
 

@@ -19,7 +19,7 @@ type demoCmd struct {
 }
 
 func (*demoCmd) Help() string {
-	return `Needs no engine, model or network.
+	return `Needs no engine, model or network. It shows a decode rate that hidden first tokens inflate, a cache hit rate from the wrong prompt length, and false timings of an engine, each as a naive tool measures it, as tokwire does, and as it really was. Then a long prompt stalls three chats, and the analysis of "tokwire why" names it. On a very busy machine that stall may stay unexplained.
 
 Examples:
 

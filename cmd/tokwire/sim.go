@@ -26,15 +26,17 @@ type simCmd struct {
 	BatchPace    time.Duration `default:"0s" env:"TOKWIRE_SIM_BATCH_PACE" help:"Time added to a step for each decoding request after the first."`
 	PrefillChunk int           `default:"0" env:"TOKWIRE_SIM_PREFILL_CHUNK" help:"The most prompt tokens that one step reads. 0 reads a whole prompt at once."`
 
-	PrefixCache bool   `env:"TOKWIRE_SIM_PREFIX_CACHE" help:"Cache prompts and answers, and report the hits."`
+	PrefixCache bool   `env:"TOKWIRE_SIM_PREFIX_CACHE" help:"Cache about a million tokens of prompts and answers, in blocks of 16, and report the hits."`
 	AlwaysUsage bool   `env:"TOKWIRE_SIM_ALWAYS_USAGE" help:"Send usage unasked, as vLLM and SGLang can be set to."`
-	Fault       string `placeholder:"NAME" env:"TOKWIRE_SIM_FAULT" help:"Falsify the engine's own timings: last-step, last-segment, wrong-units, or batch-slots, which shows only when requests overlap."`
+	Fault       string `placeholder:"NAME" env:"TOKWIRE_SIM_FAULT" help:"Falsify the engine's own timings: last-step (an answer that stops claims only that step), last-segment (only the last two sevenths), wrong-units (a thousand times too small), or batch-slots (wrong only when requests overlap)."`
 }
 
 func (*simCmd) Help() string {
-	return `A token is a word. An answer ends with "length" at the request's token limit, and with "stop" after --tokens, or after 11 if the prompt holds #stop. A request with tools gets a tool call. One that turns reasoning on, or whose prompt holds #think, gets reasoning first.
+	return `A token is a word. An answer ends with "length" at the request's token limit, and with "stop" after --tokens, or after 11 if the prompt holds #stop. A stop string ends it too, and ignore_eos runs it to the limit. The true TTFT is --ttft plus the prompt's --prefill, and the true decode rate is --tokens-per-step over --pace.
 
-Requests do not disturb each other unless --slots, --batch-pace or --prefill-chunk is set. Then they share every step, and a prompt's --prefill time holds up the other answers.
+A request with tools gets a call of the first, or of the one in tool_choice, unless its last message is a tool's result. Eight tokens of reasoning come first if the prompt holds #think, or the request turns on think, thinking, reasoning_effort, reasoning.effort or chat_template_kwargs.enable_thinking.
+
+Requests do not disturb each other unless --slots, --batch-pace or --prefill-chunk is set. Then they share every step, and a prompt's --prefill time holds up the other answers. No request is ever preempted. Ctrl-C prints the requests and tokens that were served.
 
 Examples:
 

@@ -9,12 +9,11 @@ import (
 
 // Audit sets the engine's claims against the wire, for the requests with one finish reason.
 type Audit struct {
-	FinishReason string `json:"finish_reason"`
-	// These count requests by their verdict, and by what was found.
-	Agrees    int            `json:"agrees"`
-	Disagrees int            `json:"disagrees"`
-	Unchecked int            `json:"unchecked"`
-	Findings  map[string]int `json:"findings,omitempty"`
+	FinishReason string         `json:"finish_reason"`
+	Agrees       int            `json:"agrees"`             // requests with this verdict
+	Disagrees    int            `json:"disagrees"`          // requests with this verdict
+	Unchecked    int            `json:"unchecked"`          // requests with this verdict
+	Findings     map[string]int `json:"findings,omitempty"` // requests, by what was found
 	// DecodeTimeRatio is the median of claimed over wire decode time.
 	DecodeTimeRatio *float64 `json:"decode_time_ratio,omitempty"`
 	// UnaccountedMs is the median of the TTFT that the engine's claims do not account for.

@@ -12,26 +12,23 @@ import (
 
 // Conversations describes the conversations that have more than one turn, and what the cache did for them.
 type Conversations struct {
-	Count int           `json:"count"`
+	Count int           `json:"count"` // those that reached a second turn
 	Turns *Distribution `json:"turns"` // the highest turn of each
-	// Sampled says that there were too many to keep, so Count and Turns are estimates. Turns.Max is still exact.
+	// Sampled says that there were too many to keep, so Count and Turns are estimates. The longest is still exact.
 	Sampled bool `json:"sampled,omitempty"`
 
-	// These two cover the same turns: those that have an idle time, which first turns do not.
-	ModelMs  *Distribution `json:"model_ms,omitempty"`
-	ClientMs *Distribution `json:"client_ms,omitempty"`
+	ModelMs  *Distribution `json:"model_ms,omitempty"`  // how long each turn after the first was open
+	ClientMs *Distribution `json:"client_ms,omitempty"` // the idle time before each of those turns
 
 	// ByTurn has the first five turns apart. Later ranges start at 6, 11, 21, 51, 101, 201 and 501.
 	ByTurn []Turns `json:"by_turn"`
 
-	// These two cover the upstreams and models that report their cache, and are nil without any.
-	ReusableTokens *int   `json:"reusable_tokens,omitempty"`
-	MissedTokens   *int   `json:"missed_tokens,omitempty"`
-	Misses         []Miss `json:"misses,omitempty"` // with the most tokens first
+	ReusableTokens *int   `json:"reusable_tokens,omitempty"` // that could have been cached, on the models that report their cache
+	MissedTokens   *int   `json:"missed_tokens,omitempty"`   // those of them that were read again in a miss
+	Misses         []Miss `json:"misses,omitempty"`          // with the most tokens first
 
-	// These count requests by the kind of part that changed, with a miss or without.
-	ChangedInFirstTurns map[string]int `json:"changed_in_first_turns,omitempty"`
-	ChangedInLaterTurns map[string]int `json:"changed_in_later_turns,omitempty"`
+	ChangedInFirstTurns map[string]int `json:"changed_in_first_turns,omitempty"` // requests by the kind of part that changed, with a miss or without
+	ChangedInLaterTurns map[string]int `json:"changed_in_later_turns,omitempty"` // the same for later turns
 }
 
 // Turns describes the requests in one range of turns.

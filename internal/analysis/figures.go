@@ -27,21 +27,17 @@ const (
 
 // Distributions has one for each figure that some request has. A request that a slow client held up is in none of the times.
 type Distributions struct {
-	// TTFTMs has a sample for each request that has the figure, whatever its outcome. So do FirstContentMs and the gaps.
-	TTFTMs         *Distribution `json:"ttft_ms,omitempty"`
-	FirstContentMs *Distribution `json:"first_content_ms,omitempty"`
-	// ITLMs has a sample for each token, apart from those of a request's first arrival. It needs arrivals.
-	ITLMs *Distribution `json:"itl_ms,omitempty"`
-	// TPOTMs has a sample for each ok request. So do DecodeTPS, DurationMs and the tokens per request.
-	TPOTMs     *Distribution `json:"tpot_ms,omitempty"`
-	DecodeTPS  *Distribution `json:"decode_tps,omitempty"`
-	MaxGapMs   *Distribution `json:"max_gap_ms,omitempty"`
-	FinalGapMs *Distribution `json:"final_gap_ms,omitempty"`
-	// ArrivalGapMs has a sample for each gap between two arrivals, however many tokens came after it. It needs arrivals.
-	ArrivalGapMs           *Distribution `json:"arrival_gap_ms,omitempty"`
-	DurationMs             *Distribution `json:"duration_ms,omitempty"`
-	PromptTokensPerRequest *Distribution `json:"prompt_tokens_per_request,omitempty"`
-	OutputTokensPerRequest *Distribution `json:"output_tokens_per_request,omitempty"`
+	TTFTMs                 *Distribution `json:"ttft_ms,omitempty"`                   // a sample for each request that has it, whatever its outcome
+	FirstContentMs         *Distribution `json:"first_content_ms,omitempty"`          // a sample for each request that has it, whatever its outcome
+	ITLMs                  *Distribution `json:"itl_ms,omitempty"`                    // a sample for each token after a request's first arrival; it needs arrivals
+	TPOTMs                 *Distribution `json:"tpot_ms,omitempty"`                   // a sample for each ok request
+	DecodeTPS              *Distribution `json:"decode_tps,omitempty"`                // a sample for each ok request
+	MaxGapMs               *Distribution `json:"max_gap_ms,omitempty"`                // a sample for each request that has it, whatever its outcome
+	FinalGapMs             *Distribution `json:"final_gap_ms,omitempty"`              // a sample for each request that has it, whatever its outcome
+	ArrivalGapMs           *Distribution `json:"arrival_gap_ms,omitempty"`            // a sample for each gap, however many tokens came after it; it needs arrivals
+	DurationMs             *Distribution `json:"duration_ms,omitempty"`               // a sample for each ok request
+	PromptTokensPerRequest *Distribution `json:"prompt_tokens_per_request,omitempty"` // a sample for each ok request
+	OutputTokensPerRequest *Distribution `json:"output_tokens_per_request,omitempty"` // a sample for each ok request
 }
 
 func (d *Distributions) members() [Figures]**Distribution {

@@ -13,8 +13,8 @@ import (
 
 // Miss sums the cache misses that have one cause and, if that is a change, one kind of part.
 type Miss struct {
-	Cause    string         `json:"cause"`
-	Part     string         `json:"part,omitempty"`
+	Cause    string         `json:"cause"`          // the records' cache_miss
+	Part     string         `json:"part,omitempty"` // that changed: model, tools, system, settings or messages
 	Requests int            `json:"requests"`
 	Tokens   int            `json:"tokens"`            // that were read again
 	Changed  map[string]int `json:"changed,omitempty"` // requests, by the part with its index
@@ -22,7 +22,7 @@ type Miss struct {
 	// EstimatedLostMs is the TTFT that PricedRequests of them lost together, which is their part lost_cache in why.
 	// For the rest the evidence is too thin. It leaves out the delay to other requests.
 	EstimatedLostMs *float64 `json:"estimated_lost_ms,omitempty"`
-	PricedRequests  int      `json:"priced_requests"`
+	PricedRequests  int      `json:"priced_requests"` // those that have a price
 }
 
 type missKind struct{ cause, part string }

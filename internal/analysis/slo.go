@@ -18,13 +18,13 @@ type SLO map[string]float64
 // Goodput counts the requests that were ok and met every bound that they could have.
 type Goodput struct {
 	SLO      SLO `json:"slo"`
-	Requests int `json:"requests"`
+	Requests int `json:"requests"` // the good ones
 	// Unknown were ok and over no bound, but lacked a figure, and so are not counted as good.
 	Unknown int `json:"unknown"`
 	// PartlyJudged are those of Requests that were not streamed, and so could not have every bounded figure.
 	PartlyJudged int      `json:"partly_judged,omitempty"`
-	Share        float64  `json:"share"` // of all requests
-	PerSecond    *float64 `json:"per_second,omitempty"`
+	Share        float64  `json:"share"`                // of all requests
+	PerSecond    *float64 `json:"per_second,omitempty"` // good requests over the elapsed time
 }
 
 // Bounded lists the figures that an SLO can bound.

@@ -9,42 +9,40 @@ import (
 // Summary holds the figures of some requests, under the record's names and in its units. What is not known is left out.
 // Shares run from 0 to 1.
 type Summary struct {
-	Requests int            `json:"requests"`
-	Outcomes map[string]int `json:"outcomes"`                 // requests, by their outcome
-	Statuses map[string]int `json:"error_statuses,omitempty"` // of the requests that ended in http_error
-	// These three have the commonest first.
-	Upstreams []string `json:"upstreams,omitempty"`
-	Engines   []string `json:"engines,omitempty"`
-	Models    []string `json:"models,omitempty"`
+	Requests  int            `json:"requests"`                 // all that were chosen, however they ended
+	Outcomes  map[string]int `json:"outcomes"`                 // requests, by their outcome
+	Statuses  map[string]int `json:"error_statuses,omitempty"` // the requests that ended in http_error, by their status
+	Upstreams []string       `json:"upstreams,omitempty"`      // the commonest first
+	Engines   []string       `json:"engines,omitempty"`        // the commonest first
+	Models    []string       `json:"models,omitempty"`         // the commonest first
 
-	Start     time.Time `json:"start,omitzero"`
+	Start     time.Time `json:"start,omitzero"`       // when the first request began
 	ElapsedMs *float64  `json:"elapsed_ms,omitempty"` // from the first start to the last end, less the time between runs
 	Runs      int       `json:"runs,omitempty"`       // if there are several
 	// RequestsWithoutTime do not say when they began. With any, Start, ElapsedMs and all that is over time are unknown.
 	RequestsWithoutTime int `json:"requests_without_time,omitempty"`
 
-	RequestsPerSecond     *float64 `json:"requests_per_second,omitempty"` // ok requests, but for those that were only queued
-	OutputTokensPerSecond *float64 `json:"output_tokens_per_second,omitempty"`
-	TotalTokensPerSecond  *float64 `json:"total_tokens_per_second,omitempty"` // prompt and output
-	MeanConcurrency       *float64 `json:"mean_concurrency,omitempty"`        // the mean number of open requests
-	PeakInFlight          int      `json:"peak_in_flight,omitempty"`          // on one upstream
+	RequestsPerSecond     *float64 `json:"requests_per_second,omitempty"`      // ok requests, but for those that were only queued
+	OutputTokensPerSecond *float64 `json:"output_tokens_per_second,omitempty"` // over the elapsed time
+	TotalTokensPerSecond  *float64 `json:"total_tokens_per_second,omitempty"`  // prompt and output
+	MeanConcurrency       *float64 `json:"mean_concurrency,omitempty"`         // the mean number of open requests
+	PeakInFlight          int      `json:"peak_in_flight,omitempty"`           // the most that one upstream had open at once
 
-	// These are the sums of the server's counts, failed requests included.
-	PromptTokens    *int `json:"prompt_tokens,omitempty"`
-	CachedTokens    *int `json:"cached_tokens,omitempty"`
-	OutputTokens    *int `json:"output_tokens,omitempty"`
-	ReasoningTokens *int `json:"reasoning_tokens,omitempty"`
+	PromptTokens    *int `json:"prompt_tokens,omitempty"`    // the sum of the server's counts, failed requests included
+	CachedTokens    *int `json:"cached_tokens,omitempty"`    // the cached part of those
+	OutputTokens    *int `json:"output_tokens,omitempty"`    // the sum of the server's counts, failed requests included
+	ReasoningTokens *int `json:"reasoning_tokens,omitempty"` // the part of those that was reasoning
 
 	CacheHitRate  *float64  `json:"cache_hit_rate,omitempty"` // cached over prompt tokens, on the models that ever report their cache
 	CacheCoverage *Coverage `json:"cache_coverage,omitempty"` // the requests with a prompt count that reported the cache
 
 	Distributions
 
-	Abandoned             *Waits       `json:"abandoned,omitempty"`            // streams that were given up before their first token
-	AbandonedUnstreamed   *Waits       `json:"abandoned_unstreamed,omitempty"` // other requests that were given up
-	FinalStalls           *Waits       `json:"final_stalls,omitempty"`         // streams that hung after their last token
-	TTFTAtLeastMs         *LowerBounds `json:"ttft_at_least_ms,omitempty"`
-	FirstContentAtLeastMs *LowerBounds `json:"first_content_at_least_ms,omitempty"`
+	Abandoned             *Waits       `json:"abandoned,omitempty"`                 // streams that were given up before their first token
+	AbandonedUnstreamed   *Waits       `json:"abandoned_unstreamed,omitempty"`      // other requests that were given up
+	FinalStalls           *Waits       `json:"final_stalls,omitempty"`              // streams that hung after their last token
+	TTFTAtLeastMs         *LowerBounds `json:"ttft_at_least_ms,omitempty"`          // those statistics of TTFTMs that abandoned waits of 50 ms or more raise
+	FirstContentAtLeastMs *LowerBounds `json:"first_content_at_least_ms,omitempty"` // the same for FirstContentMs
 
 	MeanITLMs   *float64  `json:"mean_itl_ms,omitempty"`  // needs no arrivals, unlike ITLMs
 	ITLCoverage *Coverage `json:"itl_coverage,omitempty"` // the requests with an ITL whose arrivals were kept

@@ -12,8 +12,8 @@ import (
 // Waits describes the requests that ended in one kind of wait.
 type Waits struct {
 	Requests int            `json:"requests"`
-	Outcomes map[string]int `json:"outcomes"`
-	WaitMs   *Distribution  `json:"wait_ms"` // how long each waited
+	Outcomes map[string]int `json:"outcomes"` // the requests, by their outcome
+	WaitMs   *Distribution  `json:"wait_ms"`  // how long each waited
 }
 
 // Count takes nil for none.

@@ -2,7 +2,8 @@ package measure
 
 import "time"
 
-// What makes a burst a sign of a buffer. docs/figures.md gives the rules, under "Buffers".
+// What makes a burst a sign of a buffer. A stream is buffered if enough such bursts hold half of its events,
+// or in a short answer if all before the last are such.
 const (
 	// burstGap is the least silence between two bursts.
 	burstGap = time.Millisecond

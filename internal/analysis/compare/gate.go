@@ -30,8 +30,8 @@ const FailuresRule = "failures"
 
 // GateResult is what a gate found in all the requests and in each group.
 type GateResult struct {
-	Rule    string  `json:"rule"`
-	Outcome Outcome `json:"outcome"`
+	Rule    string  `json:"rule"`    // as given to --fail-if, or failures
+	Outcome Outcome `json:"outcome"` // passed, inconclusive, failed or unknown
 
 	Spec Spec `json:"-"`
 	// Set decided the outcome. It is nil if the gate passed in every group, though not over all the requests.

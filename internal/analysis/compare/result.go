@@ -67,20 +67,20 @@ type Failures struct {
 
 // Figure is the comparison of one figure. Changes are shares of the baseline, so 0.05 is 5% more.
 type Figure struct {
-	Name     string   `json:"name"` // as in a gate
-	Baseline float64  `json:"baseline"`
-	Value    float64  `json:"value"`
-	Change   *float64 `json:"change,omitempty"` // nil from a baseline of zero
+	Name     string   `json:"name"`             // as in a gate
+	Baseline float64  `json:"baseline"`         // with repeats, the geometric mean of the runs' figures
+	Value    float64  `json:"value"`            // the same for this side
+	Change   *float64 `json:"change,omitempty"` // 0.05 is 5% more; nil from a baseline of zero
 	// Low and High are the ends of the change's 95% interval. An end that is not known is nil.
 	Low     *float64 `json:"low,omitempty"`
-	High    *float64 `json:"high,omitempty"`
-	Verdict Verdict  `json:"verdict"`
+	High    *float64 `json:"high,omitempty"` // see Low
+	Verdict Verdict  `json:"verdict"`        // better, worse, same or inconclusive
 
 	// An inconclusive figure has a reason. It may have about how many runs or requests each side needs in all,
 	// for a verdict in four tries of five, if that is within reach.
 	Reason        string `json:"reason,omitempty"`
-	NeedsRuns     int    `json:"needs_runs,omitempty"`
-	NeedsRequests int    `json:"needs_requests,omitempty"`
+	NeedsRuns     int    `json:"needs_runs,omitempty"`     // see Reason
+	NeedsRequests int    `json:"needs_requests,omitempty"` // see Reason
 
 	// Shown is set for the figures in the table and the opening. Among them all, more would stand out by chance.
 	Shown bool `json:"shown,omitempty"`

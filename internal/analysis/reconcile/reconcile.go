@@ -17,7 +17,7 @@ type Result struct {
 	OutputTokens         *Pair  `json:"output_tokens,omitempty"`
 	CacheHitRate         *Pair  `json:"cache_hit_rate,omitempty"`
 	MeanTTFTMs           *Pair  `json:"mean_ttft_ms,omitempty"`
-	MeanITLMs            *Pair  `json:"mean_itl_ms,omitempty"`
+	MeanITLMs            *Pair  `json:"mean_itl_ms,omitempty"` // where the engine times steps, their total over the output tokens less one a request
 
 	Caveats []Caveat `json:"-"`
 }

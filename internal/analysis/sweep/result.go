@@ -22,7 +22,7 @@ const (
 
 // Result is what a load test gave for each value of one setting.
 type Result struct {
-	Name   string  `json:"name"`
+	Name   string  `json:"name"`   // what was swept
 	Points []Point `json:"points"` // in the order given, less those that a signal kept from running
 
 	SLO        analysis.SLO `json:"slo,omitempty"`

@@ -12,8 +12,8 @@ type Report struct {
 	Upstream string   `json:"upstream"`
 	Engine   string   `json:"engine"`
 	Model    string   `json:"model"`
-	Passed   bool     `json:"passed"`
-	Figures  []Figure `json:"figures"`
+	Passed   bool     `json:"passed"`  // whether the exit status is 0
+	Figures  []Figure `json:"figures"` // what can be measured
 	Bytes    Bytes    `json:"bytes"`
 	Timings  []Timing `json:"timings"` // empty if the engine claims nothing
 
@@ -30,18 +30,18 @@ type Note struct {
 
 // Figure says how well one thing can be measured.
 type Figure struct {
-	Name    string `json:"name"`
+	Name    string `json:"name"`             // ttft, decode_rate, prompt_tokens, output_tokens, cached_tokens or engine_timings
 	Quality string `json:"quality"`          // exact, estimated or unavailable
 	Remark  string `json:"remark,omitempty"` // its limit, or the engine's flag that would improve it
 }
 
 // Bytes says whether clients would notice the proxy. All but the verdict are set only if they would.
 type Bytes struct {
-	Verdict string `json:"verdict"`          // same, same_shape or differ
-	Client  string `json:"client,omitempty"` // what the affected client does
-	Direct  string `json:"direct,omitempty"` // the first difference
-	Proxied string `json:"proxied,omitempty"`
-	Advice  string `json:"advice,omitempty"`
+	Verdict string `json:"verdict"`           // same, same_shape or differ
+	Client  string `json:"client,omitempty"`  // what the affected client does
+	Direct  string `json:"direct,omitempty"`  // the first difference
+	Proxied string `json:"proxied,omitempty"` // the same place through the proxy
+	Advice  string `json:"advice,omitempty"`  // the flags that could remove the difference
 }
 
 // Timing holds the engine's claims against the wire, for the requests with one finish reason.
@@ -49,14 +49,14 @@ type Bytes struct {
 type Timing struct {
 	API             string   `json:"api"`
 	FinishReason    string   `json:"finish_reason"`
-	Verdict         string   `json:"verdict"`
+	Verdict         string   `json:"verdict"` // agrees, disagrees or unchecked
 	Requests        int      `json:"requests"`
-	Disagreed       int      `json:"disagreed"`
-	OutputTokens    *int     `json:"output_tokens,omitempty"`
+	Disagreed       int      `json:"disagreed"`               // those of the requests that did
+	OutputTokens    *int     `json:"output_tokens,omitempty"` // of the median request, as are the two times
 	ClaimedDecodeMs *float64 `json:"claimed_decode_ms,omitempty"`
-	WireDecodeMs    *float64 `json:"wire_decode_ms,omitempty"`
+	WireDecodeMs    *float64 `json:"wire_decode_ms,omitempty"` // how long those tokens took to arrive
 	Findings        []string `json:"findings,omitempty"`
-	Sentence        string   `json:"sentence,omitempty"`
+	Sentence        string   `json:"sentence,omitempty"` // the disagreement in words, for a bug report
 }
 
 // Overlap holds the engine's claims against the wire, for requests that were sent in pairs.

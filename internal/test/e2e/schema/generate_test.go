@@ -103,7 +103,7 @@ func ownEncoding(t reflect.Type) *jsonschema.Schema {
 	case reflect.TypeFor[why.Parts]():
 		return &jsonschema.Schema{Type: "object", PropertyNames: partNames(), AdditionalProperties: number}
 	}
-	if t != reflect.TypeFor[time.Time]() && t.Implements(reflect.TypeFor[encoding.TextMarshaler]()) {
+	if t != reflect.TypeFor[time.Time]() && reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextMarshaler]()) {
 		return &jsonschema.Schema{Type: "string"}
 	}
 	return nil
