@@ -11,7 +11,7 @@ RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH \
 RUN mkdir /rootfs && mkdir -m 1777 /rootfs/tmp
 
 FROM scratch
-# run --intercept keeps certificates in /tmp, and report --skip a copy of a pipe.
+# run --intercept keeps certificates in /tmp.
 COPY --from=build /rootfs/ /
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 COPY --from=build /tokwire /tokwire

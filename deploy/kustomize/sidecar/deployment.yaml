@@ -26,7 +26,7 @@ spec:
           ports:
             - {name: tokwire, containerPort: 8410}
             - {name: tokwire-web, containerPort: 8411}
-          # The root file system is read-only, and run --intercept and report --skip need a temporary folder.
+          # The root file system is read-only, and run --intercept needs a temporary folder.
           volumeMounts:
             - {name: tokwire-tmp, mountPath: /tmp}
           startupProbe:

@@ -7,13 +7,13 @@ import (
 
 // Counts says how the requests of the two sides met. Its JSON form is a public format: members may be added, never changed.
 type Counts struct {
-	Matched   int            `json:"matched"`
-	MatchedBy map[string]int `json:"matched_by,omitempty"`
-	Unmatched int            `json:"unmatched"` // outer requests
+	Matched   int            `json:"matched"`              // outer requests that were found behind the gateway
+	MatchedBy map[string]int `json:"matched_by,omitempty"` // those, by the kind of id
+	Unmatched int            `json:"unmatched"`            // outer requests that the gateway refused, answered itself or sent elsewhere
 	// Ambiguous are those of the unmatched whose id is behind the gateway too, on a request that may or may not be theirs.
 	Ambiguous      int `json:"ambiguous,omitempty"`
 	Retries        int `json:"retries"`         // failed inner requests, after which the gateway tried again
-	UnmatchedInner int `json:"unmatched_inner"` // apart from the retries
+	UnmatchedInner int `json:"unmatched_inner"` // inner requests that are no match and no retry, such as other clients'
 	Buffered       int `json:"buffered"`        // matched requests whose tokens the gateway held back
 }
 

@@ -3,7 +3,7 @@
 {{- $upstream := required "upstream is required: for example --set upstream=http://vllm:8000" .Values.upstream }}
 {{- $volumes := .Values.extraVolumes | default list }}
 {{- $mounts := .Values.extraVolumeMounts | default list }}
-{{- /* The root file system is read-only, and run --intercept and report --skip need a temporary folder. */}}
+{{- /* The root file system is read-only, and run --intercept needs a temporary folder. */}}
 {{- $hasTmp := false }}
 {{- range $mounts }}
 {{- if eq (clean .mountPath) "/tmp" }}
