@@ -76,7 +76,7 @@ func TestServeWarnsOfFlagsThatDoNothing(t *testing.T) {
 		engine + "--ca-dir d --forward-credentials-file f":                                         "--ca-dir --forward-credentials-file",
 		engine + "--ca-dir d --forward-credentials-file f --intercept h":                           "",
 		engine + "--arrivals":                               "",
-		engine + "--arrivals --records off":                 "--arrivals",
+		engine + "--arrivals --records off --no-history":    "--arrivals",
 		engine + "--no-conversations --max-conversations 5": "--max-conversations",
 		engine + "--keep-usage --force off":                 "--keep-usage",
 		engine + "--max-body 1GiB --max-events 1MiB":        "",

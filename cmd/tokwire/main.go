@@ -35,7 +35,7 @@ Examples:
 	tokwire check --upstream localhost:8000
 	tokwire run --upstream localhost:8000 -- python load.py --base-url {url}
 	tokwire report records.jsonl
-	tokwire why records.jsonl --since 15m`
+	tokwire why --since 15m`
 
 func main() {
 	os.Exit(execute(os.Args[1:], &console.Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr}))

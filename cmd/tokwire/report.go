@@ -8,7 +8,7 @@ import (
 )
 
 type reportCmd struct {
-	Files  []string    `arg:"" name:"source" help:"Records: a file of JSON, plain, gzip or zstd, a folder of such files, or - for standard input."`
+	Files  []string    `arg:"" optional:"" name:"source" help:"Records: a file of JSON, plain, gzip or zstd, a folder, the admin address of a running tokwire such as http://host:8411, or - for standard input. The default is the history that serve keeps."`
 	Report reportFlags `embed:""`
 	Behind []string    `placeholder:"FILE" sep:"none" group:"Report" help:"The records of a tokwire behind a gateway, to say what the gateway adds. Repeatable."`
 	Period periodFlags `embed:""`

@@ -3,11 +3,14 @@ package main
 import (
 	"errors"
 	"fmt"
+	"net/url"
+	"strings"
 	"time"
 
 	"github.com/tokwire/tokwire/internal/app/console"
 	"github.com/tokwire/tokwire/internal/app/serve"
 	"github.com/tokwire/tokwire/internal/app/stack"
+	"github.com/tokwire/tokwire/internal/history"
 )
 
 type serveCmd struct {
@@ -20,15 +23,35 @@ type serveCmd struct {
 	Records  string `default:"-" placeholder:"FILE" group:"Output" help:"Append one JSON line for each request. The default, -, is standard output, where a terminal gets readable lines. Use off for none."`
 	Arrivals bool   `group:"Output" help:"Add the time and tokens of every arrival to each record. A report needs them for ITL percentiles."`
 
-	Web     webFlags      `embed:""`
-	Proxy   proxyFlags    `embed:""`
-	Reach   upstreamFlags `embed:""`
-	Forward forwardFlags  `embed:""`
+	History     historyFlags  `embed:""`
+	Web         webFlags      `embed:""`
+	ExternalURL *url.URL      `name:"web.external-url" placeholder:"URL" group:"Admin address" help:"The address at which people open the page, if it is another. Alerts link to it."`
+	Proxy       proxyFlags    `embed:""`
+	Reach       upstreamFlags `embed:""`
+	Forward     forwardFlags  `embed:""`
 
 	DrainDelay   time.Duration `default:"0s" group:"Stopping" help:"After SIGTERM, keep accepting for this long with /readyz false, so that a load balancer can notice. Each response closes its connection."`
 	DrainTimeout time.Duration `default:"60s" group:"Stopping" help:"Then wait this long for open requests. A second signal stops at once."`
 	// Kubernetes would set TOKWIRE_REUSE_PORT for a Service named tokwire-reuse.
 	ReusePort bool `env:"TOKWIRE_REUSEPORT" group:"Stopping" help:"Share every address with another tokwire that has this flag, so that it can take over while this one drains. Not on Windows."`
+}
+
+type historyFlags struct {
+	Dir  string   `name:"history" placeholder:"DIR" group:"History" help:"Keep the records here, for the page and for the other commands. The default is tokwire in XDG_STATE_HOME, or else in ~/.local/state."`
+	Size byteSize `name:"history-size" default:"1GiB" group:"History" help:"The most that the folder may hold. The oldest records go first."`
+	Age  string   `name:"history-age" default:"30d" placeholder:"DURATION" group:"History" help:"How long records are kept."`
+	Off  bool     `name:"no-history" group:"History" help:"Keep only the latest records, in memory."`
+}
+
+func (f *historyFlags) config() (stack.History, error) {
+	age, _ := history.ParseLength(f.Age)
+	switch {
+	case age <= 0:
+		return stack.History{}, fmt.Errorf("--history-age: %q is not a time above zero: use a form such as 12h or 30d", f.Age)
+	case f.Size < history.LeastSize:
+		return stack.History{}, errors.New("--history-size must be at least 64KiB: use --no-history to keep none")
+	}
+	return stack.History{On: !f.Off && f.Dir != "off", Dir: f.Dir, Size: int64(f.Size), Age: age}, nil
 }
 
 type forwardFlags struct {
@@ -64,8 +87,11 @@ func (c *serveCmd) Validate() error {
 		return errors.New("--tls-cert is for --listen, and there is no --upstream: forward mode uses --ca-dir")
 	case min(c.DrainDelay, c.DrainTimeout) < 0:
 		return errors.New("--drain-delay and --drain-timeout cannot be negative")
+	case c.ExternalURL != nil && (c.ExternalURL.Host == "" || c.ExternalURL.User != nil || !strings.HasPrefix(c.ExternalURL.Scheme, "http")):
+		return errors.New("--web.external-url needs a form such as https://tokwire.example.com/gpu1, with no password")
 	}
-	return nil
+	_, err := c.History.config()
+	return err
 }
 
 func (c *serveCmd) Run(con *console.Streams, given givenFlags) error {
@@ -73,7 +99,7 @@ func (c *serveCmd) Run(con *console.Streams, given givenFlags) error {
 	if err != nil {
 		return err
 	}
-	if c.Records == "-" && console.IsTerminal(con.Out) {
+	if c.History.Off && c.Records == "-" && console.IsTerminal(con.Out) {
 		cfg.Stack.Warnings = append(cfg.Stack.Warnings, given.ignored("while records go to a terminal", "arrivals")...)
 	}
 	return serve.Run(con, cfg)
@@ -87,6 +113,10 @@ func (c *serveCmd) config(given givenFlags) (serve.Config, error) {
 	for i, upstream := range c.Upstream {
 		cfg.Routes = append(cfg.Routes, stack.Route{Listen: c.Listen[i], Upstream: upstream})
 	}
+	if cfg.History, err = c.History.config(); err != nil {
+		return serve.Config{}, err
+	}
+	cfg.Web.ExternalURL = c.ExternalURL
 	cfg.ReusePort = c.ReusePort
 	cfg.Records = unlessOff(c.Records)
 	cfg.Arrivals = c.Arrivals
@@ -103,8 +133,11 @@ func (c *serveCmd) config(given givenFlags) (serve.Config, error) {
 
 func (c *serveCmd) warnings(given givenFlags) []string {
 	var warnings []string
-	if unlessOff(c.Records) == "" {
-		warnings = append(warnings, given.ignored("with --records off", "arrivals")...)
+	if c.History.Off {
+		warnings = append(warnings, given.ignored("with --no-history", "history-size", "history-age")...)
+	}
+	if c.History.Off && unlessOff(c.Records) == "" {
+		warnings = append(warnings, given.ignored("with --records off and --no-history", "arrivals")...)
 	}
 	if len(c.Forward.Intercept) == 0 {
 		warnings = append(warnings, given.ignored("without --intercept", "ca-dir", "forward-credentials-file")...)

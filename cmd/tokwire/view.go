@@ -6,7 +6,7 @@ import (
 )
 
 type viewCmd struct {
-	Files         []string    `arg:"" name:"source" help:"Records, in any form that report reads."`
+	Files         []string    `arg:"" optional:"" name:"source" help:"Records, in any form that report reads."`
 	ListenAddress string      `name:"web.listen-address" default:"127.0.0.1:0" help:"Where to serve the page. Port 0 is any that is free."`
 	By            []string    `placeholder:"FIELD" help:"The grouping that the page opens with, as in report."`
 	SLO           string      `name:"slo" placeholder:"BOUNDS" help:"Count goodput against these bounds, as in report."`

@@ -6,7 +6,7 @@ import (
 )
 
 type whyCmd struct {
-	Files  []string    `arg:"" name:"source" help:"Records, in any form that report reads. Several files are one fleet."`
+	Files  []string    `arg:"" optional:"" name:"source" help:"Records, in any form that report reads. Several files are one fleet."`
 	ID     string      `name:"id" placeholder:"ID" help:"Explain one request, by the id or response_id of its record."`
 	Format string      `placeholder:"FORMAT" help:"text, markdown or json. The default follows the extension of --output, else text."`
 	Output string      `short:"o" placeholder:"FILE" help:"Write to this file instead of standard output."`
@@ -19,7 +19,8 @@ func (*whyCmd) Help() string {
 
 Examples:
 
-	tokwire why records.jsonl
+	tokwire why --since 03:00 --until 03:30
+	tokwire why http://gpu1:8411 --since 1h
 	tokwire why records.jsonl --since 14:00 --until 14:10
 	tokwire why gpu1.jsonl gpu2.jsonl --since 15m
 	tokwire why records.jsonl --id chatcmpl-81 --format json`

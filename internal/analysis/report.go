@@ -99,6 +99,7 @@ func Analyse(in *history.Input, options Options, causes *Causes, each func(histo
 	}
 	r := b.Report(causes)
 	r.Repeated = repeats.Result(in.Copies)
+	r.OutsidePeriodRequests += in.Unread
 	for _, skips := range in.Skips {
 		r.SkippedLines += skips.Total()
 	}

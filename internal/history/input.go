@@ -13,6 +13,8 @@ const (
 	RunTag = "run"
 	// MaxRuns bounds how many runs are kept apart. All that come later count as one.
 	MaxRuns = 10_000
+	// Margin is read on each side of a period. It holds culprits, and shows how fast the engine usually is.
+	Margin = 10 * time.Minute
 )
 
 // Run names one execution of a load test: by its tag where it has one, and otherwise by its source.
@@ -45,11 +47,13 @@ type Input struct {
 	// These hold once it has been read.
 	Records int     // less the copies
 	Copies  int     // records that had come before
+	Unread  int     // records that Narrow kept it from reading
 	Skips   []Skips // by source
 	Covered Period  // from the first start to the last end
 
 	sources   []Source
 	options   Options
+	near      Period // all that is read of an archive
 	isRead    bool
 	runStarts map[Run]time.Time
 	stores    []*Store // nil until Keep
@@ -81,6 +85,51 @@ func (in *Input) Survey() (Period, error) {
 		err = in.read(func(Entry) error { return nil })
 	}
 	return in.Covered, err
+}
+
+// Extent is Survey, but takes an archive's word for what it covers, to the second.
+func (in *Input) Extent() (covered Period, err error) {
+	for _, s := range in.sources {
+		archive, isArchive := s.(*Archive)
+		if !isArchive {
+			return in.Survey()
+		}
+		one, err := archive.Covered()
+		if err != nil {
+			return covered, err
+		}
+		covered.Include(one)
+	}
+	return covered, nil
+}
+
+// Narrow says that only this period matters, so that little else is read of an archive. It must come before the first
+// scan. A warm-up is counted from the first record of all, so with one it does nothing.
+func (in *Input) Narrow(period Period) {
+	if in.options.Skip == 0 && !in.isRead {
+		in.near = period.Widened(Margin)
+	}
+}
+
+// NarrowTo is Narrow for the time of the requests with this id.
+func (in *Input) NarrowTo(id string) error {
+	var period Period
+	for _, s := range in.sources {
+		archive, isArchive := s.(*Archive)
+		if !isArchive {
+			return nil
+		}
+		found, err := archive.Find(id)
+		if err != nil {
+			return err
+		}
+		period.Include(found)
+	}
+	if period.IsZero() {
+		period.Until = time.Unix(0, 0) // before any record
+	}
+	in.Narrow(period)
+	return nil
 }
 
 func isPipe(s Source) bool {
@@ -141,10 +190,11 @@ func (in *Input) Scan(during Period, each func(Entry) error) error {
 func (in *Input) read(each func(Entry) error) error {
 	in.Records = 0
 	in.Copies = 0
+	in.Unread = 0
 	in.Skips = nil
 	seen := newSeen()
 	for source, s := range in.sources {
-		skips, err := s.scan(Period{}, func(_ int, r *accounting.Record) error {
+		skips, err := in.readSource(s, func(_ int, r *accounting.Record) error {
 			if seen.before(r) {
 				in.Copies++
 				return nil
@@ -161,6 +211,17 @@ func (in *Input) read(each func(Entry) error) error {
 	}
 	in.isRead = true
 	return nil
+}
+
+func (in *Input) readSource(s Source, each visit) (Skips, error) {
+	archive, isArchive := s.(*Archive)
+	if !isArchive {
+		return s.scan(Period{}, each)
+	}
+	rest, skips, err := archive.scanNear(in.near, each)
+	in.Unread += rest.records
+	in.Covered.Include(rest.covered)
+	return skips, err
 }
 
 func (in *Input) entry(r *accounting.Record, source, place int) Entry {

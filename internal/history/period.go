@@ -41,15 +41,33 @@ func (p Period) Within(other Period) Period {
 
 // Extend widens the period to the time for which a request was open.
 func (p *Period) Extend(r *accounting.Record) {
-	if !HasTime(r) {
+	if HasTime(r) {
+		p.Include(Period{r.Time, End(r)})
+	}
+}
+
+// Include widens the period to hold another, which has both its ends or none.
+func (p *Period) Include(other Period) {
+	if other.IsZero() {
 		return
 	}
-	if p.Since.IsZero() || r.Time.Before(p.Since) {
-		p.Since = r.Time
+	if p.Since.IsZero() || other.Since.Before(p.Since) {
+		p.Since = other.Since
 	}
-	if end := End(r); end.After(p.Until) {
-		p.Until = end
+	if other.Until.After(p.Until) {
+		p.Until = other.Until
 	}
+}
+
+// Widened moves each end that the period has outwards.
+func (p Period) Widened(margin time.Duration) Period {
+	if !p.Since.IsZero() {
+		p.Since = p.Since.Add(-margin)
+	}
+	if !p.Until.IsZero() {
+		p.Until = p.Until.Add(margin)
+	}
+	return p
 }
 
 // Length needs both ends.

@@ -76,7 +76,7 @@ func decompress(r io.Reader) (io.ReadCloser, error) {
 		return io.NopCloser(bytes.NewReader(magic)), nil // a terminal would wait if it were read again
 	case bytes.HasPrefix(magic, []byte("\x1f\x8b")):
 		return gzip.NewReader(in)
-	case string(magic) == "\x28\xb5\x2f\xfd", string(magic) == "\x50\x2a\x4d\x18": // pzstd starts with a skippable frame
+	case string(magic) == zstdMagic, string(magic) == "\x50\x2a\x4d\x18": // pzstd starts with a skippable frame
 		decoder, err := zstd.NewReader(in, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
 		if err != nil {
 			return nil, err

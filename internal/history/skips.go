@@ -22,6 +22,9 @@ type Skip struct {
 
 // String reads as "3 on lines 4, 9, 12: ttft_ms is negative or too large".
 func (s Skip) String() string {
+	if s.lines == nil {
+		return s.Reason
+	}
 	var numbers []string
 	for _, line := range s.lines {
 		numbers = append(numbers, strconv.Itoa(line))

@@ -1,10 +1,15 @@
 // Package history is the one way to records. A [Source] holds them, an [Input] reads several sources as one set, and a
 // [Filter] chooses among them. Nothing above this package knows where a record came from.
+//
+// A proxy's own history is a folder of pieces, which a [Writer] fills. A [Piece] has the stored format, and an [Archive]
+// reads pieces wherever they are: in a folder, or behind the admin address of a running tokwire.
 package history
 
 import (
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -23,10 +28,22 @@ type Source interface {
 // visit takes a record, which it may keep, and its index in the source.
 type visit func(index int, r *accounting.Record) error
 
-// Open returns the sources with these names. A folder stands for the files in it, and - for stdin.
+// Open returns the sources with these names. A folder stands for the histories and other files in it, a URL for a running
+// tokwire, and - for stdin. With no name, it opens this user's history.
 func Open(names []string, stdin io.Reader) ([]Source, error) {
+	if len(names) == 0 {
+		return openDefault()
+	}
 	var sources []Source
 	for _, name := range names {
+		if strings.HasPrefix(name, "http://") || strings.HasPrefix(name, "https://") {
+			running, err := openRunning(name)
+			if err != nil {
+				return nil, err
+			}
+			sources = append(sources, running)
+			continue
+		}
 		if name == "-" {
 			sources = append(sources, &file{name: "standard input", stdin: stdin, isPipe: true})
 			continue
@@ -48,13 +65,47 @@ func Open(names []string, stdin io.Reader) ([]Source, error) {
 	return sources, nil
 }
 
+// DefaultFolder is where this user's history is kept.
+func DefaultFolder() (string, error) {
+	if dir := os.Getenv("TOKWIRE_HISTORY"); dir != "" {
+		return dir, nil
+	}
+	if state := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(state) { // its specification says to ignore any other
+		return filepath.Join(state, "tokwire"), nil
+	}
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return "", err
+	}
+	return filepath.Join(home, ".local", "state", "tokwire"), nil
+}
+
+func openDefault() ([]Source, error) {
+	const hint = "name a file, a folder, or a running tokwire such as http://localhost:8411"
+	dir, err := DefaultFolder()
+	if err != nil {
+		return nil, fmt.Errorf("%w, so there is no history: %s", err, hint)
+	}
+	sources, err := archivesIn(dir)
+	if errors.Is(err, fs.ErrNotExist) || (err == nil && sources == nil) {
+		return nil, fmt.Errorf(`"tokwire serve" has kept no history in %s: %s`, dir, hint)
+	}
+	return sources, err
+}
+
 func filesIn(folder string) ([]Source, error) {
 	entries, err := os.ReadDir(folder)
 	if err != nil {
 		return nil, err
 	}
-	var files []Source
+	files, err := archivesIn(folder)
+	if err != nil {
+		return nil, err
+	}
 	for _, entry := range entries {
+		if _, isPiece := parsePiece(entry.Name()); isPiece {
+			continue
+		}
 		path := filepath.Join(folder, entry.Name())
 		info, err := os.Stat(path) // unlike the entry, it follows links
 		if err == nil && info.Mode().IsRegular() && !strings.HasPrefix(entry.Name(), ".") {

@@ -108,13 +108,14 @@ func View(input *history.Input, options analysis.Options) (http.Handler, *analys
 	}), e.answer.Report, nil
 }
 
-// OnlyLoopback refuses a request for any other host. A foreign web page could otherwise point its own name at this
-// machine, and read the answers.
-func OnlyLoopback(next http.Handler) http.Handler {
+// OnlyLoopback refuses a request for any other host than that of the public address, which may be nil. A foreign web page
+// could otherwise point its own name at this machine, and read the answers.
+func OnlyLoopback(next http.Handler, public *url.URL) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		host := (&url.URL{Host: r.Host}).Hostname()
-		if !strings.EqualFold(host, "localhost") && !net.ParseIP(host).IsLoopback() {
-			http.Error(w, "on a loopback address, the page answers only to localhost, 127.0.0.1 or [::1]", http.StatusForbidden)
+		isPublic := public != nil && strings.EqualFold(host, public.Hostname())
+		if !isPublic && !strings.EqualFold(host, "localhost") && !net.ParseIP(host).IsLoopback() {
+			http.Error(w, "on a loopback address, the page answers only to localhost, 127.0.0.1, [::1], or the host of serve's --web.external-url", http.StatusForbidden)
 			return
 		}
 		next.ServeHTTP(w, r)

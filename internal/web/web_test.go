@@ -99,7 +99,7 @@ func TestOnlyItsOwnPathAndHost(t *testing.T) {
 	} {
 		method, url, _ := strings.Cut(target, " ")
 		w := httptest.NewRecorder()
-		OnlyLoopback(NewLive()).ServeHTTP(w, httptest.NewRequest(method, url, nil))
+		OnlyLoopback(NewLive(), nil).ServeHTTP(w, httptest.NewRequest(method, url, nil))
 		if w.Code != want {
 			t.Errorf("%s: %d, want %d", target, w.Code, want)
 		}

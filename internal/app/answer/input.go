@@ -32,9 +32,10 @@ func (s *settings) open(con *console.Streams, names []string, bounds history.Bou
 	r := s.read(history.NewInput(sources, history.Options{Skip: s.Skip}))
 	var covered history.Period
 	if bounds.NeedRecords() {
-		covered, err = r.input.Survey()
+		covered, err = r.input.Extent()
 	}
 	r.options.Filter.Period = bounds.Period(covered)
+	r.input.Narrow(r.options.Filter.Period)
 	r.causes = analysis.NewCauses(r.options.Filter.Period)
 	return r, err
 }
@@ -52,6 +53,9 @@ func (r *reading) analyse(each func(history.Entry) error) (*analysis.Report, err
 func (r *reading) check(con *console.Streams, report *analysis.Report) error {
 	if err := r.checkRecords(con); err != nil {
 		return err
+	}
+	if r.input.Records == 0 {
+		return emptyPeriodError{report.Period, r.input.Covered}
 	}
 	for _, name := range report.UnknownNames {
 		flag := "--by"
@@ -85,6 +89,7 @@ func (r *reading) checkRecords(con *console.Streams) error {
 		}
 	}
 	switch {
+	case r.input.Unread > 0:
 	case r.input.Records == 0 && skipped == nil:
 		return errors.New("no records in " + r.names() + ": it is empty")
 	case r.input.Records == 0:

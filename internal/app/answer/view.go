@@ -40,7 +40,7 @@ func View(con *console.Streams, names []string, addr string, o Options) error {
 		return err
 	}
 	if ln.Addr().(*net.TCPAddr).IP.IsLoopback() {
-		page = web.OnlyLoopback(page)
+		page = web.OnlyLoopback(page, nil)
 	} else {
 		fmt.Fprintln(con.Err, "tokwire: anyone who can reach this address can read the records")
 	}

@@ -37,6 +37,12 @@ func Why(con *console.Streams, names []string, id string, o Options) error {
 	if err != nil {
 		return err
 	}
+	findsByID := id != "" && r.options.Filter.Period.IsZero()
+	if findsByID {
+		if err := r.input.NarrowTo(id); err != nil {
+			return err
+		}
+	}
 	withID := map[int]history.Entry{} // by place
 	report, err := r.analyse(func(e history.Entry) error {
 		if id != "" && (e.ID == id || e.ServerID == id) {
@@ -51,7 +57,8 @@ func Why(con *console.Streams, names []string, id string, o Options) error {
 	err = r.check(con, report)
 	_, noneBegan := errors.AsType[emptyPeriodError](err)
 	isStuck := noneBegan && !report.StillOpen.IsZero() && !report.Period.Reversed()
-	if err != nil && !isStuck {
+	lacksID := noneBegan && findsByID
+	if err != nil && !isStuck && !lacksID {
 		return err
 	}
 

@@ -74,6 +74,9 @@ func logListening(s *stack.Stack, cfg *Config) {
 	if s.WebAddr != nil {
 		line = line.Stringer("web", s.WebAddr)
 	}
+	if s.HistoryDir != "" {
+		line = line.Str("history", s.HistoryDir)
+	}
 	if s.Tracing() {
 		line = line.Bool("tracing", true)
 	}

@@ -1,6 +1,9 @@
 package stack
 
 import (
+	"net/url"
+	"time"
+
 	"github.com/tokwire/tokwire/proxy"
 )
 
@@ -17,10 +20,19 @@ type Config struct {
 
 	Records  string // a file, - for standard output, or empty for none
 	Arrivals bool   // add every arrival to each record
+	History  History
 
 	Version  string
 	LogLevel string   // empty for info
 	Warnings []string // logged once the start has succeeded, so that a failure remains one line
+}
+
+// History configures the records that are kept for later.
+type History struct {
+	On   bool
+	Dir  string // empty for the default
+	Size int64
+	Age  time.Duration
 }
 
 // Route is one address of reverse mode and the engine behind it.
@@ -31,8 +43,9 @@ type Route struct {
 
 // Web configures the admin address.
 type Web struct {
-	Listen       string // empty for none
-	ConfigFile   string // TLS and passwords
+	Listen       string   // empty for none
+	ExternalURL  *url.URL // nil if the page has no other address
+	ConfigFile   string   // TLS and passwords
 	Profiling    bool
 	MaxLabelSets int // 0 for the default
 }

@@ -9,6 +9,7 @@ import (
 	"io"
 	"maps"
 	"net"
+	"net/http"
 	"os"
 	"os/signal"
 	"slices"
@@ -25,9 +26,11 @@ import (
 	"github.com/tokwire/tokwire/internal/app/admin"
 	"github.com/tokwire/tokwire/internal/app/console"
 	"github.com/tokwire/tokwire/internal/app/listen"
+	"github.com/tokwire/tokwire/internal/history"
 	"github.com/tokwire/tokwire/internal/spool"
 	"github.com/tokwire/tokwire/internal/web"
 	"github.com/tokwire/tokwire/internal/wire/endpoint"
+	"github.com/tokwire/tokwire/internal/wire/sock"
 	"github.com/tokwire/tokwire/proxy"
 )
 
@@ -44,11 +47,14 @@ type Stack struct {
 	Addrs       []net.Addr // where each route listens
 	ForwardAddr net.Addr   // nil without forward mode
 	WebAddr     net.Addr   // nil without an admin address
+	HistoryDir  string     // empty if none is kept
 
 	listeners  listen.Group
 	proxy      *proxy.Proxy
 	logs       *spool.Writer
-	records    *exporter.Records // nil if it is off, like the next three
+	turnstile  sock.Turnstile
+	records    *exporter.Records // nil if it is off, like the next four
+	history    *keeper
 	traces     *exporter.Traces
 	admin      *admin.Server
 	live       *web.Live
@@ -61,6 +67,7 @@ func Start(con *console.Streams, cfg Config) (*Stack, error) {
 	s := &Stack{listeners: listen.Group{ReusePort: cfg.ReusePort}, brokenPipe: make(chan os.Signal, 1)}
 	// Go ends a program whose standard output is a closed pipe. Ignoring the signal would be inherited by children.
 	signal.Notify(s.brokenPipe, syscall.SIGPIPE)
+	s.turnstile = sock.NewTurnstile()
 	s.Log, s.logs = newLog(con.Err, cfg.LogLevel)
 	if err := s.start(con.Out, &cfg); err != nil {
 		if s.proxy != nil {
@@ -121,6 +128,12 @@ func (s *Stack) startExporters(stdout io.Writer, cfg *Config) ([]proxy.Observer,
 		}
 		exporters = append(exporters, s.records)
 	}
+	if cfg.History.On || cfg.Web.Listen != "" {
+		if err := s.startHistory(cfg); err != nil {
+			return nil, err
+		}
+		exporters = append(exporters, s.history)
+	}
 	// Without the admin address, nobody could read the metrics or the live page.
 	if cfg.Web.Listen != "" {
 		registry, metrics, err := s.newMetrics(cfg)
@@ -161,9 +174,7 @@ func (s *Stack) newMetrics(cfg *Config) (*prometheus.Registry, *exporter.Metrics
 		Upstreams:    s.Upstreams,
 		Version:      cfg.Version,
 	}
-	if s.records != nil {
-		opts.RecordsDropped = s.records.Dropped
-	}
+	opts.RecordsDropped = func() uint64 { return s.RecordsDropped() + s.history.Dropped() }
 	metrics, err := exporter.NewMetrics(registry, opts)
 	if err != nil {
 		return nil, nil, fmt.Errorf("--label: %w", err)
@@ -178,8 +189,15 @@ func (s *Stack) bindAdmin(cfg Web, metrics prometheus.Gatherer) error {
 	}
 	s.WebAddr = ln.Addr()
 	s.live = web.NewLive()
+	records := http.NewServeMux()
+	records.Handle("/", s.live)
+	records.Handle("GET "+history.Route, s.history.writer.Archive().Handler())
+	var page http.Handler = records
+	if tcp, ok := ln.Addr().(*net.TCPAddr); ok && tcp.IP.IsLoopback() {
+		page = web.OnlyLoopback(records, cfg.ExternalURL)
+	}
 	s.admin, err = admin.New(ln, admin.Config{
-		Metrics: metrics, Page: s.live, Profiling: cfg.Profiling, ConfigFile: cfg.ConfigFile, Log: s.Log,
+		Metrics: metrics, Page: page, Profiling: cfg.Profiling, ConfigFile: cfg.ConfigFile, Log: s.Log,
 	})
 	if err != nil {
 		oneLine := strings.Join(strings.Fields(err.Error()), " ")
@@ -294,6 +312,9 @@ func (s *Stack) release(wait time.Duration) {
 			s.Log.Warn().Uint64("records", n).Msg("some records were dropped")
 		}
 	}
+	if s.history != nil {
+		flush(s.history.Close)
+	}
 	if s.traces != nil {
 		flush(s.traces.Close)
 	}
@@ -302,6 +323,7 @@ func (s *Stack) release(wait time.Duration) {
 		s.admin.Close()
 	}
 	s.listeners.Close()
+	s.turnstile.Close()
 	flush(s.logs.Close)
 	signal.Stop(s.brokenPipe)
 }

@@ -11,6 +11,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"os/exec"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -93,10 +94,18 @@ type Process struct {
 	exited chan struct{}
 }
 
-// Start starts any command.
+// Start starts any command. Unless the test has chosen a state folder for it, it gets one of its own, so that no history
+// reaches that of whoever runs the tests.
 func Start(t testing.TB, cmd *exec.Cmd) *Process {
 	t.Helper()
 	p := &Process{cmd: cmd, exited: make(chan struct{})}
+	const state = "XDG_STATE_HOME="
+	isChosen := func(variable string) bool {
+		return strings.HasPrefix(variable, state) && !slices.Contains(os.Environ(), variable)
+	}
+	if !slices.ContainsFunc(cmd.Env, isChosen) {
+		cmd.Env = append(cmd.Environ(), state+t.TempDir(), "TOKWIRE_HISTORY=")
+	}
 	if cmd.Stdout == nil {
 		cmd.Stdout = &p.Out
 	}
@@ -158,6 +167,7 @@ type Server struct {
 	*Process
 	Listen       []string
 	Forward, Web string
+	History      string
 }
 
 // Serve starts a command that is "tokwire serve", and waits until it listens.

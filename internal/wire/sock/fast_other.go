@@ -19,3 +19,11 @@ func (*fastSystem) loopCount() int { return 0 }
 func (*fastSystem) giveWay() {}
 
 func (*fastSystem) close() {}
+
+type turnstile struct{}
+
+func newTurnstile() turnstile { return turnstile{} }
+
+func (turnstile) pass() {}
+
+func (turnstile) close() {}

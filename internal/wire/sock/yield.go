@@ -13,6 +13,18 @@ const (
 // streams need not wait for it when no core is free. A loop's sink must not call it.
 func (s *System) GiveWay() { s.fast.giveWay() }
 
+// Turnstile gives way as a System does, for work that has no connections.
+type Turnstile struct{ turnstile turnstile }
+
+// NewTurnstile returns one that holds a descriptor until Close.
+func NewTurnstile() Turnstile { return Turnstile{newTurnstile()} }
+
+// GiveWay is [System.GiveWay].
+func (t Turnstile) GiveWay() { t.turnstile.pass() }
+
+// Close makes GiveWay do next to nothing.
+func (t Turnstile) Close() { t.turnstile.close() }
+
 // Yielder makes a series of system calls give way from time to time. Without it, calls that never have to wait
 // would keep their core for a whole time slice.
 type Yielder struct {

@@ -137,7 +137,7 @@ func (s *subject) spawn(cpus, program string, args ...string) (process, error) {
 	defer output.Close()
 	cmd := exec.Command("taskset", append([]string{"-c", cpus, program}, args...)...)
 	cmd.Stderr = output
-	cmd.Env = append(os.Environ(), "XDG_DATA_HOME="+s.dir) // for Caddy
+	cmd.Env = append(os.Environ(), "XDG_DATA_HOME="+s.dir, "XDG_STATE_HOME="+s.dir) // for Caddy, and for tokwire's history
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	if err := cmd.Start(); err != nil {
 		return 0, err

@@ -1,0 +1,246 @@
+package history
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"iter"
+	"slices"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/tokwire/tokwire/accounting"
+)
+
+// shelf is a place that holds the pieces of one proxy.
+type shelf interface {
+	// list gives the pieces in the order of their writing. With an id, it may leave out those that lack it.
+	list(id string) ([]Piece, error)
+	// open fails with fs.ErrNotExist for a piece that has gone.
+	open(p Piece) (io.ReadCloser, error)
+}
+
+// Archive is the history of one proxy, as a source. It may grow from one scan to the next, and is safe for concurrent use.
+type Archive struct {
+	name  string
+	shelf shelf
+	// giveWay is set inside a proxy. Reading then stays on one core, and calls it between short steps.
+	giveWay func()
+}
+
+// Name implements Source.
+func (a *Archive) Name() string { return a.name }
+
+// Pieces lists the pieces, in the order of their writing.
+func (a *Archive) Pieces() ([]Piece, error) { return a.shelf.list("") }
+
+// Covered is the time from the first start to the last end, to the second. Only open pieces are read for it.
+func (a *Archive) Covered() (covered Period, err error) {
+	pieces, err := a.Pieces()
+	if err != nil {
+		return covered, err
+	}
+	for _, p := range pieces {
+		covered.Include(p.Covered)
+	}
+	open := slices.DeleteFunc(pieces, func(p Piece) bool { return !p.IsOpen() })
+	r := reading{archive: a}
+	for line := range r.lines(open) {
+		covered.Include(openDuring(line))
+	}
+	return covered, r.err
+}
+
+// Find gives the time covered by the requests with this id, response id or conversation. It is zero if there are none.
+func (a *Archive) Find(id string) (covered Period, err error) {
+	pieces, err := a.shelf.list(id)
+	if err != nil {
+		return covered, err
+	}
+	r := reading{archive: a}
+	for line := range r.lines(pieces) {
+		if slices.Contains(idsOf(line), id) {
+			covered.Include(openDuring(line))
+		}
+	}
+	return covered, r.err
+}
+
+func idsOf(line []byte) []string {
+	var ids []string
+	for _, member := range [...]string{"id", "response_id", "conversation"} {
+		if id := gjson.GetBytes(line, member).Str; id != "" {
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}
+
+// Read calls each for the records in these pieces whose requests were open during the period.
+func (a *Archive) Read(pieces []Piece, during Period, each func(*accounting.Record) error) error {
+	r := reading{archive: a}
+	_, err := r.records(pieces, during, each)
+	return err
+}
+
+func (a *Archive) scan(during Period, each visit) (Skips, error) {
+	_, skips, err := a.scanNear(during, each)
+	return skips, err
+}
+
+// passed describes the records that a scan left out.
+type passed struct {
+	records int
+	covered Period
+}
+
+func (a *Archive) scanNear(during Period, each visit) (passed, Skips, error) {
+	pieces, err := a.Pieces()
+	if err != nil {
+		return passed{}, nil, err
+	}
+	r := reading{archive: a}
+	index := -1
+	skips, err := r.records(pieces, during, func(record *accounting.Record) error {
+		index++
+		return each(index, record)
+	})
+	return r.passed, skips, err
+}
+
+// reading is one pass over some pieces.
+type reading struct {
+	archive *Archive
+	passed  passed
+	damage  Skips
+	err     error
+}
+
+func (r *reading) records(pieces []Piece, during Period, each func(*accounting.Record) error) (skips Skips, err error) {
+	lines := r.linesDuring(pieces, during)
+	if r.archive.giveWay != nil {
+		skips, err = decodeInTurn(lines, each)
+	} else {
+		next, stop := iter.Pull(lines)
+		defer stop()
+		skips, err = Read(&lineReader{next: next}, each)
+	}
+	return append(skips, r.damage...), cmp.Or(err, r.err)
+}
+
+func decodeInTurn(lines iter.Seq[[]byte], each func(*accounting.Record) error) (skips Skips, err error) {
+	number := 0
+	for line := range lines {
+		number++
+		if err := deliver(decodeAll([]item{{line: number, object: line}}), &skips, each); err != nil {
+			return skips, err
+		}
+	}
+	return skips, nil
+}
+
+func (r *reading) linesDuring(pieces []Piece, during Period) iter.Seq[[]byte] {
+	if during.IsZero() {
+		return r.lines(pieces)
+	}
+	var wanted []Piece
+	for _, p := range pieces {
+		if p.MayHold(during) {
+			wanted = append(wanted, p)
+		} else {
+			r.passed.records += p.Records
+			r.passed.covered.Include(p.Covered)
+		}
+	}
+	return func(yield func([]byte) bool) {
+		for line := range r.lines(wanted) {
+			if open := openDuring(line); !open.IsZero() && !during.Overlaps(open) {
+				r.passed.records++
+				r.passed.covered.Include(open)
+			} else if !yield(line) {
+				return
+			}
+		}
+	}
+}
+
+// lines yields each line of the pieces, which is valid until the next.
+func (r *reading) lines(pieces []Piece) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for _, p := range pieces {
+			if !r.yieldPiece(p, yield) {
+				return
+			}
+		}
+	}
+}
+
+func (r *reading) yieldPiece(p Piece, yield func([]byte) bool) (goOn bool) {
+	p, file, err := r.archive.fetch(p)
+	if errors.Is(err, fs.ErrNotExist) {
+		return true // The limits have taken it since it was listed.
+	}
+	if err != nil {
+		r.err = err
+		return false
+	}
+	found := 0
+	for text := range p.text(file) {
+		for line := range bytes.Lines(text) {
+			found++
+			if !yield(line) {
+				return false
+			}
+		}
+		if r.archive.giveWay != nil {
+			r.archive.giveWay()
+		}
+	}
+	if lost := p.Records - found; lost > 0 && !p.IsOpen() {
+		r.damage = append(r.damage, Skip{Count: lost, Reason: fmt.Sprintf("%d in %s, which is damaged", lost, p.Name)})
+	}
+	return true
+}
+
+// fetch follows an open piece that has been closed since it was listed.
+func (a *Archive) fetch(p Piece) (Piece, []byte, error) {
+	in, err := a.shelf.open(p)
+	if errors.Is(err, fs.ErrNotExist) && p.IsOpen() {
+		pieces, _ := a.Pieces() // without them, the first failure stands
+		if i := slices.IndexFunc(pieces, func(now Piece) bool { return now.id == p.id }); i >= 0 {
+			p = pieces[i]
+			in, err = a.shelf.open(p)
+		}
+	}
+	if err != nil {
+		return p, nil, err
+	}
+	defer in.Close()
+	file := bytes.NewBuffer(make([]byte, 0, min(p.bytes, pieceBytes)+frameBytes))
+	_, err = file.ReadFrom(io.LimitReader(in, 2*maxRecordBytes))
+	return p, file.Bytes(), err
+}
+
+// lineReader is the text of some lines.
+type lineReader struct {
+	next func() ([]byte, bool)
+	rest []byte
+}
+
+func (l *lineReader) Read(p []byte) (n int, err error) {
+	for n < len(p) {
+		if len(l.rest) == 0 {
+			var more bool
+			if l.rest, more = l.next(); !more {
+				return n, io.EOF
+			}
+		}
+		copied := copy(p[n:], l.rest)
+		l.rest = l.rest[copied:]
+		n += copied
+	}
+	return n, nil
+}

@@ -1,0 +1,94 @@
+package history
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+)
+
+// folder is the shelf of one proxy in a folder that others may share.
+type folder struct {
+	dir, proxy string
+	giveWay    func() // nil outside a proxy
+}
+
+// archivesIn has one source for each proxy that has pieces in the folder.
+func archivesIn(dir string) ([]Source, error) {
+	pieces, err := piecesIn(dir)
+	var proxies []string
+	for _, p := range pieces {
+		proxies = append(proxies, p.Proxy)
+	}
+	slices.Sort(proxies)
+	proxies = slices.Compact(proxies)
+	var archives []Source
+	for _, proxy := range proxies {
+		name := dir
+		if len(proxies) > 1 {
+			name = fmt.Sprintf("%s (%s)", dir, proxy)
+		}
+		archives = append(archives, &Archive{name: name, shelf: &folder{dir: dir, proxy: proxy}})
+	}
+	return archives, err
+}
+
+// piecesIn lists the pieces of every proxy, in the order of their writing. Of one that is being closed it has both files,
+// the closed one first.
+func piecesIn(dir string) ([]Piece, error) {
+	entries, err := os.ReadDir(dir)
+	var pieces []Piece
+	for _, entry := range entries {
+		p, isPiece := parsePiece(entry.Name())
+		if !isPiece {
+			continue
+		}
+		// One that has gone is still listed, since a reader must follow it if it was closed.
+		if info, err := entry.Info(); err == nil {
+			p.setBytes(info.Size())
+		}
+		pieces = append(pieces, p)
+	}
+	slices.SortFunc(pieces, func(a, b Piece) int {
+		return cmp.Or(a.serial-b.serial, cmp.Compare(a.id, b.id), cmp.Compare(a.Name, b.Name))
+	})
+	return pieces, err
+}
+
+func (f *folder) list(id string) ([]Piece, error) {
+	pieces, err := piecesIn(f.dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	pieces = slices.CompactFunc(pieces, func(a, b Piece) bool { return a.id == b.id })
+	return slices.DeleteFunc(pieces, func(p Piece) bool {
+		return p.Proxy != f.proxy || (id != "" && !p.IsOpen() && !f.mayHave(p, id))
+	}), err
+}
+
+func (f *folder) open(p Piece) (io.ReadCloser, error) { return os.Open(filepath.Join(f.dir, p.Name)) }
+
+// writeWhole gives a file its name only once it is whole. One that must last is also on the disk by then.
+func (f *folder) writeWhole(path string, data []byte, mustLast bool) error {
+	scratch := filepath.Join(f.dir, indexFolder)
+	if err := os.MkdirAll(scratch, 0o700); err != nil {
+		return err
+	}
+	file, err := os.CreateTemp(scratch, "*"+scratchSuffix)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.Remove(file.Name()) }() // It has gone if all went well.
+	_, err = file.Write(data)
+	if err == nil && mustLast {
+		err = file.Sync()
+	}
+	if err := cmp.Or(err, file.Close()); err != nil {
+		return err
+	}
+	return os.Rename(file.Name(), path)
+}

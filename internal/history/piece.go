@@ -1,0 +1,165 @@
+package history
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"iter"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/klauspost/compress/zstd"
+	"github.com/tidwall/gjson"
+
+	"github.com/tokwire/tokwire/accounting"
+)
+
+const (
+	nameTime = "20060102T150405Z"
+	// memoryPiece is the name under which a writer offers the records that are not on disk.
+	memoryPiece = "memory"
+	// frameBytes of whole lines are compressed together, and are what one damaged byte costs.
+	frameBytes = 64 << 10
+	zstdMagic  = "\x28\xb5\x2f\xfd"
+	// usualLineBytes gives the count of an open piece's records, roughly.
+	usualLineBytes = 800
+)
+
+var (
+	closedName = regexp.MustCompile(`^(\d{8}T\d{6}Z)_(\d{8}T\d{6}Z)_(\d+)_([A-Za-z0-9.-]+)_(\d+-[0-9a-f]+)\.jsonl\.zst$`)
+	openName   = regexp.MustCompile(`^open_([A-Za-z0-9.-]+)_(\d+-[0-9a-f]+)\.jsonl$`)
+)
+
+// Piece is one file of a history. Its name is a stored format, and says all that is needed to choose it:
+//
+//	UNTIL_SINCE_RECORDS_PROXY_ID.jsonl.zst   closed: zstd frames of whole lines, which never change
+//	open_PROXY_ID.jsonl                      open: plain lines, of which the last may be torn
+//
+// The end comes first, so that a store which lists in order can skip all that ended before a period. The ID is a serial
+// number, which gives the order of writing whatever the clock did, and a random part.
+type Piece struct {
+	Name    string
+	Proxy   string
+	Covered Period // from the first start to the last end, in whole seconds; zero while it is open
+	Records int    // an estimate while it is open
+
+	id     string
+	serial int
+	bytes  int64
+}
+
+// parsePiece reports false for the name of any other file.
+func parsePiece(name string) (Piece, bool) {
+	p := Piece{Name: name}
+	if match := openName.FindStringSubmatch(name); match != nil {
+		p.Proxy = match[1]
+		p.id = match[2]
+	} else if match := closedName.FindStringSubmatch(name); match != nil {
+		until, untilErr := time.Parse(nameTime, match[1])
+		since, sinceErr := time.Parse(nameTime, match[2])
+		records, recordsErr := strconv.Atoi(match[3])
+		if cmp.Or(untilErr, sinceErr, recordsErr) != nil {
+			return p, false
+		}
+		p.Covered = Period{since, until}
+		p.Records = records
+		p.Proxy = match[4]
+		p.id = match[5]
+	}
+	serial, _, _ := strings.Cut(p.id, "-")
+	var err error
+	p.serial, err = strconv.Atoi(serial)
+	return p, err == nil
+}
+
+func (p *Piece) setBytes(size int64) {
+	p.bytes = size
+	if p.IsOpen() {
+		p.Records = int((size + usualLineBytes - 1) / usualLineBytes)
+	}
+}
+
+// IsOpen reports whether records may still be added to the piece.
+func (p Piece) IsOpen() bool { return p.Covered.IsZero() }
+
+// MayHold reports whether a request of the piece may have been open during the period.
+func (p Piece) MayHold(during Period) bool { return p.IsOpen() || during.Overlaps(p.Covered) }
+
+func (p Piece) closedName(covered Period, records int) string {
+	until := covered.Until.Truncate(time.Second).Add(time.Second)
+	return fmt.Sprintf("%s_%s_%d_%s_%s.jsonl.zst", until.UTC().Format(nameTime), covered.Since.UTC().Format(nameTime), records, p.Proxy, p.id)
+}
+
+// text yields what a piece's file holds, in runs of whole lines that are valid until the next. It yields nil for a damaged frame.
+func (p Piece) text(file []byte) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		if p.IsOpen() {
+			yieldRuns(file, yield)
+			return
+		}
+		// It fails only for a wrong option.
+		decoder, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(2*maxRecordBytes))
+		defer decoder.Close()
+		var lines []byte
+		for len(file) > 0 {
+			lines, file = nextFrame(decoder, file, lines[:0])
+			if !yield(lines) {
+				return
+			}
+		}
+	}
+}
+
+// yieldRuns leaves out a last line that has no end, since it may be on its way.
+func yieldRuns(lines []byte, yield func([]byte) bool) {
+	lines = lines[:bytes.LastIndexByte(lines, '\n')+1]
+	for len(lines) > 0 {
+		end := wholeLines(lines, frameBytes)
+		if !yield(lines[:end]) {
+			return
+		}
+		lines = lines[end:]
+	}
+}
+
+// wholeLines is the length of the first lines that fit the size, or else of the first line.
+func wholeLines(lines []byte, size int) int {
+	if end := bytes.LastIndexByte(lines[:min(size, len(lines))], '\n'); end >= 0 {
+		return end + 1
+	}
+	if end := bytes.IndexByte(lines, '\n'); end >= 0 {
+		return end + 1
+	}
+	return len(lines)
+}
+
+// nextFrame finds frames by their first bytes, so that damage to one costs no other. Those bytes may also stand inside a
+// frame by chance, so it tries a few ends.
+func nextFrame(decoder *zstd.Decoder, file, buffer []byte) (lines, rest []byte) {
+	nextStart := func(after int) int {
+		if i := bytes.Index(file[after+1:], []byte(zstdMagic)); i >= 0 {
+			return after + 1 + i
+		}
+		return len(file)
+	}
+	end := 0
+	for tries := 0; tries < 3 && end < len(file); tries++ {
+		end = nextStart(end)
+		if lines, err := decoder.DecodeAll(file[:end], buffer); err == nil {
+			return lines, file[end:]
+		}
+	}
+	return nil, file[nextStart(0):]
+}
+
+// openDuring reads from a line only when its request was open, which is ten times cheaper than decoding it.
+// It is zero if the line does not say.
+func openDuring(line []byte) (p Period) {
+	start, _ := time.Parse(time.RFC3339, gjson.GetBytes(line, "time").Str)
+	proxyMs := gjson.GetBytes(line, "proxy_ms").Num
+	durationMs := gjson.GetBytes(line, "duration_ms").Num
+	p.Extend(&accounting.Record{Time: start, ProxyMs: &proxyMs, DurationMs: &durationMs})
+	return p
+}

@@ -1,0 +1,166 @@
+package history
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+)
+
+const (
+	// Route is where the admin address offers the history: the list of pieces, and each piece under its name.
+	Route = "/history/"
+	// mostReaders are served at once. They share the proxy's CPU.
+	mostReaders = 4
+	fetchLimit  = time.Minute
+	maxListing  = 64 << 20
+)
+
+// listing is what one tokwire tells another of its history. Members may be added, never changed.
+type listing struct {
+	Pieces []listed `json:"pieces"` // in the order of their writing; never null
+}
+
+type listed struct {
+	Name  string `json:"name"`
+	Bytes int64  `json:"bytes"`
+}
+
+func pieceNamed(name string) (Piece, bool) {
+	if name == memoryPiece {
+		return Piece{Name: name}, true
+	}
+	return parsePiece(name)
+}
+
+// Handler serves the archive at Route. Pieces go out as they are stored, so the work of decoding them is the reader's.
+func (a *Archive) Handler() http.Handler {
+	readers := make(chan struct{}, mostReaders)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		select {
+		case readers <- struct{}{}:
+			defer func() { <-readers }()
+		case <-r.Context().Done():
+			return
+		}
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		var err error
+		if name := strings.TrimPrefix(r.URL.Path, Route); name == "" {
+			err = a.serveListing(w, r.URL.Query().Get("id"))
+		} else {
+			err = a.servePiece(w, name)
+		}
+		if errors.Is(err, fs.ErrNotExist) {
+			http.NotFound(w, r)
+		} else if err != nil {
+			http.Error(w, err.Error(), http.StatusInternalServerError)
+		}
+	})
+}
+
+func (a *Archive) serveListing(w http.ResponseWriter, id string) error {
+	pieces, err := a.shelf.list(id)
+	if err != nil {
+		return err
+	}
+	all := listing{Pieces: []listed{}}
+	for _, p := range pieces {
+		all.Pieces = append(all.Pieces, listed{p.Name, p.bytes})
+	}
+	w.Header().Set("Content-Type", "application/json")
+	_ = json.NewEncoder(w).Encode(all) // It fails only if the reader has left.
+	return nil
+}
+
+func (a *Archive) servePiece(w http.ResponseWriter, name string) error {
+	p, isPiece := pieceNamed(name)
+	if !isPiece {
+		return fs.ErrNotExist
+	}
+	file, err := a.shelf.open(p)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	w.Header().Set("Content-Type", "application/octet-stream")
+	if _, err := io.Copy(w, file); err != nil {
+		panic(http.ErrAbortHandler) // so that a part cannot pass for the whole
+	}
+	return nil
+}
+
+// running is the shelf of another tokwire.
+type running struct {
+	base   *url.URL // its user and password are sent
+	name   string   // without them
+	client *http.Client
+}
+
+func openRunning(address string) (*Archive, error) {
+	base, err := url.Parse(address)
+	if err != nil || base.Host == "" {
+		// The parser's own error would quote the password.
+		return nil, errors.New("a source is not a URL: give the admin address of a tokwire, such as http://localhost:8411")
+	}
+	base.RawQuery = ""
+	base.Fragment = ""
+	public := *base
+	public.User = nil
+	shelf := &running{base, public.String(), &http.Client{Timeout: fetchLimit}}
+	return &Archive{name: shelf.name, shelf: shelf}, nil
+}
+
+func (r *running) list(id string) ([]Piece, error) {
+	address := r.base.JoinPath(Route)
+	if id != "" {
+		address.RawQuery = url.Values{"id": {id}}.Encode()
+	}
+	notOurs := fmt.Errorf("%s offers no history: give the --web.listen-address of a tokwire, such as http://localhost:8411", r.name)
+	body, err := r.get(address)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, notOurs
+	}
+	if err != nil {
+		return nil, err
+	}
+	defer body.Close()
+	var all listing
+	if json.NewDecoder(io.LimitReader(body, maxListing)).Decode(&all) != nil || all.Pieces == nil {
+		return nil, notOurs
+	}
+	var pieces []Piece
+	for _, one := range all.Pieces {
+		if p, isPiece := pieceNamed(one.Name); isPiece {
+			p.setBytes(max(one.Bytes, 0))
+			pieces = append(pieces, p)
+		}
+	}
+	return pieces, nil
+}
+
+func (r *running) open(p Piece) (io.ReadCloser, error) { return r.get(r.base.JoinPath(Route, p.Name)) }
+
+func (r *running) get(address *url.URL) (io.ReadCloser, error) {
+	res, err := r.client.Get(address.String())
+	if failure, ok := errors.AsType[*url.Error](err); ok {
+		return nil, fmt.Errorf("%s: %w", r.name, failure.Err)
+	}
+	if res.StatusCode == http.StatusOK {
+		return res.Body, nil
+	}
+	_ = res.Body.Close()
+	switch res.StatusCode {
+	case http.StatusNotFound:
+		return nil, fs.ErrNotExist
+	case http.StatusUnauthorized:
+		return nil, fmt.Errorf("%s needs a user and the right password, as in %s://USER:PASSWORD@%s", r.name, r.base.Scheme, r.base.Host)
+	case http.StatusForbidden:
+		return nil, fmt.Errorf("%s refuses that host name: use localhost, or give it to that tokwire as --web.external-url", r.name)
+	}
+	return nil, fmt.Errorf("%s answered %s", r.name, res.Status)
+}

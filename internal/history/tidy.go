@@ -1,0 +1,185 @@
+package history
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/klauspost/compress/zstd"
+	"github.com/tidwall/gjson"
+)
+
+const tidyEvery = time.Minute
+
+// steadyClock does not follow a clock that jumps ahead, which would age the whole history at once.
+func steadyClock(now func() time.Time) func() time.Time {
+	startShown := now().Round(0)
+	start := time.Now()
+	return func() time.Time {
+		shown := now().Round(0)
+		if steady := startShown.Add(time.Since(start)); steady.Before(shown) {
+			return steady
+		}
+		return shown
+	}
+}
+
+// keepTidy closes pieces and applies the limits, until the writer is closed.
+func (w *Writer) keepTidy(clock func() time.Time) {
+	defer close(w.stopped)
+	if w.options.Dir == "" {
+		return
+	}
+	ticker := time.NewTicker(min(tidyEvery, max(w.options.Age/16, time.Second)))
+	defer ticker.Stop()
+	go w.renew() // so that a folder that cannot be written shows at the start
+	for {
+		w.tidy(clock())
+		select {
+		case <-w.filled:
+		case <-ticker.C:
+			go w.renew()
+		case <-w.stop:
+			w.tidy(clock())
+			return
+		}
+	}
+}
+
+// renew leaves a piece that is old enough to be closed, and writes what waits in memory. It does nothing beside a write,
+// which may be waiting for the disk.
+func (w *Writer) renew() {
+	if !w.mu.TryLock() {
+		return
+	}
+	isDue := w.current != nil && w.current.bytes > 0 && w.now().Sub(w.current.opened) >= min(pieceAge, w.options.Age/16)
+	if isDue {
+		w.leavePiece()
+		w.filled <- struct{}{}
+	}
+	w.mu.Unlock()
+	_, _ = w.Write(nil)
+}
+
+// tidy leaves whatever fails for the next time.
+func (w *Writer) tidy(now time.Time) {
+	pieces, _ := piecesIn(w.options.Dir)
+	for _, p := range pieces {
+		if p.IsOpen() {
+			w.closeIfLeft(p)
+		}
+	}
+	w.applyLimits(now)
+}
+
+func (w *Writer) closeIfLeft(p Piece) {
+	lock := w.lockOf(p.id)
+	if isFree, _ := lock.TryLock(); !isFree {
+		return
+	}
+	defer release(lock)
+	path := filepath.Join(w.options.Dir, p.Name)
+	lines, err := os.ReadFile(path)
+	if err != nil {
+		return
+	}
+	packed := w.pack(p, lines)
+	if packed.records == 0 {
+		_ = os.Remove(path)
+		return
+	}
+	closed, _ := parsePiece(p.closedName(packed.covered, packed.records))
+	if w.folder.writeWhole(filepath.Join(w.options.Dir, closed.Name), packed.frames, true) != nil {
+		return
+	}
+	_ = os.Remove(path) // Readers prefer the closed piece, and closing it again gives the same file.
+	w.folder.keepIndex(closed, idsKind, packed.idHashes)
+	if w.options.Closed != nil {
+		w.options.Closed(closed)
+	}
+}
+
+// packed is a piece that is ready to be closed.
+type packed struct {
+	frames, idHashes []byte
+	records          int
+	covered          Period
+}
+
+// pack leaves out torn lines, since other programs stop at one.
+func (w *Writer) pack(p Piece, file []byte) (out packed) {
+	// It fails only for a wrong option.
+	encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(frameBytes))
+	var sound []byte
+	for text := range p.text(file) {
+		sound = sound[:0]
+		for line := range bytes.Lines(text) {
+			open := openDuring(line)
+			if open.IsZero() || !gjson.ValidBytes(line) {
+				continue
+			}
+			sound = append(sound, line...)
+			out.records++
+			out.covered.Include(open)
+			out.idHashes = appendIDHashes(out.idHashes, idsOf(line)...)
+		}
+		if len(sound) > 0 {
+			out.frames = encoder.EncodeAll(sound, out.frames)
+		}
+		w.options.GiveWay()
+	}
+	return out
+}
+
+// applyLimits keeps room for what is written before it runs again: two full pieces, and the closing of one.
+func (w *Writer) applyLimits(now time.Time) {
+	pieces, err := piecesIn(w.options.Dir)
+	if err != nil {
+		return
+	}
+	indexes := w.indexFiles(now)
+	room := w.options.Size - 3*int64(w.pieceLimit())
+	for i := len(pieces) - 1; i >= 0; i-- {
+		p := pieces[i]
+		isTooOld := !p.IsOpen() && now.Sub(p.Covered.Until) > w.options.Age
+		if !isTooOld {
+			room -= p.bytes + indexes[p.id].bytes
+		}
+		if p.IsOpen() || (room >= 0 && !isTooOld) {
+			delete(indexes, p.id)
+		} else {
+			_ = os.Remove(filepath.Join(w.options.Dir, p.Name))
+		}
+	}
+	for _, unwanted := range indexes {
+		for _, path := range unwanted.paths {
+			_ = os.Remove(path)
+		}
+	}
+}
+
+type files struct {
+	paths []string
+	bytes int64
+}
+
+// indexFiles groups our files in the index by the id of their piece. It leaves out those that may still be written to.
+func (w *Writer) indexFiles(now time.Time) map[string]files {
+	dir := filepath.Join(w.options.Dir, indexFolder)
+	entries, _ := os.ReadDir(dir)
+	byID := map[string]files{}
+	for _, entry := range entries {
+		info, err := entry.Info()
+		if err != nil || !indexName.MatchString(entry.Name()) {
+			continue
+		}
+		if strings.HasSuffix(entry.Name(), scratchSuffix) && now.Sub(info.ModTime()) < tidyEvery {
+			continue
+		}
+		id, _, _ := strings.Cut(entry.Name(), ".")
+		byID[id] = files{append(byID[id].paths, filepath.Join(dir, entry.Name())), byID[id].bytes + info.Size()}
+	}
+	return byID
+}
