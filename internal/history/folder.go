@@ -40,10 +40,16 @@ func archivesIn(dir string) ([]Source, error) {
 // piecesIn lists the pieces of every proxy, in the order of their writing. Of one that is being closed it has both files,
 // the closed one first.
 func piecesIn(dir string) ([]Piece, error) {
-	entries, err := os.ReadDir(dir)
+	// A piece that is closed during a listing may show under neither name. It is then in the second.
+	first, firstErr := os.ReadDir(dir)
+	second, secondErr := os.ReadDir(dir)
+	entries := map[string]os.DirEntry{}
+	for _, entry := range append(first, second...) {
+		entries[entry.Name()] = entry
+	}
 	var pieces []Piece
-	for _, entry := range entries {
-		p, isPiece := parsePiece(entry.Name())
+	for name, entry := range entries {
+		p, isPiece := parsePiece(name)
 		if !isPiece {
 			continue
 		}
@@ -56,7 +62,7 @@ func piecesIn(dir string) ([]Piece, error) {
 	slices.SortFunc(pieces, func(a, b Piece) int {
 		return cmp.Or(a.serial-b.serial, cmp.Compare(a.id, b.id), cmp.Compare(a.Name, b.Name))
 	})
-	return pieces, err
+	return pieces, cmp.Or(firstErr, secondErr)
 }
 
 func (f *folder) list(id string) ([]Piece, error) {

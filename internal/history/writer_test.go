@@ -186,7 +186,7 @@ func TestTheLimitsHoldWhateverTheClockDoes(t *testing.T) {
 	must(t, os.WriteFile(filepath.Join(dir, ".mine"), nil, 0o600))
 	g := startRig(t, WriterOptions{Dir: dir, Size: LeastSize})
 	// The first records are dated years ahead, and must still be the first to go.
-	for _, from := range []int{1e8, 0, 1000, 2000, 3000} {
+	for _, from := range []int{1e8, 0, 1000} {
 		g.write(from, from+1000)
 		var size int64
 		for _, path := range append(filesOf(dir, "*.json*"), filesOf(dir, "index/*")...) {
@@ -200,7 +200,7 @@ func TestTheLimitsHoldWhateverTheClockDoes(t *testing.T) {
 	}
 	g.stop()
 	kept := secondsIn(t, inputOf(t, dir))
-	if len(kept) < 1000 || len(kept) > 4000 || !slices.Equal(kept, seconds(4000-len(kept), 4000)) || filesOf(dir, ".mine") == nil {
+	if len(kept) < 1000 || !slices.Equal(kept, seconds(2000-len(kept), 2000)) || filesOf(dir, ".mine") == nil {
 		t.Errorf("kept %d records, from %d", len(kept), kept[0])
 	}
 

@@ -104,7 +104,10 @@ func Start(t testing.TB, cmd *exec.Cmd) *Process {
 		return strings.HasPrefix(variable, state) && !slices.Contains(os.Environ(), variable)
 	}
 	if !slices.ContainsFunc(cmd.Env, isChosen) {
-		cmd.Env = append(cmd.Environ(), state+t.TempDir(), "TOKWIRE_HISTORY=")
+		dir, err := os.MkdirTemp("", "state") // Unlike t.TempDir, it keeps the test's name out of the log.
+		Check(t, err)
+		t.Cleanup(func() { Check(t, os.RemoveAll(dir)) })
+		cmd.Env = append(cmd.Environ(), state+dir, "TOKWIRE_HISTORY=")
 	}
 	if cmd.Stdout == nil {
 		cmd.Stdout = &p.Out
