@@ -20,7 +20,7 @@ const (
 	PhaseLostCache  PhaseKind = "lost_cache"
 	PhasePrefill    PhaseKind = "prefill"
 	PhaseTokens     PhaseKind = "tokens"
-	PhaseUnstreamed PhaseKind = "unstreamed" // making tokens, as far as the causes can tell
+	PhaseUnstreamed PhaseKind = "unstreamed" // the whole of an answer that came in one piece
 	PhaseHidden     PhaseKind = "hidden"     // tokens before the first content
 	PhaseBurst      PhaseKind = "burst"      // the wait for several tokens that came together
 	PhaseStall      PhaseKind = "stall"
@@ -51,23 +51,20 @@ func Phases(r *accounting.Record, parts why.Parts) []Phase {
 		}
 	}
 	endMs := OrZero(r.DurationMs)
-	firstMs := OrZero(r.TTFTMs)
-	if r.TTFTMs == nil && parts[why.Decode] == 0 {
-		add(PhaseWaiting, 0, endMs)
+	if r.TTFTMs == nil {
+		kind := PhaseWaiting
+		if !r.Stream && answered(r) {
+			kind = PhaseUnstreamed
+		}
+		add(kind, 0, endMs)
 		return phases
 	}
-	if r.TTFTMs == nil {
-		firstMs = parts[why.Queue] + parts[why.LostCache] + parts[why.Prefill]
-	}
+
+	firstMs := *r.TTFTMs
 	prefillFromMs := firstMs - parts[why.Prefill]
 	add(PhaseWaiting, 0, prefillFromMs-parts[why.LostCache])
 	add(PhaseLostCache, prefillFromMs-parts[why.LostCache], prefillFromMs)
 	add(PhasePrefill, prefillFromMs, firstMs)
-	if r.TTFTMs == nil {
-		add(PhaseUnstreamed, firstMs, endMs)
-		return phases
-	}
-
 	lastMs := firstMs + OrZero(r.DecodeMs)
 	add(PhaseTokens, firstMs, lastMs)
 	add(PhaseHidden, firstMs, *cmp.Or(r.FirstContentMs, &lastMs))

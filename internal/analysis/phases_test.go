@@ -44,10 +44,7 @@ func TestPhases(t *testing.T) {
 			"a final gap that is no stall", stream(func(r *accounting.Record) { r.FinalGapMs, r.DurationMs = new(400.0), new(1400.0) }), why.Parts{},
 			`[["waiting",0,100],["tokens",100,1000],["ending",1000,1400]]`,
 		},
-		{
-			"not streamed", &accounting.Record{DurationMs: new(1000.0)}, why.Parts{why.Queue: 200, why.Prefill: 100, why.Decode: 700},
-			`[["waiting",0,200],["prefill",200,300],["unstreamed",300,1000]]`,
-		},
+		{"not streamed", &accounting.Record{Outcome: accounting.OK, DurationMs: new(1000.0)}, why.Parts{}, `[["unstreamed",0,1000]]`},
 		{"no answer", &accounting.Record{DurationMs: new(1000.0)}, why.Parts{why.Queue: 1000}, `[["waiting",0,1000]]`},
 	} {
 		if got, _ := json.Marshal(Phases(c.record, c.parts)); string(got) != c.want {

@@ -79,7 +79,7 @@ func charts(r *analysis.Report) (edges []float64, panels []Panel) {
 		trace("", "blue", "area", func(p analysis.Point) *float64 { return p.OutputTokensPerSecond }))
 	add("Concurrency", "open requests", "count", "No request has a duration.",
 		trace("", "green", "area", func(p analysis.Point) *float64 { return p.MeanConcurrency }))
-	add("Failures", "requests that did not end ok, in each "+longDuration(widestMs), "count", "None.",
+	add("Failures", "requests that did not end ok, in each "+duration(&widestMs), "count", "None.",
 		trace("", "red", "bars", func(p analysis.Point) *float64 { return new(float64(p.Failures)) }))
 	return edges, panels
 }

@@ -15,11 +15,15 @@ import (
 	"github.com/tokwire/tokwire/internal/history"
 )
 
+// PageIncidents is how many the page shows.
+const PageIncidents = 50
+
 // Overview is a report as the page shows it.
 type Overview struct {
 	Tiles      []Tile         `json:"tiles"`
 	Alerts     []Alert        `json:"alerts,omitempty"`
 	Incidents  []PageIncident `json:"incidents,omitempty"`
+	NoIncident string         `json:"no_incident,omitempty"`
 	Limits     []string       `json:"limits,omitempty"`
 	Parts      []Piece        `json:"parts,omitempty"`
 	Edges      []float64      `json:"edges,omitempty"` // of the intervals of the charts
@@ -39,7 +43,7 @@ func NewOverview(a *Answer, r, sources *analysis.Report, stamp Stamp) Overview {
 	o := Overview{
 		Tiles: tiles(&r.Summary, engines), Alerts: failureAlerts(&r.Summary), Limits: r.Why.Limits,
 		Parts:      partPieces(r.Why.PartsMs, func(ms float64) string { return percent(analysis.Ratio(ms, r.Why.PartsMs.Total())) }),
-		Histograms: histograms(&r.Summary),
+		Histograms: histograms(&r.Summary), NoIncident: (&causes{Result: r.Why}).incidents().Text,
 	}
 	o.Edges, o.Charts = charts(r)
 	for _, warning := range d.Warnings {
@@ -49,12 +53,11 @@ func NewOverview(a *Answer, r, sources *analysis.Report, stamp Stamp) Overview {
 		o.Alerts = append(o.Alerts, disagreementAlerts(&g.Summary)...)
 	}
 
-	const mostIncidents = 50
-	for _, incident := range r.Why.Incidents[:min(len(r.Why.Incidents), mostIncidents)] {
+	for _, incident := range r.Why.Incidents[:min(len(r.Why.Incidents), PageIncidents)] {
 		o.Incidents = append(o.Incidents, pageIncident(incident, stamp))
 	}
-	if all := len(r.Why.Incidents); all > mostIncidents {
-		o.Limits = append(o.Limits, fmt.Sprintf(`The page has the costliest %s. "tokwire why" lists the rest.`, whole(mostIncidents)+" of "+plural(all, "incident")))
+	if all := len(r.Why.Incidents); all > PageIncidents {
+		o.Limits = append(o.Limits, fmt.Sprintf(`The page has the costliest %d of %s. "tokwire why" has the rest.`, PageIncidents, plural(all, "incident")))
 	}
 	for _, s := range d.Sections {
 		if drawnElsewhere := s.ID == "parts" || s.ID == "incidents" || s.ID == "groups"; !drawnElsewhere {
@@ -138,13 +141,13 @@ func pageIncident(i why.Incident, stamp Stamp) PageIncident {
 	return PageIncident{
 		Span: Span{epochMs(i.Start), epochMs(i.End)}, Cause: i.Cause, Name: wordsOf(i.Cause).name,
 		When: when(i, stamp == time.DateTime), Upstream: history.Clip(i.Upstream), Text: i.Text, Remedy: i.Remedy,
-		Cost: plural(i.Requests, "request") + " lost " + longDuration(i.LostMs), Culprits: named(i.Culprits), Victims: named(i.Victims),
+		Cost: plural(i.Requests, "request") + " lost " + longDuration(i.LostMs), Culprits: Named(i.Culprits), Victims: Named(i.Victims),
 		Link: IncidentChoices(i),
 	}
 }
 
-// named keeps the ids that get a link.
-func named(ids []string) []string { return ids[:min(len(ids), 3)] }
+// Named keeps the ids that get a link.
+func Named(ids []string) []string { return ids[:min(len(ids), 3)] }
 
 // IncidentChoices narrow the page to an incident.
 func IncidentChoices(i why.Incident) Choices { return around(i.Start, i.End, i.Upstream) }

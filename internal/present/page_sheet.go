@@ -50,9 +50,9 @@ func (r Request) heading() *Sheet {
 func (r Request) Sheet(points int) *Sheet {
 	arrivals := analysis.ReadArrivals(r.Record, points)
 	s := r.heading()
-	s.Parts = partPieces(r.Why.PartsMs, longDuration)
+	s.Parts = partPieces(r.Why.PartsMs, func(ms float64) string { return duration(&ms) })
 	s.Text = r.Why.Text
-	s.Culprits = named(r.Why.Culprits)
+	s.Culprits = Named(r.Why.Culprits)
 	s.Curves = arrivals.Curves
 	s.Bar = new(r.Bar())
 	if i := slices.IndexFunc(s.Bar.Phases, func(p analysis.Phase) bool { return p.Kind == analysis.PhaseTokens }); i >= 0 {
@@ -165,8 +165,7 @@ func (r Request) stalls() string {
 		return ""
 	}
 	worst := slices.MaxFunc(r.Stalls, func(a, b accounting.Stall) int { return cmp.Compare(a.LostMs, b.LostMs) })
-	return fmt.Sprintf("Stalls cost it %s. The costliest lasted %s, from %s into the request.",
-		duration(cmp.Or(r.StallMs, &worst.LostMs)), duration(new(worst.EndMs-worst.StartMs)), duration(&worst.StartMs))
+	return "Its costliest stall lasted " + duration(new(worst.EndMs-worst.StartMs)) + ", from " + duration(&worst.StartMs) + " into the request."
 }
 
 func arrivalSentences(a analysis.Arrivals) (all []string) {

@@ -18,6 +18,7 @@ type holder struct {
 	troubled map[string]*analysis.Top
 	around   map[*viewer]*analysis.Top
 	turns    map[string]*analysis.Top
+	named    map[string]*analysis.Top // by id
 }
 
 func newHolder(p *page, views []readyView, threads analysis.Threads) *holder {
@@ -31,6 +32,12 @@ func newHolder(p *page, views []readyView, threads analysis.Threads) *holder {
 	for _, ready := range views {
 		if ready.Choices["from"] != "" {
 			h.around[ready.viewer] = &analysis.Top{Limit: heldPerPeriod}
+		}
+	}
+	h.named = map[string]*analysis.Top{}
+	for _, incident := range p.incidents(present.PageIncidents) {
+		for _, id := range slices.Concat(present.Named(incident.Culprits), present.Named(incident.Victims)) {
+			h.named[id] = &analysis.Top{Limit: 1}
 		}
 	}
 	for _, thread := range threads.Costliest(conversationsShown) {
@@ -55,6 +62,9 @@ func (h *holder) add(e history.Entry) {
 			top.Offer(e, earliness)
 		}
 	}
+	if top := h.named[e.ID]; top != nil {
+		top.Offer(e, earliness)
+	}
 	if turns := h.turns[e.Conversation]; turns != nil {
 		offerTurn(turns, e.Conversation, e)
 	}
@@ -69,6 +79,7 @@ func (h *holder) entries() []history.Entry {
 	tops = slices.AppendSeq(tops, maps.Values(h.troubled))
 	tops = slices.AppendSeq(tops, maps.Values(h.around))
 	tops = slices.AppendSeq(tops, maps.Values(h.turns))
+	tops = slices.AppendSeq(tops, maps.Values(h.named))
 	for _, ready := range h.views {
 		tops = slices.AppendSeq(tops, maps.Values(ready.viewer.slowest))
 	}

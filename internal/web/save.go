@@ -148,12 +148,12 @@ func (p *page) readyViews() ([]readyView, error) {
 			}
 		}
 	}
-	for _, incident := range cmp.Or(p.answer.Why, &why.Result{}).Incidents {
+	for _, incident := range p.incidents(readyIncidents) {
 		incidents = append(incidents, present.IncidentChoices(incident))
 	}
 
 	var views []readyView
-	for i, choices := range slices.Concat([]present.Choices{{}}, incidents[:min(len(incidents), readyIncidents)], groups) {
+	for i, choices := range slices.Concat([]present.Choices{{}}, incidents, groups) {
 		query := url.Values{}
 		for name, value := range choices {
 			query.Set(name, value)
@@ -170,6 +170,12 @@ func (p *page) readyViews() ([]readyView, error) {
 		views = append(views, readyView{Choices: choices, viewer: v})
 	}
 	return views, nil
+}
+
+// incidents lists up to n of the costliest.
+func (p *page) incidents(n int) []why.Incident {
+	all := cmp.Or(p.answer.Why, &why.Result{}).Incidents
+	return all[:min(len(all), n)]
 }
 
 func (p *page) command() []string {

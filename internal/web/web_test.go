@@ -118,7 +118,8 @@ func save(t *testing.T, input *history.Input) (html string) {
 
 func TestSavedViewsAreTheServedOnes(t *testing.T) {
 	input := crowd(5000)
-	file := gjson.Parse(servetest.SavedData(t, save(t, input)))
+	_, data, _ := strings.Cut(servetest.Unpacked(t, save(t, input)), "</html>")
+	file := gjson.Parse(data)
 	h, _, err := View(input, analysis.Options{})
 	servetest.Check(t, err)
 	views := file.Get("views").Array()

@@ -26,7 +26,7 @@ func (b *browser) showsTraffic() {
 	b.count("#scatters circle.stop", 30+30+1)
 	b.count("#slowest a:first-child rect.stall", 1)
 	b.click("#slowest a")
-	b.shows("dialog", markup, "The costliest lasted 700 ms", "2 bursts of up to 8", note.Meanings()[note.LateRead])
+	b.shows("dialog", markup, "Its costliest stall lasted 700 ms", "2 bursts of up to 8", note.Meanings()[note.LateRead])
 	b.count("dialog path.trace", 1)
 	b.count("dialog rect.bin.burst", 2)
 	b.checkPage()

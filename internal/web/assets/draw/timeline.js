@@ -9,7 +9,7 @@ import {requestChoices} from 'sources/feed.js';
 
 /** @type {Record<string, string>} */
 const PHASE_NAMES = {
-  waiting: 'waiting', prefill: 'prefill', lost_cache: 'lost cache', tokens: 'tokens', unstreamed: 'tokens, inferred', hidden: 'hidden tokens',
+  waiting: 'waiting', prefill: 'prefill', lost_cache: 'lost cache', tokens: 'tokens', unstreamed: 'not streamed', hidden: 'hidden tokens',
   burst: 'burst', stall: 'stall', silent: 'silent', ending: 'after the last token', failure: 'not ok',
 };
 

@@ -16,11 +16,11 @@ export const idLinks = (noun, ids, at) =>
 export const partsFigure = (title, parts) => parts ? [html('h3', {}, title), stackedBar(parts), legend(parts)] : [];
 
 /** @param {Figures} figures */
-export function drawIncidents({incidents = [], limits, parts}) {
+export function drawIncidents({incidents = [], no_incident: none, limits, parts}) {
   const listed = listedOf(incidents);
   fill('incidents', [
     ...listed.map(incidentLine),
-    !incidents.length && html('p', {}, 'Nothing stands out.'),
+    none && html('p', {}, none),
     listed.length < incidents.length && html('p', {class: 'links'}, anchor(link({incidents: 'all'}), `Show ${incidents.length - listed.length} more`)),
     limits && quiet(limits.join(' ')),
   ]);
