@@ -27,7 +27,7 @@ type clock struct {
 
 // clock chooses the period.
 func (v *viewer) clock(report *analysis.Report) *clock {
-	live := v.page.numbers != nil
+	live := v.page.isLive()
 	most := clockRequests
 	if live {
 		most = liveClockRequests

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -17,8 +18,8 @@ import (
 	"github.com/tokwire/tokwire/internal/present"
 )
 
-// keptAnswers bounds the answers that are kept for other browsers, and for Back.
-const keptAnswers = 32
+// keptViews bounds the views that are kept for other browsers, and for Back.
+const keptViews = 32
 
 // asker answers the question that a query has as its ask.
 type asker func(ctx context.Context, query url.Values) (json.RawMessage, error)
@@ -48,47 +49,48 @@ func handler(k kind, ask asker) http.Handler {
 	}))
 }
 
-// edition is a page, with the answers that it has given.
+// edition is a page, with the views that it has made.
 type edition struct {
 	*page
-	id      string // tells it from the live page's other editions
-	answers map[string]json.RawMessage
+	id    string // tells it from the live page's other editions
+	views map[string]json.RawMessage
 }
 
 func (e *edition) ask(ctx context.Context, query url.Values) (json.RawMessage, error) {
-	key := query.Encode()
-	if e.answers[key] != nil {
-		return e.answers[key], nil
+	switch query.Get("ask") {
+	case "view":
+		return e.keptView(ctx, query)
+	case "list":
+		return encoded(e.list(ctx, query))
+	case "sheet":
+		sheet, err := e.sheet(ctx, query)
+		return encoded(cmp.Or(sheet, &present.Sheet{Title: "Not found", Missing: "That is not among the requests of this page."}), err)
 	}
-	answer, err := e.work(ctx, query)
+	return nil, errors.New("ask must be view, list or sheet")
+}
+
+func (e *edition) keptView(ctx context.Context, query url.Values) (json.RawMessage, error) {
+	key := query.Encode()
+	if e.views[key] != nil {
+		return e.views[key], nil
+	}
+	v, err := e.view(ctx, query)
 	if err != nil {
 		return nil, err
 	}
-	if e.answers == nil || len(e.answers) == keptAnswers {
-		e.answers = map[string]json.RawMessage{}
+	v.Edition = e.id
+	if e.views == nil || len(e.views) == keptViews {
+		e.views = map[string]json.RawMessage{}
 	}
-	e.answers[key], err = json.Marshal(answer)
-	return e.answers[key], err
+	e.views[key], err = json.Marshal(v)
+	return e.views[key], err
 }
 
-func (e *edition) work(ctx context.Context, query url.Values) (any, error) {
-	switch query.Get("ask") {
-	case "view":
-		v, err := e.view(ctx, query)
-		if err == nil {
-			v.Edition = e.id
-		}
-		return v, err
-	case "list":
-		return e.list(ctx, query)
-	case "sheet":
-		sheet, err := e.sheet(ctx, query)
-		if sheet == nil {
-			sheet = &present.Sheet{Title: "Not found", Missing: "That is not among the requests of this page."}
-		}
-		return sheet, err
+func encoded(answer any, err error) (json.RawMessage, error) {
+	if err != nil {
+		return nil, err
 	}
-	return nil, errors.New("ask must be view, list or sheet")
+	return json.Marshal(answer)
 }
 
 // View reads the input into memory, and returns the page of "tokwire view", with the report on all that it covers.

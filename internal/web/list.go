@@ -32,50 +32,74 @@ func (p *page) emptyList() *list {
 
 func (p *page) labelled() bool { return len(p.facets) > len(fieldFacets) }
 
-// list has the earliest first, or on the live page the latest.
-func (p *page) list(ctx context.Context, choices url.Values) (*list, error) {
-	filter, err := p.filter(choices)
-	if err != nil || p.input.Records == 0 {
-		return &list{}, err
-	}
-	listed, _ := strconv.Atoi(choices.Get("listed")) // anything else asks for the first few
-	top := analysis.Top{Limit: min(max(listed, firstListed), mostListed)}
-	trouble := choices.Get("show")
-	words := strings.Fields(strings.ToLower(choices.Get("search")))
-	beganEarlier := 0
-	err = p.scan(ctx, filter.Period, func(e history.Entry) {
-		if !filter.Matches(e) || !p.has(e, trouble, words) {
-			return
-		}
-		if !filter.Chooses(e) {
-			beganEarlier++
-		}
-		if p.numbers == nil {
-			top.Offer(e, -analysis.EpochMs(e.Record))
-		} else {
-			top.Offer(e, float64(e.Place))
-		}
-	})
-
-	l := p.emptyList()
-	for _, e := range top.Entries() {
-		l.Table.Lines = append(l.Table.Lines, p.line(e))
-	}
-	l.Words = present.Shown(len(l.Table.Lines), top.Offered, beganEarlier)
-	l.Words += present.Only(" The page covers the latest %s.", p.input.Records, p.input.Records+p.forgotten)
-	l.More = top.Limit < min(top.Offered, mostListed)
-	return l, err
+// lister gathers a list while the input is scanned: the earliest requests, or on the live page the latest.
+type lister struct {
+	page         *page
+	filter       history.Filter
+	trouble      string
+	words        []string
+	top          analysis.Top
+	beganEarlier int
 }
 
-func (p *page) has(e history.Entry, trouble string, words []string) bool {
-	if trouble != "" && !slices.Contains(present.Troubles(e.Record, p.options.SLO), trouble) {
+func (p *page) newLister(filter history.Filter, choices url.Values) *lister {
+	listed, _ := strconv.Atoi(choices.Get("listed")) // anything else asks for the first few
+	return &lister{
+		page: p, filter: filter, trouble: choices.Get("show"), words: strings.Fields(strings.ToLower(choices.Get("search"))),
+		top: analysis.Top{Limit: min(max(listed, firstListed), mostListed)},
+	}
+}
+
+// add takes an entry that was open in the period.
+func (l *lister) add(e history.Entry) {
+	if !l.filter.Matches(e) || !l.wants(e) {
+		return
+	}
+	if !l.filter.Chooses(e) {
+		l.beganEarlier++
+	}
+	if l.page.isLive() {
+		l.top.Offer(e, float64(e.Place))
+	} else {
+		l.top.Offer(e, -analysis.EpochMs(e.Record))
+	}
+}
+
+func (l *lister) wants(e history.Entry) bool {
+	slo := l.page.options.SLO
+	if l.trouble != "" && !slices.Contains(present.Troubles(e.Record, slo), l.trouble) {
 		return false
 	}
-	if len(words) == 0 {
+	if len(l.words) == 0 {
 		return true
 	}
-	text := present.Searchable(e.Record, p.options.SLO)
-	return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) })
+	text := present.Searchable(e.Record, slo)
+	return !slices.ContainsFunc(l.words, func(word string) bool { return !strings.Contains(text, word) })
+}
+
+func (l *lister) list() *list {
+	p := l.page
+	if p.input.Records == 0 {
+		return &list{}
+	}
+	shown := p.emptyList()
+	for _, e := range l.top.Entries() {
+		shown.Table.Lines = append(shown.Table.Lines, p.line(e))
+	}
+	shown.Words = present.Shown(len(shown.Table.Lines), l.top.Offered, l.beganEarlier)
+	shown.Words += present.Only(" The page covers the latest %s.", p.input.Records, p.input.Records+p.forgotten)
+	shown.More = l.top.Limit < min(l.top.Offered, mostListed)
+	return shown
+}
+
+func (p *page) list(ctx context.Context, choices url.Values) (*list, error) {
+	filter, err := p.filter(choices)
+	if err != nil {
+		return nil, err
+	}
+	l := p.newLister(filter, choices)
+	err = p.scan(ctx, filter.Period, l.add)
+	return l.list(), err
 }
 
 func (p *page) line(e history.Entry) present.Line {

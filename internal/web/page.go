@@ -85,9 +85,11 @@ func instant(t time.Time) history.Period {
 	return history.Period{Since: t, Until: t.Add(time.Microsecond)}
 }
 
+func (p *page) isLive() bool { return p.numbers != nil }
+
 // number is unique, unlike an id, which a client may repeat.
 func (p *page) number(e history.Entry) int {
-	if p.numbers != nil {
+	if p.isLive() {
 		return p.numbers[e.Record]
 	}
 	return e.Place + 1

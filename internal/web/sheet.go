@@ -2,7 +2,6 @@ package web
 
 import (
 	"context"
-	"math"
 	"net/url"
 	"strconv"
 	"time"
@@ -33,7 +32,7 @@ func (p *page) sheet(ctx context.Context, choices url.Values) (*present.Sheet, e
 	err := p.scan(ctx, p.whereToLook(n, id), func(e history.Entry) {
 		if p.number(e) == n || (id != "" && (history.Clip(e.ID) == id || e.ServerID == id)) {
 			startMs := analysis.EpochMs(e.Record)
-			nearest.Offer(e, math.Min(atMs-startMs, startMs+history.OpenMs(e.Record)-atMs))
+			nearest.Offer(e, min(atMs-startMs, startMs+history.OpenMs(e.Record)-atMs))
 		}
 	})
 	if err != nil || nearest.Offered == 0 {
@@ -44,7 +43,7 @@ func (p *page) sheet(ctx context.Context, choices url.Values) (*present.Sheet, e
 
 // whereToLook saves reading the whole of a large input.
 func (p *page) whereToLook(n int, id string) history.Period {
-	if p.numbers == nil && n > 0 && n <= len(p.starts) {
+	if !p.isLive() && n > 0 && n <= len(p.starts) {
 		return instant(time.UnixMicro(p.starts[n-1]))
 	}
 	if found := p.causes.Find(id); id != "" && len(found) == 1 {

@@ -20,7 +20,7 @@ const (
 	dotsDrawn          = 2000 // the latest requests
 )
 
-// view is all that the page shows of one narrowing, but for the list.
+// view is all that the page shows of one narrowing.
 type view struct {
 	Edition  string          `json:"edition,omitempty"`
 	Subject  string          `json:"subject,omitempty"`
@@ -28,6 +28,7 @@ type view struct {
 	Problem  string          `json:"problem,omitempty"` // why it has no figures
 	Figures  *figures        `json:"figures,omitempty"`
 	Clock    *clock          `json:"clock,omitempty"`
+	List     *list           `json:"list,omitempty"` // before any search
 	Scatters []present.Panel `json:"scatters,omitempty"`
 	Dots     []present.Dot   `json:"dots,omitempty"`
 	Dotted   string          `json:"dotted,omitempty"` // says so, if only some requests have a dot
@@ -113,8 +114,8 @@ func (v *viewer) add(e history.Entry) {
 	offer("gap", explain.LongestGapMs(e.Record))
 }
 
-// view makes every view, whether it is live, served or saved. It leaves out the clock's bars and the dots, which a
-// saved page takes from the requests that it holds.
+// view makes every view, whether it is live, served or saved. It leaves out the list, the clock's bars and the dots,
+// which a saved page takes from the requests that it holds.
 func (v *viewer) view() *view {
 	p := v.page
 	for _, r := range p.flights {
@@ -183,10 +184,16 @@ func (p *page) view(ctx context.Context, choices url.Values) (*view, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := p.scan(ctx, v.filter.Period, v.add); err != nil {
+	l := p.newLister(v.filter, nil)
+	err = p.scan(ctx, v.filter.Period, func(e history.Entry) {
+		v.add(e)
+		l.add(e)
+	})
+	if err != nil {
 		return nil, err
 	}
 	shown := v.view()
+	shown.List = l.list()
 	shown.Scatters = present.Scatters()
 	latest := v.latest.Entries()
 	for _, e := range latest {

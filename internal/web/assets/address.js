@@ -3,6 +3,9 @@
 /** These choose what the dialog shows. */
 export const OPENING = ['request', 'run', 'id', 'at', 'conversation'];
 
+/** These choose among the requests of the list. */
+export const LISTING = ['show', 'search', 'listed'];
+
 /** @returns {URLSearchParams} */
 const address = () => new URLSearchParams(location.hash.slice(1));
 

@@ -1,6 +1,6 @@
 // Asks the source for what the address names, and draws it.
 
-import {OPENING, chosen, chosenOf, link, narrowingNames} from 'address.js';
+import {LISTING, OPENING, chosen, chosenOf, link, narrowingNames} from 'address.js';
 import {byId} from 'draw/dom.js';
 import {fill, refresh} from 'draw/fill.js';
 import {clock} from 'draw/format.js';
@@ -29,6 +29,8 @@ class Question {
   answer;
   /** @type {string | undefined} the choices that it was last asked with */
   asked;
+  /** @type {Promise<T | undefined> | undefined} */
+  latest;
   open = false;
 
   /** @param {() => string[]} names of the choices that it depends on @param {() => Promise<T | undefined>} ask @param {T} otherwise */
@@ -45,8 +47,10 @@ class Question {
     if (same && (this.open || !again)) return false;
     this.asked = choices;
     this.open = true;
-    const answer = await this.ask();
-    if (choices !== this.asked) return false; // the reader has moved on
+    const latest = this.ask();
+    this.latest = latest;
+    const answer = await latest;
+    if (latest !== this.latest) return false; // the reader has moved on
     this.open = false;
     this.answer = answer ?? (same ? this.answer : this.otherwise);
     return true;
@@ -56,7 +60,8 @@ class Question {
 const opened = () => chosenOf(['request', 'id', 'conversation']).length > 0;
 
 const view = new Question(() => [...narrowingNames(), 'by'], source.view, {problem: NO_ANSWER});
-const list = new Question(() => [...narrowingNames(), 'show', 'search', 'listed'], source.list, {});
+// A view brings the plain list with it, which saves tokwire a scan.
+const list = new Question(() => [...view.names(), ...LISTING], async () => chosenOf(LISTING).length ? source.list() : (await view.latest)?.list, {});
 const sheet = new Question(() => OPENING, async () => opened() ? source.sheet() : undefined, {title: 'Request', missing: NO_ANSWER});
 
 function drawView() {

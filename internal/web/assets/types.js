@@ -50,7 +50,7 @@
  * @typedef {Partial<Period> & {remark?: string, bars?: Bar[]}} Clock
  * @typedef {{
  *   edition?: string, subject?: string, period?: Partial<Period>, result?: Result, problem?: string, command?: string,
- *   figures?: Figures, clock?: Clock, scatters?: Scatter[], dots?: Dot[], dotted?: string, partial?: string,
+ *   figures?: Figures, clock?: Clock, list?: List, scatters?: Scatter[], dots?: Dot[], dotted?: string, partial?: string,
  * }} View
  * @typedef {{table?: Listing, troubles?: string[], words?: string, more?: boolean}} List
  * @typedef {{

@@ -26,7 +26,7 @@ func inFirefox(t *testing.T) {
 	checks := []func(*browser){checkLivePage, checkNothingIsCut}
 	if *full {
 		checks = append(checks, checkReport, checkOddRecords, checkEachUpstream, checkStaleData, checkRestart, checkStalls,
-			checkNarrowing, checkConversation, checkIncident, checkSweep)
+			checkNarrowing, checkSavedNarrowing, checkConversation, checkIncident, checkSweep)
 	}
 	for _, check := range checks {
 		t.Run(nameOf(check), func(t *testing.T) { check(&browser{t, firefox}) })

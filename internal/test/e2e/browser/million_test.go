@@ -10,6 +10,7 @@ import (
 
 	"github.com/tokwire/tokwire/accounting"
 	"github.com/tokwire/tokwire/internal/analysis"
+	"github.com/tokwire/tokwire/internal/history"
 	"github.com/tokwire/tokwire/internal/test/enginetest"
 	"github.com/tokwire/tokwire/internal/test/servetest"
 )
@@ -38,7 +39,17 @@ func TestMillionRecords(t *testing.T) {
 	}
 	enginetest.Alone(t)
 	b := startChromium(t).use(t)
-	path := b.writeReport(analysis.Options{SLO: analysis.SLO{"ttft_ms": 120}}, inputOf(slices.Collect(million)...))
+	store := history.NewStore("a million")
+	for r := range million {
+		servetest.Check(t, store.Add(r))
+	}
+	input := history.NewInput([]history.Source{store}, history.Options{})
+	b.openView(analysis.Options{}, input)
+	b.follow("from=2027-01-18T08:00:00Z&to=09:00&model=m")
+	b.shows("#tiles", "Requests 6,000 180 not ok")
+	b.open("about:blank")
+
+	path := b.writeReport(analysis.Options{SLO: analysis.SLO{"ttft_ms": 120}}, input)
 	file, err := os.Stat(path)
 	servetest.Check(t, err)
 	t.Logf("%.2f MB", float64(file.Size())/1e6)

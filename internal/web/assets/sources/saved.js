@@ -53,7 +53,7 @@ function view(file) {
     ...ready?.view ?? {problem: 'This file has no figures for that choice.'},
     subject: ready?.view.subject ?? file.views[0].view.subject,
     command: command(file), result: file.result, period, scatters: file.scatters, partial: file.partial, dotted: file.partial,
-    clock: {...clock, bars},
+    clock: {...clock, bars}, list: list(file),
     dots: requests.flatMap(r => r.dot && r.bar.from >= (period.from ?? 0) ? [r.dot] : []),
   };
 }
