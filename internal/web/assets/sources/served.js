@@ -21,6 +21,8 @@ function askAnew(question, names) {
   asking.get(question)?.abort();
   const open = new AbortController();
   asking.set(question, open);
+  // A large input may take minutes, but a live page that waits for a lost answer would look current when it is not.
+  if (document.body.dataset.kind === 'live') setTimeout(() => open.abort(), 30000);
   return ask(question, chosenOf(names), open.signal);
 }
 
