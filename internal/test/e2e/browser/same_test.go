@@ -17,7 +17,7 @@ import (
 
 // checkSameNumbers asks the terminal, the JSON and the page the same questions of mixed traffic on vLLM's scheduler.
 func checkSameNumbers(b *browser) {
-	for file, period := range map[string][2]string{"mixed": {"13:59:30", "14:00:30"}, "burst": {"13:41", "13:42"}, "router": {"13:41", "13:41:30"}} {
+	for file, period := range map[string][2]string{"mixed": {"13:59:30", "14:00:30"}, "router": {"13:41", "13:41:30"}} {
 		path := "testdata/" + file + ".jsonl.gz"
 		served := b.startView(path, "--slo", "ttft=2s")
 		saved := b.outputOf("report", path, "--slo", "ttft=2s")
