@@ -33,6 +33,8 @@ services:
       - --upstream=strata=strata:8000
       - --listen=:8420
       - --drain-timeout=20s
+      - --web.external-url=http://127.0.0.1:8411
+    volumes: ["history:/state"]
     stop_grace_period: 30s
     depends_on: [vllm, strata]
     ports: ["127.0.0.1:8410:8410", "127.0.0.1:8420:8420", "127.0.0.1:8411:8411"]
@@ -63,3 +65,6 @@ services:
       - ../helm/tokwire/files/dashboard.json:/etc/grafana/dashboards/tokwire.json:ro
     depends_on: [prometheus]
     ports: ["127.0.0.1:3000:3000"]
+
+volumes:
+  history:

@@ -16,6 +16,18 @@ labels: {}
 # "-" writes a JSON line for each request to the pod's log, and "off" writes none.
 records: "-"
 
+# The records that the page and "tokwire why" read.
+history:
+  enabled: true
+  # Keep the request for ephemeral-storage, below, a little above this.
+  size: 1GiB
+  age: 30d
+  # Any volume. The default is an emptyDir, which outlasts a restart, but not its pod. A sizeLimit would get the pod evicted.
+  # For a persistentVolumeClaim, set podSecurityContext.fsGroup too.
+  volume: {}
+# The address at which people open the page, for the links of alerts. Without it they lead to the pod's own.
+externalURL: ""
+
 extraArgs: []
 # For example the OTEL_* variables.
 extraEnv: []
@@ -46,6 +58,7 @@ resources:
   requests:
     cpu: 250m
     memory: 128Mi
+    ephemeral-storage: 1200Mi
   limits:
     memory: 1536Mi
 # GOMEMLIMIT: near this, Go collects garbage more often. Go does not count bodies and backlogs, so if you change a budget

@@ -12,6 +12,9 @@ spec:
         # In memory, a full volume fails a write. On disk it would get the pod evicted, and the engine with it.
         - name: tokwire-tmp
           emptyDir: {medium: Memory, sizeLimit: 64Mi}
+        # This has no sizeLimit for that reason. tokwire keeps it within --history-size, which is 1GiB.
+        - name: tokwire-history
+          emptyDir: {}
       initContainers:
         - name: tokwire
           image: tokwire
@@ -29,6 +32,7 @@ spec:
           # The root file system is read-only, and run --intercept needs a temporary folder.
           volumeMounts:
             - {name: tokwire-tmp, mountPath: /tmp}
+            - {name: tokwire-history, mountPath: /state}
           startupProbe:
             httpGet: {path: /readyz, port: 8411}
             periodSeconds: 1
@@ -44,7 +48,7 @@ spec:
           # The memory limit is 512Mi of request bodies, 256Mi of backlogs, 640Mi of Go heap (which holds the 128Mi of
           # events), and 128Mi for the program itself and the kernel's socket buffers.
           resources:
-            requests: {cpu: 250m, memory: 128Mi}
+            requests: {cpu: 250m, memory: 128Mi, ephemeral-storage: 1200Mi}
             limits: {memory: 1536Mi}
           securityContext:
             runAsNonRoot: true

@@ -14,6 +14,13 @@
 {{- /* In memory, a full volume fails a write. On disk it would get the pod evicted. */}}
 {{- $volumes = append $volumes (dict "name" "tokwire-tmp" "emptyDir" (dict "medium" "Memory" "sizeLimit" "64Mi")) }}
 {{- $mounts = append $mounts (dict "name" "tokwire-tmp" "mountPath" "/tmp") }}
+{{- end }}
+{{- /* helm upgrade --reuse-values brings no new defaults, so each of these has its own here. */}}
+{{- $history := .Values.history | default dict }}
+{{- $keepsHistory := dig "enabled" true $history }}
+{{- if $keepsHistory }}
+{{- $volumes = append $volumes (merge (dict "name" "tokwire-history") ($history.volume | default (dict "emptyDir" dict))) }}
+{{- $mounts = append $mounts (dict "name" "tokwire-history" "mountPath" "/state") }}
 {{- end -}}
 apiVersion: apps/v1
 kind: Deployment
@@ -57,6 +64,15 @@ spec:
             - --engine={{ .Values.engine }}
             - --force={{ include "tokwire.orOff" .Values.force }}
             - {{ print "--records=" (include "tokwire.orOff" .Values.records) | quote }}
+            {{- if $keepsHistory }}
+            - --history-size={{ $history.size | default "1GiB" }}
+            - --history-age={{ $history.age | default "30d" }}
+            {{- else }}
+            - --no-history
+            {{- end }}
+            {{- with .Values.externalURL }}
+            - {{ print "--web.external-url=" . | quote }}
+            {{- end }}
             - --drain-delay={{ int .Values.drain.delaySeconds }}s
             - --drain-timeout={{ int .Values.drain.timeoutSeconds }}s
             {{- range $name, $header := .Values.labels }}

@@ -118,6 +118,7 @@ func texts(list gjson.Result) (out []string) {
 func (d deployment) command(t *testing.T, args, env []string, swap ...string) *exec.Cmd {
 	t.Helper()
 	image := regexp.MustCompile(`(?m)^ENV (.*)`).FindStringSubmatch(read(t, "Dockerfile"))[1]
+	swap = append(swap, "=/state", "="+t.TempDir(), "=/var/lib/tokwire", "="+t.TempDir())
 	local := func(values []string) (out []string) {
 		for _, v := range values {
 			v = strings.NewReplacer(swap...).Replace(v)
@@ -141,6 +142,9 @@ func (d deployment) runContainer(t *testing.T, container gjson.Result, engine st
 		}
 	}
 	d.wantMemoryToAddUp(t, container)
+	if !container.Get(`volumeMounts.#(mountPath=="/state")`).Exists() {
+		t.Errorf("the read-only container has no place for its history: %s", container)
+	}
 	s := servetest.Serve(t, d.command(t, texts(container.Get("args")), env, engine, servetest.Sim(t, sim.Config{})))
 	for _, probe := range []string{"livenessProbe", "readinessProbe"} {
 		path := container.Get(probe + ".httpGet.path").String()
@@ -148,7 +152,16 @@ func (d deployment) runContainer(t *testing.T, container gjson.Result, engine st
 			t.Errorf("%s %s: %d", probe, path, status)
 		}
 	}
+	wantHistory(t, s)
+}
+
+func wantHistory(t *testing.T, s *servetest.Server) {
+	t.Helper()
 	s.Ask(t, "hi", 3)
+	servetest.Eventually(t, "a record in "+s.History, func() bool {
+		open, _ := filepath.Glob(filepath.Join(s.History, "open_*"))
+		return len(open) == 1 && read(t, open[0]) != ""
+	})
 }
 
 // wantMemoryToAddUp holds a container's limits against the default budgets, as the binary's help gives them.
@@ -182,11 +195,11 @@ func TestChartOptions(t *testing.T) {
 	const least = "image.repository=tokwire,image.tag=dev,upstream=engine.invalid,podMonitor.enabled=true"
 	const volume = ",extraVolumes[0].name=own,extraVolumes[0].emptyDir.medium=Memory,extraVolumeMounts[0].name=own,extraVolumeMounts[0].mountPath="
 	for _, c := range []struct{ values, mounts, classic string }{
-		{"", "[tokwire-tmp]", "true"},
-		{volume + "/data", "[own tokwire-tmp]", "true"},
-		{volume + "/tmp", "[own]", "true"},
-		{",podMonitor.scrapeClassicHistograms=false", "[tokwire-tmp]", ""},
-		{",podMonitor.scrapeClassicHistograms=null,extraVolumes=null", "[tokwire-tmp]", "true"},
+		{",history.enabled=false", "[tokwire-tmp]", "true"},
+		{volume + "/data", "[own tokwire-tmp tokwire-history]", "true"},
+		{volume + "/tmp", "[own tokwire-history]", "true"},
+		{",podMonitor.scrapeClassicHistograms=false", "[tokwire-tmp tokwire-history]", ""},
+		{",podMonitor.scrapeClassicHistograms=null,extraVolumes=null,history=null", "[tokwire-tmp tokwire-history]", "true"},
 	} {
 		docs := documents(t, tool(t, "helm", "template", "wire", chart, "--set", least+c.values))
 		pod := docs.Get(`#(kind=="Deployment").spec.template.spec`)
@@ -202,6 +215,7 @@ func TestChartOptions(t *testing.T) {
 func (d deployment) helm(t *testing.T) {
 	const least = "image.repository=tokwire,image.tag=dev,upstream=llama=http://engine.invalid"
 	const most = least + ",engine=vllm,force=false,records=false,labels.team=X-Team,extraArgs={--arrivals},drain.timeoutSeconds=600," +
+		"history.size=2GiB,history.volume.persistentVolumeClaim.claimName=kept,externalURL=https://page.invalid," +
 		"extraEnv[0].name=TOKWIRE_MAX_BODY,extraEnv[0].value=1MiB,podMonitor.enabled=true,prometheusRule.enabled=true,dashboard.enabled=true"
 	var docs gjson.Result
 	for _, values := range []string{least, most} {
@@ -211,6 +225,7 @@ func (d deployment) helm(t *testing.T) {
 	}
 	for path, want := range map[string]string{
 		`#(kind=="Deployment").spec.template.spec.terminationGracePeriodSeconds`: "615",
+		`#(kind=="Deployment").spec.template.spec.volumes.1|@ugly`:               `{"name":"tokwire-history","persistentVolumeClaim":{"claimName":"kept"}}`,
 		`#(kind=="PodMonitor").spec.selector`:                                    docs.Get(`#(kind=="Deployment").spec.selector`).Raw,
 		`#(kind=="PrometheusRule").spec`:                                         documents(t, read(t, rulesFile)).Get("0").Raw,
 		`#(kind=="ConfigMap").data.tokwire\.json`:                                read(t, dashboardFile),
@@ -247,11 +262,14 @@ func (d deployment) kustomize(t *testing.T) {
 
 func (d deployment) compose(t *testing.T) {
 	services := gjson.Get(tool(t, "docker-compose", "-f", "compose/compose.yaml", "config", "--format", "json"), "services")
-	for _, source := range texts(services.Get("@values.#.volumes.#.source|@flatten")) {
+	for _, source := range texts(services.Get(`@values.#.volumes.#(type=="bind")#.source|@flatten`)) {
 		read(t, source)
 	}
 	if !slices.Contains(texts(services.Get("tokwire.tmpfs")), "/tmp") {
 		t.Errorf("the read-only container has no /tmp to write to: %s", services.Get("tokwire"))
+	}
+	if services.Get(`tokwire.volumes.#(target=="/state").type`).String() != "volume" {
+		t.Errorf("the history has no volume: %s", services.Get("tokwire"))
 	}
 	tool(t, "promtool", "check", "config", "--syntax-only", "compose/prometheus.yml")
 
@@ -284,6 +302,6 @@ func (d deployment) systemd(t *testing.T) {
 	args := strings.Fields(regexp.MustCompile(`ExecStart=\S+(.*)`).FindStringSubmatch(unit)[1])
 	logs := t.TempDir()
 	s := servetest.Serve(t, d.command(t, args, env, "127.0.0.1:8000", servetest.Sim(t, sim.Config{}), "/var/log/tokwire", logs))
-	s.Ask(t, "hi", 3)
+	wantHistory(t, s)
 	servetest.Eventually(t, "a record", func() bool { return read(t, filepath.Join(logs, "records.jsonl")) != "" })
 }
