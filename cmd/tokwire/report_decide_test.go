@@ -25,6 +25,8 @@ func TestReportDecides(t *testing.T) {
 		"replica": savedRun(0, 20, "f", ""), "empty": "",
 		"tagged": savedRun(0, 20, "a", `,"tags":{"run":"1"}`) + savedRun(10, 20, "a", `,"tags":{"run":"2"}`),
 		"cached": savedRun(0, 20, "a", `,"cached_tokens":95,"tags":{"run":"1"}`),
+		"both":   savedRun(0, 20, "a", "") + savedRun(0, 20, "f", ""),
+		"lost":   savedRun(9, 20, "c", `,"model":"x"`) + strings.ReplaceAll(savedRun(9, 20, "d", `,"model":"y"`), "ttft_ms", "headers_ms"),
 		"xy":     savedRun(0, 20, "a", `,"model":"x"`) + savedRun(0, 20, "b", `,"model":"y"`),
 		"yz":     savedRun(9, 40, "c", `,"model":"y"`) + savedRun(9, 20, "d", `,"model":"z"`),
 	})
@@ -52,6 +54,8 @@ func TestReportDecides(t *testing.T) {
 		{"b1 --baseline a1 --slo ttft=30ms --fail-if goodput>5%", 3, "Goodput changed by -100.0%"},
 		{"b1 --baseline a1 --fail-if ttft.p99>5% -o o.json", 0, "tokwire: The gate ttft.p99>5% is inconclusive, so it does not fail"},
 		{"b1 --baseline a1 --fail-if tpot.p50>5%", 1, "cannot be checked. Neither side has TPOT p50"},
+		{"a1 replica --baseline both --fail-if output_tokens_per_second>5%", 0, "Output throughput (tok/s) 310.00 310.00 0"},
+		{"lost --baseline xy --by model --fail-if ttft.p50>5%", 1, "In the group y, this run has no TTFT p50"},
 		{"b1 --baseline a1 --fail-if latency>5%", 2, "use one of ttft, tpot"},
 		{"b1 --baseline a1 --fail-if goodput>5%", 2, "add --slo"},
 		{"b1 --fail-if ttft.p50>5%", 2, "add --baseline"},

@@ -83,6 +83,7 @@ func TestReportCommand(t *testing.T) {
 		{"r", 0, "Where the time went, summed over 4 requests"},
 		{"- --since 00:00:02 --until 00:00:04", 0, "began from 2026-01-01 00:00:02 to 00:00:04 UTC, which leaves out 2"},
 		{"r --since 2026-01-01T00:00:03Z --baseline r", 0, "Requests 4 2 -50.0%"},
+		{"r --since 00:00:02 --until 00:00:04", 0, "Elapsed (s) 2.00 Request throughput (req/s) 0.50 "},
 		{"r --skip 3s --until 00:00:04", 0, "Left out as warm-up: 2 requests"},
 		{"timeless --until 1h", 0, "Requests 4"},
 		{"- --by time:5s", 0, "2026-01-01T00:00:00Z 4 4 0.40"},
@@ -126,6 +127,10 @@ func TestReportCommand(t *testing.T) {
 		}
 		invoke(t, nil, "report", name).want(t, 1, "give the file that serve or run wrote to --records")
 	}
+	redirected, err := os.Open("r")
+	servetest.Check(t, err)
+	defer redirected.Close()
+	invoke(t, redirected, "report", "-", "--output", "r").want(t, 1, "would overwrite")
 	invoke(t, nil, "report", "r", "o.CSV").want(t, 0, "Requests 4", "o.CSV: skipped 5 on lines 1, 2, 3, 4, 5: not a record")
 	if drafts, _ := filepath.Glob(".tokwire-*"); drafts != nil {
 		t.Errorf("left behind: %q", drafts)

@@ -96,6 +96,7 @@ func TestRunRepeats(t *testing.T) {
 		},
 		{"and with HTML", "--repeat 9 --upstream b=URL -o a.html", oneRequest + "; kill $PPID; exec sleep 30", 143, []string{"Requests 1 1 ok"}},
 		{"an empty baseline", "--repeat 1 --upstream b=URL -o b.html", "true" + failOnce + "; " + oneRequest, 7, []string{"Requests 1 1 ok", "no request was measured"}},
+		{"no side is left to gate", "--repeat 1 --upstream b=URL --where upstream=HOST --fail-if tpot.p50>5%", oneRequest, 1, []string{"leaves no request"}},
 		{"a gate needs two sides", "--repeat 2 --fail-if tpot.p50>5%", oneRequest, 2, []string{"something to compare with"}},
 		{"no runs", "--repeat 0", oneRequest, 2, []string{"--repeat must be from 1"}},
 		{"the tag is taken", "--repeat 2 --label run=X-Run", oneRequest, 2, []string{"another name"}},
@@ -107,6 +108,7 @@ func TestRunRepeats(t *testing.T) {
 			t.Parallel()
 			url := runUpstream(t, simHandler(t, sim.Config{}))
 			flags := strings.ReplaceAll("--upstream URL "+c.flags, "URL", url)
+			flags = strings.ReplaceAll(flags, "HOST", strings.TrimPrefix(url, "http://"))
 			// The variable must give way to the flag, and not count as one more upstream.
 			shell := child{dir: t.TempDir(), env: []string{"TOKWIRE_UPSTREAM=unused=" + url}}
 			shell.runScript(t, flags, c.script).want(t, c.status, c.words...)

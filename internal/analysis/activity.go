@@ -35,18 +35,24 @@ func (g grid) during(r *accounting.Record) iter.Seq[history.Period] {
 		if !history.HasTime(r) {
 			return
 		}
-		open := history.Period{Since: r.Time, Until: history.End(r)}
-		for interval := range g.over(open) {
-			touched := interval.Holds(r.Time) || !open.Within(interval).Reversed()
-			if touched && !yield(interval) {
+		for interval := range g.over(openPeriod(r)) {
+			if touches(r, interval) && !yield(interval) {
 				return
 			}
 		}
 	}
 }
 
-// activity is what happened within one interval, whenever those requests began. Both the groups of --by time and the
-// series take their rates from it.
+func openPeriod(r *accounting.Record) history.Period {
+	return history.Period{Since: r.Time, Until: history.End(r)}
+}
+
+func touches(r *accounting.Record, interval history.Period) bool {
+	return interval.Holds(r.Time) || !openPeriod(r).Within(interval).Reversed()
+}
+
+// activity is what happened within one interval, whenever those requests began. A period's totals, the groups of
+// --by time and the series all take their rates from it.
 type activity struct {
 	promptTokens, outputTokens float64
 	openMs                     float64
@@ -66,8 +72,7 @@ func (a *activity) add(r *accounting.Record, interval history.Period, slo SLO) {
 		}
 		return upToEnd - shareBy(r, msBetween(r.Time, interval.Since))
 	}
-	end := history.End(r)
-	open := history.Period{Since: r.Time, Until: end}.Within(interval)
+	open := openPeriod(r).Within(interval)
 	a.openMs += msBetween(open.Since, open.Until)
 	a.promptTokens += float64(OrZero(r.PromptTokens)) * share(promptShareBy)
 	a.outputTokens += float64(OrZero(r.OutputTokens)) * share(outputShareBy)
@@ -75,7 +80,7 @@ func (a *activity) add(r *accounting.Record, interval history.Period, slo SLO) {
 		a.gaps += float64(r.ITLCount) * share(gapShareBy)
 		a.gapsMs += float64(r.ITLCount) * *tpotMs * share(decodingShareBy)
 	}
-	if end.After(interval.Until) {
+	if history.End(r).After(interval.Until) {
 		return
 	}
 	a.judged[slo.Judge(r)]++

@@ -96,12 +96,27 @@ func (b *Builder) spread(r *accounting.Record) {
 	}
 }
 
-// setRates replaces the figures of s that are over time with those of the group's interval, less the pauses between runs.
-func (b *Builder) setRates(s *Summary, g *group, pauses []history.Period) {
-	a := &g.activity
-	elapsedMs := msWithout(g.interval, pauses)
+// addToPeriod counts what a request did within the filter's period. The requests that began in a short one go on long after
+// it, so rates over their own time would be too low.
+func (b *Builder) addToPeriod(r *accounting.Record) {
+	period := b.options.Filter.Period
+	if period.IsZero() || !history.HasTime(r) {
+		return
+	}
+	b.matchedTime.Extend(r)
+	if period.Until.IsZero() {
+		period.Until = history.End(r).Add(time.Nanosecond)
+	}
+	if !period.Reversed() && touches(r, period) {
+		b.inPeriod.add(r, period, b.options.SLO)
+	}
+}
+
+// setRates replaces the figures of s that are over time with those of an interval, less the pauses between runs.
+func (b *Builder) setRates(s *Summary, a *activity, interval history.Period, pauses []history.Period) {
+	elapsedMs := msWithout(interval, pauses)
 	seconds := elapsedMs / 1000
-	s.Start = g.interval.Since.UTC()
+	s.Start = interval.Since.UTC()
 	s.ElapsedMs = nil
 	if elapsedMs > 0 {
 		s.ElapsedMs = new(tidy(elapsedMs))

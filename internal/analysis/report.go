@@ -118,6 +118,8 @@ type Builder struct {
 	series        *series // nil unless it was asked for
 
 	matched                 places
+	matchedTime             history.Period // that they cover
+	inPeriod                activity
 	warmUp, outside, others int
 	stillOpen               history.Period
 	unknownNames            []string
@@ -151,6 +153,7 @@ func (b *Builder) Add(e history.Entry) {
 	b.AddActivity(e.Record)
 	if !e.WarmUp {
 		b.matched.add(e.Place)
+		b.addToPeriod(e.Record)
 	}
 	switch {
 	case !filter.Period.Holds(e.Time):
@@ -197,7 +200,7 @@ func (b *Builder) Report(causes *Causes) *Report {
 		Groups: b.groups.result(func(g *group) Summary {
 			s := g.summary(b)
 			if !g.interval.IsZero() {
-				b.setRates(&s, g, pauses)
+				b.setRates(&s, &g.activity, g.interval, pauses)
 			}
 			return s
 		}),
@@ -212,6 +215,10 @@ func (b *Builder) Report(causes *Causes) *Report {
 		UnknownNames:     b.unknownNames,
 		GroupsOverflowed: b.groups.overflowed,
 		AskedInterval:    b.askedInterval,
+	}
+	// A comparison holds its rates against those of runs and sections, which are over the requests' own time.
+	if !b.matchedTime.IsZero() && !b.options.KeepRuns {
+		b.setRates(&r.Summary, &b.inPeriod, b.matchedTime.Within(r.Period), pauses)
 	}
 	isBenchmark := b.benchmark || b.options.KeepRuns
 	r.MostlyCached = isBenchmark && OrZero(r.CacheHitRate) > 0.5

@@ -76,11 +76,7 @@ func (b *Builder) addTo(t *tally, e history.Entry) {
 		one.figures = &tally{}
 	}
 	one.figures.add(e.Record, slo)
-	if len(t.runs) == 1 {
-		t.timeline.add(e.Record, slo)
-	} else {
-		t.timeline = timeline{} // runs are the better unit
-	}
+	t.timeline.add(e.Record, slo)
 }
 
 // EachRun has a summary for each run, in the order of their starts. It needs Options.KeepRuns.

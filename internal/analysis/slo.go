@@ -87,12 +87,16 @@ func (s SLO) Judge(r *accounting.Record) Judgement {
 		return Unknown
 	}
 	// Silence after the last token is a gap too, even where the others are not known.
-	if limit, ok := s["max_gap_ms"]; ok && OrZero(r.FinalGapMs) > limit {
+	if limit := s.Limit(MaxGap); limit > 0 && OrZero(r.FinalGapMs) > limit {
 		return Missed
 	}
 	lacking := 0
-	for name, limit := range s {
-		switch ms := boundedMs(r, name); {
+	for _, f := range Bounded() {
+		limit := s.Limit(f)
+		if limit == 0 {
+			continue
+		}
+		switch ms := boundedMs(r, f); {
 		case ms == nil:
 			lacking++
 		case *ms > limit:
@@ -135,26 +139,25 @@ func (j judged) goodput(slo SLO, anyStreamed bool) *Goodput {
 }
 
 // boundedMs is the figure as the client saw it. Waits run from the client's first byte, so they include a slow connect.
-func boundedMs(r *accounting.Record, name string) *float64 {
+func boundedMs(r *accounting.Record, f Figure) *float64 {
 	fromFirstByte := func(ms *float64) *float64 {
 		if ms == nil {
 			return nil
 		}
 		return new(*ms + OrZero(r.ProxyMs))
 	}
-	switch name {
-	case "ttft_ms":
+	switch f {
+	case TTFT:
 		return fromFirstByte(r.TTFTMs)
-	case "first_content_ms":
+	case FirstContent:
 		return fromFirstByte(r.FirstContentMs)
-	case "duration_ms":
+	case Duration:
 		return fromFirstByte(r.DurationMs)
-	case "tpot_ms":
+	case TPOT:
 		return gapOrZero(r, TPOTMs(r))
-	case "max_gap_ms":
+	default:
 		return gapOrZero(r, r.MaxGapMs)
 	}
-	return nil
 }
 
 // gapOrZero gives 0 for a response that came all at once, and so had no gap to wait through.

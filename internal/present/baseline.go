@@ -2,7 +2,6 @@ package present
 
 import (
 	"math"
-	"slices"
 
 	"github.com/tokwire/tokwire/accounting"
 	"github.com/tokwire/tokwire/internal/analysis"
@@ -11,7 +10,7 @@ import (
 
 // baselineTable sets all the report's requests beside those of its baseline.
 func (a *Answer) baselineTable() Section {
-	t := newSideBySide("Against the baseline", &a.Baseline.Summary, &a.Summary, &a.Comparison.Set)
+	t := newSideBySide("Against the baseline", &a.Comparison.Set)
 	t.share("Reusable tokens missed", a.Baseline.Conversations.MissedShare(), a.Conversations.MissedShare())
 	if a.Baseline.Requests > 0 {
 		t.note("The baseline is %s.", subject(&a.Baseline.Summary))
@@ -33,11 +32,8 @@ func (a *Answer) baselineTable() Section {
 func (a *Answer) groupBaselineTables() []Section {
 	var tables []Section
 	for _, set := range a.Comparison.Groups {
-		of := func(groups []analysis.Group) *analysis.Summary {
-			return &groups[slices.IndexFunc(groups, func(g analysis.Group) bool { return g.Name == set.Group })].Summary
-		}
 		title := "Against the baseline: " + byInWords(a.By) + " " + set.Group
-		tables = append(tables, newSideBySide(title, of(a.Baseline.Groups), of(a.Groups), &set).Section)
+		tables = append(tables, newSideBySide(title, &set).Section)
 	}
 	return tables
 }
@@ -45,14 +41,14 @@ func (a *Answer) groupBaselineTables() []Section {
 // sideBySide is a table of two sides' figures.
 type sideBySide struct {
 	Section
-	from, to  *analysis.Summary
 	verdicts  *compare.Set
 	saysNeeds bool
 }
 
-func newSideBySide(title string, from, to *analysis.Summary, verdicts *compare.Set) *sideBySide {
+func newSideBySide(title string, verdicts *compare.Set) *sideBySide {
+	from, to := verdicts.From, verdicts.To
 	head := []string{"", "baseline", "this run", "change", "95% interval", "verdict"}
-	t := &sideBySide{Section: Section{ID: "baseline", Title: title, Head: head, Prose: true}, from: from, to: to, verdicts: verdicts}
+	t := &sideBySide{Section: Section{ID: "baseline", Title: title, Head: head, Prose: true}, verdicts: verdicts}
 	t.amount("Requests", nil, tokens, asFloat(&from.Requests), asFloat(&to.Requests))
 	t.share("Ok", analysis.Ratio(from.Outcomes[accounting.OK], from.Requests), analysis.Ratio(to.Outcomes[accounting.OK], to.Requests))
 	if verdicts.Failures != nil {
@@ -83,7 +79,7 @@ func (t *sideBySide) distribution(f analysis.Figure) {
 			shown = judged.Shown
 		}
 		if shown {
-			t.change(figureTitle(f, statistic.String()), judged, formatOf(f), t.from.Value(f, statistic), t.to.Value(f, statistic))
+			t.change(figureTitle(f, statistic.String()), judged, formatOf(f), t.verdicts.From.Value(f, statistic), t.verdicts.To.Value(f, statistic))
 		}
 	}
 }
@@ -108,7 +104,7 @@ func (t *sideBySide) count(name string, from, to *analysis.Waits) {
 }
 
 func (t *sideBySide) rate(name string, rate compare.Rate) {
-	t.amount(name, t.verdicts.Figure(compare.Spec{Rate: rate}), number, rate.Of(t.from), rate.Of(t.to))
+	t.amount(name, t.verdicts.Figure(compare.Spec{Rate: rate}), number, rate.Of(t.verdicts.From), rate.Of(t.verdicts.To))
 }
 
 func (t *sideBySide) amount(name string, judged *compare.Figure, show format, from, to *float64) {

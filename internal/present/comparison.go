@@ -25,9 +25,12 @@ type Comparison struct {
 func NewComparison(r *compare.Result, baseline, this *analysis.Report) *Comparison {
 	c := &Comparison{Result: r}
 	c.Method = c.method()
+	if r.RunsOverlap {
+		c.Method += " Runs that overlap in time count as one."
+	}
 	c.Opening = c.opening()
 	for _, result := range r.Gates {
-		gate := Gate{result, capitalised(gateEvidence(result, &baseline.Summary, &this.Summary))}
+		gate := Gate{result, capitalised(gateEvidence(result))}
 		c.Gates = append(c.Gates, gate)
 		c.Opening = append(c.Opening, gate.statement())
 	}
@@ -171,9 +174,6 @@ func (c *Comparison) method() string {
 		method += " The runs alternated, so each is compared with its neighbour."
 	case min(c.BaselineRuns, c.Runs) == 1:
 		method += " The single run is taken to be as noisy as the others."
-	}
-	if c.RunsOverlap {
-		method += " Some runs overlap in time. If they are files of one run, join them first, or the intervals are too narrow."
 	}
 	return method
 }

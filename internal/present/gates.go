@@ -38,16 +38,16 @@ func (g Gate) statement() Statement {
 }
 
 // gateEvidence may start in lower case.
-func gateEvidence(g compare.GateResult, baseline, this *analysis.Summary) string {
-	switch {
-	case g.Outcome == compare.Unknown:
-		return lacking(g, baseline, this)
-	case g.Set == nil:
+func gateEvidence(g compare.GateResult) string {
+	if g.Set == nil {
 		return specName(g.Spec) + " is within the limit in every group."
 	}
 	text := ""
 	if g.Set.Group != "" {
 		text = "In the group " + g.Set.Group + ", "
+	}
+	if g.Outcome == compare.Unknown {
+		return text + lacking(g.Spec, g.Set.From, g.Set.To)
 	}
 	if g.Rule == compare.FailuresRule {
 		f := g.Set.Failures
@@ -69,21 +69,21 @@ func gateEvidence(g compare.GateResult, baseline, this *analysis.Summary) string
 	return text
 }
 
-func lacking(g compare.GateResult, baseline, this *analysis.Summary) string {
+func lacking(spec compare.Spec, baseline, this *analysis.Summary) string {
 	allFailed := func(s *analysis.Summary) bool { return s.Requests > 0 && s.Failures() == s.Requests }
-	side, failed := "Neither side has", allFailed(baseline) && allFailed(this)
+	side, failed := "neither side has", allFailed(baseline) && allFailed(this)
 	switch {
-	case g.Spec.IsIn(baseline):
-		side, failed = "This run has no", allFailed(this)
-	case g.Spec.IsIn(this):
-		side, failed = "The baseline has no", allFailed(baseline)
+	case spec.IsIn(baseline):
+		side, failed = "this run has no", allFailed(this)
+	case spec.IsIn(this):
+		side, failed = "the baseline has no", allFailed(baseline)
 	}
 	if failed {
-		return fmt.Sprintf("%s %s, since every request failed.", side, specName(g.Spec))
+		return fmt.Sprintf("%s %s, since every request failed.", side, specName(spec))
 	}
 	needed := "streamed answers"
-	switch f := g.Spec.Figure; {
-	case g.Spec.IsRate():
+	switch f := spec.Figure; {
+	case spec.IsRate():
 		needed = "records with start times and token counts"
 	case f == analysis.ITL || f == analysis.ArrivalGap:
 		needed = "streamed answers, recorded with --arrivals"
@@ -92,5 +92,5 @@ func lacking(g compare.GateResult, baseline, this *analysis.Summary) string {
 	case f == analysis.TPOT || f == analysis.DecodeTPS:
 		needed = "streamed answers of several tokens that ended ok"
 	}
-	return fmt.Sprintf("%s %s. It needs %s.", side, specName(g.Spec), needed)
+	return fmt.Sprintf("%s %s. It needs %s.", side, specName(spec), needed)
 }

@@ -47,7 +47,7 @@ func groups(r *analysis.Report) Section {
 			r.AskedInterval, analysis.MaxNames)
 	}
 	if len(shown) < len(r.Groups) {
-		t.note("These are %d of %s, from the conversations with the most prompt tokens. JSON has them all.", len(shown), plural(len(r.Groups), "group"))
+		t.note("These are %d of %s, those with the most prompt tokens. JSON has the others.", len(shown), plural(len(r.Groups), "group"))
 	}
 	if r.GroupsOverflowed {
 		t.note("Only the first %d groups are kept apart, and %q holds the rest. CSV gives the group of every request.", len(r.Groups)-1, analysis.Other)

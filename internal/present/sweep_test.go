@@ -34,7 +34,7 @@ func oneSecond(second int, ttftMs float64) *accounting.Record {
 func swept(spec *sweep.Spec, slo, minGoodput string, runs []sweep.Run, records [][]*accounting.Record) *Sweep {
 	bounds, _ := analysis.ParseSLO(slo)
 	least, _ := analysis.ParseMinGoodput(cmp.Or(minGoodput, "99%"))
-	b := sweep.NewBuilder(spec, runs, analysis.Options{SLO: bounds})
+	b := sweep.NewBuilder(spec, runs, analysis.Options{SLO: bounds, Filter: history.Filter{Where: history.Where{"model": {history.None}}}})
 	causes := analysis.NewCauses(history.Period{})
 	place := 0
 	for source := range runs {
@@ -83,6 +83,9 @@ func playRun(kind string) []*accounting.Record {
 			r = &accounting.Record{Time: r.Time, Outcome: accounting.HTTPError, Status: 429}
 		case kind == "whole", kind == "mixed" && second < 3:
 			r = &accounting.Record{Time: r.Time, Outcome: accounting.OK, DurationMs: r.DurationMs}
+		case kind == "shared":
+			r = oneSecond(second, 600)
+			r.Model = map[bool]string{true: "other"}[second > 1]
 		case kind == "cold", kind == "warm":
 			r.PromptTokens = new(100)
 			r.CachedTokens = new(map[string]int{"warm": 50}[kind])
@@ -120,6 +123,7 @@ func TestCapacity(t *testing.T) {
 		{"good empty", "", "", "", "The capacity is at least c=1"},
 		{"slow good", "", "", "", "from the lightest load"},
 		{"mixed mixed slow", "", "2", "ttft", "The capacity is c=2"},
+		{"good shared", "", "1", "ttft", "2 of 2 requests were over"},
 		{"whole whole", "", "", "", "no value could be judged. At c=1,2, too many requests lack"},
 	} {
 		s := play("ttft=500ms", c.minGoodput, c.story)

@@ -100,10 +100,16 @@ func (g Gate) check(r *Result) GateResult {
 	if result.Outcome == Undecided && r.UnlikeRuns != nil && g.passesInEveryGroup(r) {
 		return GateResult{Rule: result.Rule, Outcome: Passed, Spec: g.spec}
 	}
-	severity := map[Outcome]int{Passed: 0, Undecided: 1, Failed: 2}
+	severity := map[Outcome]int{Passed: 0, Undecided: 1, Unknown: 2, Failed: 3}
 	for i, group := range r.Groups {
-		if f := group.Figure(g.spec); f != nil && severity[g.judge(f)] > severity[result.Outcome] {
-			result.Outcome = g.judge(f)
+		outcome := Passed
+		if f := group.Figure(g.spec); f != nil {
+			outcome = g.judge(f)
+		} else if g.spec.IsIn(group.From) {
+			outcome = Unknown // The group has lost the figure.
+		}
+		if severity[outcome] > severity[result.Outcome] {
+			result.Outcome = outcome
 			result.Set = &r.Groups[i]
 		}
 	}

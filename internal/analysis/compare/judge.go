@@ -30,6 +30,7 @@ func compareSet(baseline, this *side, gates []Gate) Set {
 	set := Set{
 		Unit: ByRequest, BaselineRuns: len(baseline.runs), Runs: len(this.runs),
 		Paired: alternate(baseline.runs, this.runs), Figures: []Figure{}, Failures: compareFailures(baseline, this),
+		From: baseline.Summary, To: this.Summary,
 	}
 	if set.BaselineRuns > 1 || set.Runs > 1 {
 		set.Unit = ByRun

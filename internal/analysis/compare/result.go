@@ -41,7 +41,7 @@ type Result struct {
 	Differences []analysis.Difference `json:"-"` // between the sides' work
 	// UnlikeRuns is how the runs of one side differ, if they are no repeats of one test, as those of a sweep are not.
 	UnlikeRuns  []analysis.Difference `json:"-"`
-	RunsOverlap bool                  `json:"-"` // a run began before another of its side had ended
+	RunsOverlap bool                  `json:"-"` // a run began before another of its side had ended, so they count as one
 	// WholeRounds is how many rounds ended before a signal cut one short. It is nil if none was.
 	WholeRounds *int `json:"-"`
 }
@@ -56,6 +56,8 @@ type Set struct {
 	Figures      []Figure `json:"figures"`          // those that both sides have
 	// Failures is there if a share of the requests failed that is shown to differ from the baseline's.
 	Failures *Failures `json:"failures,omitempty"`
+
+	From, To *analysis.Summary `json:"-"` // the baseline's, and this side's
 }
 
 // Failures compares the shares of requests that did not end ok.

@@ -28,7 +28,7 @@ func Reports(baseline, this *analysis.Report, gates []Gate, cutShortAt time.Time
 		Set:         compareSet(from, to, gates),
 		Differences: differences(from, to),
 		UnlikeRuns:  slices.Concat(unlike(to.runs), unlike(from.runs)),
-		RunsOverlap: overlap(from.runs) || overlap(to.runs),
+		RunsOverlap: from.overlaps || to.overlaps,
 	}
 	if !cutShortAt.IsZero() {
 		r.WholeRounds = &to.wholeRuns
@@ -100,6 +100,7 @@ type side struct {
 	*analysis.Summary
 	runs      []*analysis.Summary
 	wholeRuns int
+	overlaps  bool
 	cuts      map[cut][]*analysis.Summary // most figures ask for the same sections
 }
 
@@ -111,6 +112,11 @@ type cut struct {
 // newSide leaves out the runs that a signal cut short, if enough remain.
 func newSide(summary *analysis.Summary, cutShortAt time.Time) *side {
 	s := &side{Summary: summary, runs: summary.EachRun(), cuts: map[cut][]*analysis.Summary{}}
+	// Such runs are no repeats, but the rotated files of one run or those of its replicas, whose rates add up.
+	s.overlaps = overlap(s.runs)
+	if s.overlaps {
+		s.runs = []*analysis.Summary{summary}
+	}
 	whole := slices.DeleteFunc(slices.Clone(s.runs), func(run *analysis.Summary) bool { return !run.Covered.Since.Before(cutShortAt) })
 	s.wholeRuns = len(whole)
 	if s.wholeRuns >= LeastWholeRounds {

@@ -19,7 +19,7 @@ type Run struct {
 // Builder gathers a sweep from an input that has a source for each run.
 type Builder struct {
 	spec     *Spec
-	slo      analysis.SLO
+	options  analysis.Options
 	levels   []*level // of the values that were run
 	bySource []*level // nil for a run that does not count
 }
@@ -33,7 +33,7 @@ type level struct {
 
 // NewBuilder takes the runs in the order of the input's sources, and the options of each value's report.
 func NewBuilder(spec *Spec, runs []Run, options analysis.Options) *Builder {
-	b := &Builder{spec: spec, slo: options.SLO}
+	b := &Builder{spec: spec, options: options}
 	for _, run := range runs {
 		i := slices.IndexFunc(b.levels, func(l *level) bool { return l.Value == Value(run.Value) })
 		switch {
@@ -61,10 +61,10 @@ func (b *Builder) Add(e history.Entry) {
 		return
 	}
 	l.builder.Add(e)
-	if e.WarmUp || e.Outcome != accounting.OK || !analysis.Timed(e.Record) {
+	if !b.options.Filter.Chooses(e) || e.Outcome != accounting.OK || !analysis.Timed(e.Record) {
 		return
 	}
-	kept := request{b.slo.Exceeded(e.Record), analysis.OrZero(e.TTFTMs), analysis.OrZero(e.MaxGapMs), e.ITLCount}
+	kept := request{b.options.SLO.Exceeded(e.Record), analysis.OrZero(e.TTFTMs), analysis.OrZero(e.MaxGapMs), e.ITLCount}
 	l.requests[e.Place] = kept
 	for _, f := range kept.exceeded {
 		l.Missed[f.Bound()]++
@@ -75,8 +75,8 @@ func (b *Builder) Add(e history.Entry) {
 // when nothing is in the way.
 func (b *Builder) Result(causes *analysis.Causes, least analysis.MinGoodput) *Result {
 	r := &Result{Name: b.spec.Name, Points: []Point{}}
-	if len(b.slo) > 0 {
-		r.SLO = b.slo
+	if len(b.options.SLO) > 0 {
+		r.SLO = b.options.SLO
 		r.MinGoodput = least.String()
 	}
 	if len(b.levels) < len(b.spec.Values) {

@@ -46,6 +46,8 @@ func (w *Writer) checkGoodput(a *present.Answer) error {
 		return nil
 	case w.minGoodput.ReachedBy(a.Goodput.Requests, &a.Summary):
 		return nil
+	case a.Goodput.Unknown == a.Requests:
+		return fmt.Errorf("goodput is not shown to reach %s, since no request has the figures that --slo bounds", w.minGoodput)
 	}
 	return fmt.Errorf("goodput is below %s: %d of %d requests met the SLO, %.2f a second",
 		w.minGoodput, a.Goodput.Requests, a.Requests, analysis.OrZero(a.Goodput.PerSecond))

@@ -116,7 +116,7 @@ func (s *settings) parseObjectives() (err error) {
 
 // format is the format that was named, in full or by its extension, or else the one that suits the output's name.
 func (o Options) format() string {
-	byExtension := map[string]string{"md": "markdown", "json": "json", "csv": "csv", "html": "html", "htm": "html", "svg": "svg"}
+	byExtension := map[string]string{"md": "markdown", "markdown": "markdown", "json": "json", "csv": "csv", "html": "html", "htm": "html", "svg": "svg"}
 	if o.Format != "" {
 		return cmp.Or(byExtension[o.Format], o.Format)
 	}

@@ -24,14 +24,14 @@ func newOutput(con *console.Streams, path string, sources []string) (*output, er
 	if path == "" {
 		return &output{to: con.Out}, nil
 	}
-	if err := checkOutput(path, sources); err != nil {
+	if err := checkOutput(path, sources, con.In); err != nil {
 		return nil, fmt.Errorf("--output: %w", err)
 	}
 	return &output{path: path}, nil
 }
 
 // checkOutput makes sure that path can be written and holds none of the records. It leaves the file as it was.
-func checkOutput(path string, sources []string) error {
+func checkOutput(path string, sources []string, stdin io.Reader) error {
 	if isStream(path) {
 		return nil // opening a pipe would be noticed at its other end
 	}
@@ -51,6 +51,10 @@ func checkOutput(path string, sources []string) error {
 	folder, _ := os.Stat(filepath.Dir(path))
 	for _, name := range sources {
 		source, err := os.Stat(name)
+		if redirected, isFile := stdin.(*os.File); isFile && name == "-" {
+			name = path
+			source, err = redirected.Stat()
+		}
 		if err == nil && (os.SameFile(source, info) || os.SameFile(source, folder)) {
 			return fmt.Errorf("%s holds records, which the report would overwrite or be taken for: choose another name", name)
 		}

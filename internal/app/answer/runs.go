@@ -38,7 +38,7 @@ func (w *Writer) Runs(runs []Run, swept *sweep.Spec) (*present.Answer, error) {
 		return a, nil
 	}
 	baseline := w.readRuns(runs, func(run Run) bool { return run.IsBaseline })
-	if a.Requests == 0 {
+	if a.Requests+a.OtherRequests == 0 {
 		return w.answer(baseline, nil)
 	}
 	if w.baseline, err = baseline.analyse(nil); err != nil {

@@ -88,7 +88,7 @@ func Run(con *console.Streams, cfg Config) error {
 	case err != nil:
 		return err
 	case a.Requests == 0:
-		return cmp.Or(runErr, errors.New("--where leaves out every request"))
+		return cmp.Or(runErr, errors.New("--where leaves no request to report on"))
 	}
 	a.Reconciliation = present.NewReconciliation(s.counters.compare(&s.tally))
 	if err := cmp.Or(s.write(a), runErr); err != nil {
