@@ -37,10 +37,11 @@ type serveCmd struct {
 }
 
 type historyFlags struct {
-	Dir  string   `name:"history" placeholder:"DIR" group:"History" help:"Keep the records here, for the page and for the other commands. The default is tokwire in XDG_STATE_HOME, or else in ~/.local/state."`
-	Size byteSize `name:"history-size" default:"1GiB" group:"History" help:"The most that the folder may hold. The oldest records go first."`
-	Age  string   `name:"history-age" default:"30d" placeholder:"DURATION" group:"History" help:"How long records are kept."`
-	Off  bool     `name:"no-history" group:"History" help:"Keep only the latest records, in memory."`
+	Dir    string   `name:"history" placeholder:"DIR" group:"History" help:"Keep the records here, for the page and for the other commands. The default is tokwire in XDG_STATE_HOME, or else in ~/.local/state."`
+	Size   byteSize `name:"history-size" default:"1GiB" group:"History" help:"The most that the folder may hold. The oldest records go first."`
+	Age    string   `name:"history-age" default:"30d" placeholder:"DURATION" group:"History" help:"How long records are kept."`
+	Upload string   `name:"history-upload" placeholder:"s3://BUCKET/PREFIX" group:"History" help:"Copy each closed piece to an S3 store, and the open one at a stop. It uses AWS's usual credentials, and AWS_ENDPOINT_URL for another store."`
+	Off    bool     `name:"no-history" group:"History" help:"Keep only the latest records, in memory."`
 }
 
 func (f *historyFlags) config() (stack.History, error) {
@@ -50,8 +51,10 @@ func (f *historyFlags) config() (stack.History, error) {
 		return stack.History{}, fmt.Errorf("--history-age: %q is not a time above zero: use a form such as 12h or 30d", f.Age)
 	case f.Size < history.LeastSize:
 		return stack.History{}, errors.New("--history-size must be at least 64KiB: use --no-history to keep none")
+	case f.Upload != "" && (f.Off || f.Dir == "off"):
+		return stack.History{}, errors.New("--history-upload copies the history, which is turned off")
 	}
-	return stack.History{On: !f.Off && f.Dir != "off", Dir: f.Dir, Size: int64(f.Size), Age: age}, nil
+	return stack.History{On: !f.Off && f.Dir != "off", Dir: f.Dir, Size: int64(f.Size), Age: age, Upload: f.Upload}, nil
 }
 
 type forwardFlags struct {

@@ -62,6 +62,8 @@ type Report struct {
 	Repeated     *hops.Repeated `json:"repeated,omitempty"`      // requests that are in the input more than once
 	MostlyCached bool           `json:"mostly_cached,omitempty"` // a benchmark, in which most prompt tokens were hits
 
+	MissingSources []history.Missing `json:"missing_sources,omitempty"` // those that were down or too slow, whose records the figures lack
+
 	Series []Point `json:"-"` // with Options.Series
 	// StillOpen is the time covered by the requests that began before the period, and were open at its start.
 	StillOpen history.Period `json:"-"`
@@ -100,6 +102,7 @@ func Analyse(in *history.Input, options Options, causes *Causes, each func(histo
 	r := b.Report(causes)
 	r.Repeated = repeats.Result(in.Copies)
 	r.OutsidePeriodRequests += in.Unread
+	r.MissingSources = in.Missing
 	for _, skips := range in.Skips {
 		r.SkippedLines += skips.Total()
 	}

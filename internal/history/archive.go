@@ -23,19 +23,27 @@ type shelf interface {
 	open(p Piece) (io.ReadCloser, error)
 }
 
-// Archive is the history of one proxy, as a source. It may grow from one scan to the next, and is safe for concurrent use.
+// Archive is the history of one proxy, or a bucket, as a source. It may grow from one scan to the next, and is safe for concurrent use.
 type Archive struct {
 	name  string
 	shelf shelf
 	// giveWay is set inside a proxy. Reading then stays on one core, and calls it between short steps.
 	giveWay func()
+	// readers is how many pieces may be fetched at once from another machine. It is 0 on this one.
+	readers  int
+	gathered *gathered // nil outside an input, and on this machine
 }
 
 // Name implements Source.
 func (a *Archive) Name() string { return a.name }
 
 // Pieces lists the pieces, in the order of their writing.
-func (a *Archive) Pieces() ([]Piece, error) { return a.shelf.list("") }
+func (a *Archive) Pieces() ([]Piece, error) {
+	if a.gathered != nil {
+		return slices.Clone(a.gathered.pieces), a.gathered.failure()
+	}
+	return a.shelf.list("")
+}
 
 // Covered is the time from the first start to the last end, to the second. Only open pieces are read for it.
 func (a *Archive) Covered() (covered Period, err error) {
@@ -207,9 +215,12 @@ func (r *reading) yieldPiece(p Piece, yield func([]byte) bool) (goOn bool) {
 
 // fetch follows an open piece that has been closed since it was listed.
 func (a *Archive) fetch(p Piece) (Piece, []byte, error) {
+	if held, isHeld := a.gathered.file(p); isHeld {
+		return held.Piece, held.file, nil
+	}
 	in, err := a.shelf.open(p)
 	if errors.Is(err, fs.ErrNotExist) && p.IsOpen() {
-		pieces, _ := a.Pieces() // without them, the first failure stands
+		pieces, _ := a.shelf.list("") // without them, the first failure stands
 		if i := slices.IndexFunc(pieces, func(now Piece) bool { return now.id == p.id }); i >= 0 {
 			p = pieces[i]
 			in, err = a.shelf.open(p)
@@ -220,8 +231,10 @@ func (a *Archive) fetch(p Piece) (Piece, []byte, error) {
 	}
 	defer in.Close()
 	file := bytes.NewBuffer(make([]byte, 0, min(p.bytes, pieceBytes)+frameBytes))
-	_, err = file.ReadFrom(io.LimitReader(in, 2*maxRecordBytes))
-	return p, file.Bytes(), err
+	if _, err := file.ReadFrom(io.LimitReader(in, 2*maxRecordBytes)); err != nil {
+		return p, nil, fmt.Errorf("%s: %w", a.name, err)
+	}
+	return p, file.Bytes(), nil
 }
 
 // lineReader is the text of some lines.

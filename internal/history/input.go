@@ -3,6 +3,7 @@ package history
 import (
 	"hash/maphash"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/tokwire/tokwire/accounting"
@@ -50,6 +51,7 @@ type Input struct {
 	Unread  int     // records that Narrow kept it from reading
 	Skips   []Skips // by source
 	Covered Period  // from the first start to the last end
+	Missing []Missing
 
 	sources   []Source
 	options   Options
@@ -57,11 +59,13 @@ type Input struct {
 	isRead    bool
 	runStarts map[Run]time.Time
 	stores    []*Store // nil until Keep
+
+	gatheredBytes atomic.Int64
 }
 
 // NewInput returns an input that has read nothing yet.
 func NewInput(sources []Source, options Options) *Input {
-	return &Input{sources: sources, options: options}
+	return &Input{sources: withGathering(sources), options: options}
 }
 
 // Names lists the names of the sources.
@@ -89,18 +93,19 @@ func (in *Input) Survey() (Period, error) {
 
 // Extent is Survey, but takes an archive's word for what it covers, to the second.
 func (in *Input) Extent() (covered Period, err error) {
+	in.gather(Piece.IsOpen)
 	for _, s := range in.sources {
 		archive, isArchive := s.(*Archive)
 		if !isArchive {
 			return in.Survey()
 		}
 		one, err := archive.Covered()
-		if err != nil {
+		if err := archive.tolerate(err); err != nil {
 			return covered, err
 		}
 		covered.Include(one)
 	}
-	return covered, nil
+	return covered, in.noteMissing()
 }
 
 // Narrow says that only this period matters, so that little else is read of an archive. It must come before the first
@@ -114,13 +119,17 @@ func (in *Input) Narrow(period Period) {
 // NarrowTo is Narrow for the time of the requests with this id.
 func (in *Input) NarrowTo(id string) error {
 	var period Period
+	in.gather(Piece.IsOpen)
 	for _, s := range in.sources {
 		archive, isArchive := s.(*Archive)
 		if !isArchive {
 			return nil
 		}
+		if archive.gathered.failure() != nil {
+			continue
+		}
 		found, err := archive.Find(id)
-		if err != nil {
+		if err := archive.tolerate(err); err != nil {
 			return err
 		}
 		period.Include(found)
@@ -192,6 +201,7 @@ func (in *Input) read(each func(Entry) error) error {
 	in.Copies = 0
 	in.Unread = 0
 	in.Skips = nil
+	in.gather(func(p Piece) bool { return p.MayHold(in.near) })
 	seen := newSeen()
 	for source, s := range in.sources {
 		skips, err := in.readSource(s, func(_ int, r *accounting.Record) error {
@@ -210,7 +220,7 @@ func (in *Input) read(each func(Entry) error) error {
 		in.Skips = append(in.Skips, skips)
 	}
 	in.isRead = true
-	return nil
+	return in.noteMissing()
 }
 
 func (in *Input) readSource(s Source, each visit) (Skips, error) {
@@ -218,10 +228,17 @@ func (in *Input) readSource(s Source, each visit) (Skips, error) {
 	if !isArchive {
 		return s.scan(Period{}, each)
 	}
-	rest, skips, err := archive.scanNear(in.near, each)
+	var eachErr error
+	rest, skips, err := archive.scanNear(in.near, func(index int, r *accounting.Record) error {
+		eachErr = each(index, r)
+		return eachErr
+	})
 	in.Unread += rest.records
 	in.Covered.Include(rest.covered)
-	return skips, err
+	if eachErr != nil {
+		return skips, eachErr
+	}
+	return skips, archive.tolerate(err)
 }
 
 func (in *Input) entry(r *accounting.Record, source, place int) Entry {

@@ -58,7 +58,7 @@ func TestAKeptPipeGivesTheSameEntriesAndReadsOnlyAPeriodsBlocks(t *testing.T) {
 		text.WriteString(lineOf(request(i)) + "\n")
 	}
 	open := func() *Input {
-		pipe, _ := Open([]string{"-"}, strings.NewReader(text.String()))
+		pipe, _ := Open([]string{"-"}, strings.NewReader(text.String()), nil)
 		return NewInput([]Source{Of(request(-1)), pipe[0]}, Options{})
 	}
 	want := entriesOf(t, open(), Period{})

@@ -1,13 +1,17 @@
 package history
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"net"
 	"net/http"
+	"net/netip"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 )
@@ -17,6 +21,8 @@ const (
 	Route = "/history/"
 	// mostReaders are served at once. They share the proxy's CPU.
 	mostReaders = 4
+	// A source must begin each answer within answerLimit, and end it within fetchLimit.
+	answerLimit = 5 * time.Second
 	fetchLimit  = time.Minute
 	maxListing  = 64 << 20
 )
@@ -101,7 +107,11 @@ type running struct {
 	client *http.Client
 }
 
-func openRunning(address string) (*Archive, error) {
+// resolver is net.Resolver's LookupNetIP.
+type resolver func(ctx context.Context, network, host string) ([]netip.Addr, error)
+
+// openRunning has a source for each address of the host, as a headless Service has one for each pod.
+func openRunning(address string, resolve resolver) ([]Source, error) {
 	base, err := url.Parse(address)
 	if err != nil || base.Host == "" {
 		// The parser's own error would quote the password.
@@ -111,8 +121,48 @@ func openRunning(address string) (*Archive, error) {
 	base.Fragment = ""
 	public := *base
 	public.User = nil
-	shelf := &running{base, public.String(), &http.Client{Timeout: fetchLimit}}
-	return &Archive{name: shelf.name, shelf: shelf}, nil
+	machines := machinesOf(base.Hostname(), resolve)
+	if len(machines) < 2 {
+		return []Source{newRunning(base, public.String(), netip.Addr{})}, nil
+	}
+	var sources []Source
+	for _, machine := range machines {
+		sources = append(sources, newRunning(base, fmt.Sprintf("%s (%s)", &public, machine), machine))
+	}
+	return sources, nil
+}
+
+// machinesOf keeps to one family of addresses, since a machine may have one of each.
+func machinesOf(host string, resolve resolver) []netip.Addr {
+	ctx, cancel := context.WithTimeout(context.Background(), answerLimit)
+	defer cancel()
+	machines, _ := resolve(ctx, "ip", host) // The first request reports a name that has no address.
+	for i := range machines {
+		machines[i] = machines[i].Unmap()
+	}
+	if slices.ContainsFunc(machines, netip.Addr.Is4) {
+		machines = slices.DeleteFunc(machines, netip.Addr.Is6)
+	}
+	slices.SortFunc(machines, netip.Addr.Compare)
+	return slices.Compact(machines)
+}
+
+// newRunning connects only to the machine, if one is given. The Host header and the certificate still go by the URL.
+func newRunning(base *url.URL, name string, machine netip.Addr) *Archive {
+	dialer := &net.Dialer{Timeout: answerLimit}
+	transport := &http.Transport{
+		Proxy: http.ProxyFromEnvironment, DialContext: dialer.DialContext, MaxIdleConnsPerHost: mostReaders,
+		TLSHandshakeTimeout: answerLimit, ResponseHeaderTimeout: answerLimit, IdleConnTimeout: answerLimit,
+	}
+	if machine.IsValid() {
+		transport.Proxy = nil
+		transport.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
+			_, port, _ := net.SplitHostPort(address) // the transport always gives one
+			return dialer.DialContext(ctx, network, net.JoinHostPort(machine.String(), port))
+		}
+	}
+	client := &http.Client{Transport: transport, Timeout: fetchLimit}
+	return &Archive{name: name, shelf: &running{base, name, client}, readers: mostReaders}
 }
 
 func (r *running) list(id string) ([]Piece, error) {

@@ -2,7 +2,7 @@
 // [Filter] chooses among them. Nothing above this package knows where a record came from.
 //
 // A proxy's own history is a folder of pieces, which a [Writer] fills. A [Piece] has the stored format, and an [Archive]
-// reads pieces wherever they are: in a folder, or behind the admin address of a running tokwire.
+// reads pieces wherever they are: in a folder, behind the admin address of a running tokwire, or in a [Bucket].
 package history
 
 import (
@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"net"
 	"os"
 	"path/filepath"
 	"strings"
@@ -28,20 +29,28 @@ type Source interface {
 // visit takes a record, which it may keep, and its index in the source.
 type visit func(index int, r *accounting.Record) error
 
-// Open returns the sources with these names. A folder stands for the histories and other files in it, a URL for a running
-// tokwire, and - for stdin. With no name, it opens this user's history.
-func Open(names []string, stdin io.Reader) ([]Source, error) {
+// Open returns the sources with these names. A folder stands for the histories and other files in it, a URL for the running
+// tokwires at its host's addresses, s3:// for a bucket, and - for stdin. With no name, it opens this user's history.
+func Open(names []string, stdin io.Reader, bucketAt func(address string) (Bucket, error)) ([]Source, error) {
 	if len(names) == 0 {
 		return openDefault()
 	}
 	var sources []Source
 	for _, name := range names {
 		if strings.HasPrefix(name, "http://") || strings.HasPrefix(name, "https://") {
-			running, err := openRunning(name)
+			running, err := openRunning(name, net.DefaultResolver.LookupNetIP)
 			if err != nil {
 				return nil, err
 			}
-			sources = append(sources, running)
+			sources = append(sources, running...)
+			continue
+		}
+		if strings.HasPrefix(name, BucketScheme) {
+			bucket, err := bucketAt(name)
+			if err != nil {
+				return nil, err
+			}
+			sources = append(sources, openBucket(bucket))
 			continue
 		}
 		if name == "-" {

@@ -80,7 +80,7 @@ func seconds(from, to int) (all []int) {
 
 func inputOf(t *testing.T, name string) *Input {
 	t.Helper()
-	sources, err := Open([]string{name}, nil)
+	sources, err := Open([]string{name}, nil, nil)
 	must(t, err)
 	return NewInput(sources, Options{})
 }

@@ -2,6 +2,7 @@ package present
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/tokwire/tokwire/internal/analysis"
 	"github.com/tokwire/tokwire/internal/explain"
@@ -62,7 +63,7 @@ func waitLength(w *analysis.Waits) string {
 }
 
 func inputWarnings(r *analysis.Report) []Statement {
-	warnings := RepeatedWarnings(r)
+	warnings := append(missingWarnings(r), RepeatedWarnings(r)...)
 	if r.MostlyCached {
 		warnings = append(warnings, Statement{
 			"This benchmark was mostly cached: " + percent(r.CacheHitRate) + " of its prompt tokens were hits.",
@@ -71,6 +72,19 @@ func inputWarnings(r *analysis.Report) []Statement {
 		})
 	}
 	return warnings
+}
+
+func missingWarnings(r *analysis.Report) []Statement {
+	if len(r.MissingSources) == 0 {
+		return nil
+	}
+	var failures []string
+	for _, missing := range r.MissingSources {
+		failures = append(failures, missing.Error)
+	}
+	return []Statement{{
+		plural(len(failures), "source") + " did not answer, so these figures may lack requests.", strings.Join(failures, "; ") + ".",
+	}}
 }
 
 // RepeatedWarnings are about the requests that are in the input more than once.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tokwire/tokwire/internal/analysis"
 	"github.com/tokwire/tokwire/internal/app/console"
+	"github.com/tokwire/tokwire/internal/app/s3"
 	"github.com/tokwire/tokwire/internal/history"
 	"github.com/tokwire/tokwire/internal/present"
 )
@@ -25,7 +26,7 @@ type reading struct {
 
 // open prepares the sources with these names, for the requests that the flags choose.
 func (s *settings) open(con *console.Streams, names []string, bounds history.Bounds) (*reading, error) {
-	sources, err := history.Open(names, con.In)
+	sources, err := history.Open(names, con.In, s3.Open)
 	if err != nil {
 		return nil, err
 	}
@@ -87,6 +88,9 @@ func (r *reading) checkRecords(con *console.Streams) error {
 		for _, skip := range r.input.Skips[i] {
 			skipped = append(skipped, fmt.Sprintf("%s: skipped %s", name, skip))
 		}
+	}
+	for _, missing := range r.input.Missing {
+		fmt.Fprintln(con.Err, "tokwire: left out", missing.Error)
 	}
 	switch {
 	case r.input.Unread > 0:

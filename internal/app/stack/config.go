@@ -33,6 +33,8 @@ type History struct {
 	Dir  string // empty for the default
 	Size int64
 	Age  time.Duration
+	// Upload is the address of a bucket, or empty.
+	Upload string
 }
 
 // Route is one address of reverse mode and the engine behind it.

@@ -3,11 +3,14 @@ package stack
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"net"
 	"slices"
 	"strings"
 
 	"github.com/tokwire/tokwire/exporter"
+	"github.com/tokwire/tokwire/internal/app/s3"
 	"github.com/tokwire/tokwire/internal/history"
 )
 
@@ -15,6 +18,7 @@ import (
 type keeper struct {
 	*exporter.Records
 	writer *history.Writer
+	upload *history.Upload // nil without a bucket
 }
 
 // startHistory keeps at least the latest records in memory, for the page and for other commands.
@@ -32,9 +36,48 @@ func (s *Stack) startHistory(cfg *Config) error {
 		}
 	}
 	s.HistoryDir = options.Dir
+	upload, err := s.newUpload(cfg.History.Upload, options.Dir)
+	if err != nil {
+		return fmt.Errorf("--history-upload: %w", err)
+	}
+	if upload != nil {
+		options.Closed = upload.Closed
+	}
 	writer := history.NewWriter(options)
+	if upload != nil {
+		upload.Start(writer)
+	}
 	queue, err := exporter.NewRecords(exporter.RecordsOptions{Writer: writer, Arrivals: cfg.Arrivals, Log: s.Log})
-	s.history = &keeper{queue, writer}
+	s.history = &keeper{queue, writer, upload}
+	return err
+}
+
+// newUpload returns nil for no address.
+func (s *Stack) newUpload(address, dir string) (*history.Upload, error) {
+	if address == "" {
+		return nil, nil
+	}
+	if dir == "" {
+		return nil, errors.New("it copies the pieces in a folder, so give --history DIR")
+	}
+	bucket, err := s3.Open(address)
+	if err != nil {
+		return nil, err
+	}
+	return history.NewUpload(bucket, func(err error) {
+		s.Log.Warn().Err(err).Msg("history cannot be uploaded, and waits in its folder until it can")
+	}), nil
+}
+
+// finishUpload belongs after the history has been closed.
+func (s *Stack) finishUpload(ctx context.Context) error {
+	if s.history.upload == nil {
+		return nil
+	}
+	err := s.history.upload.Close(ctx)
+	if err != nil {
+		s.Log.Warn().Err(err).Msg("some history was not uploaded: the next start with this folder sends it")
+	}
 	return err
 }
 

@@ -314,6 +314,7 @@ func (s *Stack) release(wait time.Duration) {
 	}
 	if s.history != nil {
 		flush(s.history.Close)
+		flush(s.finishUpload)
 	}
 	if s.traces != nil {
 		flush(s.traces.Close)
