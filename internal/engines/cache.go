@@ -31,6 +31,8 @@ type Cache struct {
 	Lifetime time.Duration
 	// Unloads is set if the whole cache goes with the model, which is unloaded when it has no requests.
 	Unloads bool
+	// Cuts is set if it drops old messages to fit its context without being asked to.
+	Cuts bool
 	// OnRequest is set if it caches only up to a marker in the prompt.
 	OnRequest bool
 	// Settings are the members of a request, beside the prompt, that reach its template or its key.
@@ -54,14 +56,17 @@ const (
 	UnknownOwner
 )
 
-// leastUnevenCount is below any count of the caches whose step grows, and of Claude's.
-const leastUnevenCount = 900
+// LeastGrowingStep is below any step or count of the caches whose step grows, and below any count of Claude's.
+const LeastGrowingStep = 900
 
-// Given returns what is left of these facts once the cache has hit as few as so many tokens.
-func (c *Cache) Given(smallestCount int) Cache {
+// Given returns what is left of these facts once the cache has hit as few as so many tokens, in whole blocks of
+// this size. block is 0 if its counts show none.
+func (c *Cache) Given(smallestCount, block int) Cache {
 	given := *c
 	given.Least = min(c.Least, smallestCount)
-	if smallestCount >= leastUnevenCount || !c.StepGrows {
+	// Engines' blocks are multiples of 16. A multiple of 128 may be a provider's rounding.
+	hasEngineBlocks := block%16 == 0 && block%hostedStep != 0
+	if !c.StepGrows || (smallestCount >= LeastGrowingStep && !hasEngineBlocks) {
 		return given
 	}
 	given.Uneven = false

@@ -173,6 +173,7 @@ func anyCache(owner Owner) *Cache {
 	return &Cache{
 		Least: 4096, Step: hostedStep, LargestStep: geminiLargestStep,
 		GivesUpStep: true,
+		Cuts:        owner == UnknownOwner,
 		Uneven:      true,
 		StepGrows:   true,
 		Gap:         [2]int{geminiGapStart, geminiGapEnd},

@@ -30,7 +30,7 @@ var Ollama = &Profile{
 	},
 	Schedule: Schedule{FixedSlots: true, ClaimsLoading: true, HidesCacheHits: true},
 	// Another num_ctx loads the model anew.
-	Cache: &Cache{LargestStep: 1, Unloads: true, Settings: withTemplateSettings("think", "num_ctx")},
+	Cache: &Cache{LargestStep: 1, Unloads: true, Cuts: true, Settings: withTemplateSettings("think", "num_ctx")},
 	Remedies: Remedies{
 		// Ollama sets the variable back to 1 for some families (server/sched.go), and its MLX runner has one slot.
 		NoRoom: "Raise OLLAMA_NUM_PARALLEL if there is memory for a whole context in each slot. Some models ignore it, " +

@@ -78,6 +78,12 @@ func (r *request) mostlyMissed() bool {
 	return r.missedTokens > 0 && 2*int(r.missedTokens) > r.uncachedTokens()
 }
 
+// wasCutUncounted reports whether an engine that gives no count of its cache has cut a prompt. Its hidden hits make
+// other prompts look cheap, but this one was read from its start.
+func (r *request) wasCutUncounted() bool {
+	return r.cachedTokens == 0 && r.change().miss == accounting.MissCut
+}
+
 // missReason is a record's cause of a miss, as a kind of incident and as a problem.
 type missReason struct {
 	cause   string

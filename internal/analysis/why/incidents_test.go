@@ -148,6 +148,16 @@ func TestTheRemedyOfAMissFitsWhoRunsTheCache(t *testing.T) {
 	}
 }
 
+func TestCutsStandOutWithNoCountOfTheCache(t *testing.T) {
+	records := edited(turns(missedFor(accounting.MissCut, "")), "", func(r *accounting.Record) {
+		r.Engine, r.CachedTokens = "ollama", nil
+	})
+	got := summaries(analyse(records).Result(Period{}))
+	if len(got) != 1 || !strings.Contains(got[0], "6 requests had to be read anew") {
+		t.Errorf("%q", got)
+	}
+}
+
 func TestAPeriodKeepsItsCulprits(t *testing.T) {
 	a := analyse(longPromptScene(model{}))
 	for _, c := range []struct {

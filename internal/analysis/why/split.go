@@ -80,7 +80,7 @@ func (e *engine) splitTTFT(a *account) {
 		readingMs -= e.timeline.workIn(reading) - e.placedIn(reading)
 	}
 	prefillMs := restMs
-	mayBeItsOwn := a.promptTokens == unknown && e.wasAlone(a.request)
+	mayBeItsOwn := (a.promptTokens == unknown || a.wasCutUncounted()) && e.wasAlone(a.request)
 	if restMs > 1.25*readingMs+2*e.cost.overheadMs+clearStallMs && !mayBeItsOwn {
 		prefillMs = clamp(readingMs+e.cost.overheadMs, 0, restMs)
 	}
@@ -115,6 +115,8 @@ func (e *engine) missedMs(r *request, p *prompt) float64 {
 		return float64(r.claimedPromptMs) * curve.WorkMs(missed) / (curve.FixedMs + e.cost.workMs(r))
 	case r.claimedPromptMs != unknown:
 		return float64(r.claimedPromptMs) * share
+	case r.wasCutUncounted() && r.sight >= streamed && e.wasAlone(r):
+		return float64(r.ttftMs) * share
 	case e.cost.isSound:
 		return curve.WorkMs(missed)
 	case e.cost.isFlat || e.decoding.at(r.sent) == 0:

@@ -13,7 +13,7 @@ type asks struct {
 	// It has a marker anywhere; one in the messages; one at their end.
 	marks, marksMessages, marksEnd bool
 	onlyMarked                     bool          // it has turned off the caching that needs no marker
-	allowsCut                      bool          // it lets a provider cut the history
+	allowsCut                      bool          // it lets the server cut the history
 	lifetime                       time.Duration // 0 unless it states one
 	settings                       []setting
 }
@@ -86,6 +86,8 @@ func (r *promptReader) readOption(name []byte) {
 		a.onlyMarked = string(r.raw()) == "false"
 	case "truncation":
 		a.allowsCut = string(r.text()) == "auto"
+	case "truncate_prompt_tokens": // vLLM
+		a.allowsCut = string(r.raw()) != "null"
 	case "prompt_cache_options", "options": // OpenAI's hold ttl and mode, and Ollama's num_ctx
 		r.readOptions()
 	default:

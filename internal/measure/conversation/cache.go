@@ -113,7 +113,12 @@ type healthy struct {
 
 // healthy narrows what is known of the cache's kind by what the cache has done with prefixes of about this length.
 func (c *cache) healthy(kind *engines.Cache, length int) healthy {
-	h := healthy{Cache: kind.Given(c.smallest)}
+	block := stepOf(c.hits, &engines.Cache{}) // with no facts to go by, it is 0 until the counts show it
+	h := healthy{Cache: kind.Given(c.smallest, block)}
+	if h.StepGrows && c.takesSmallSteps() {
+		h.StepGrows = false
+		h.Gap = [2]int{}
+	}
 	var room [keptHits]hit
 	hits := room[:0]
 	for _, one := range c.hits {
@@ -139,6 +144,17 @@ func (c *cache) healthy(kind *engines.Cache, length int) healthy {
 		h.Least += h.Step
 	}
 	return h
+}
+
+// takesSmallSteps reports whether its counts rise by less than those of any cache whose step grows.
+func (c *cache) takesSmallSteps() bool {
+	small := 0
+	for _, h := range c.hits {
+		if templateTokens < h.rise && h.rise < engines.LeastGrowingStep {
+			small++
+		}
+	}
+	return small >= leastDistances
 }
 
 // slack is the most that a healthy turn loses.

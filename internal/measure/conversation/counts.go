@@ -70,7 +70,7 @@ func (t *turn) inherit(parent *turn, kind *engines.Cache) {
 	if parent.opening.tokens > 0 {
 		t.opening = parent.opening
 	}
-	if t.summed && t.whole.tokens == 0 && t.whole.bytes >= parent.whole.bytes {
+	if t.summed && t.whole.tokens == 0 && (t.whole.bytes >= parent.whole.bytes || t.prompt.isPartial()) {
 		t.whole = t.repeated(parent)
 		t.firm = t.whole
 	}

@@ -2,13 +2,14 @@ package conversation
 
 import (
 	"cmp"
+	"math/bits"
 
 	"github.com/tokwire/tokwire/internal/engines"
 )
 
 const (
-	// leastContext is below any context, so that no shorter prompt is taken to have met one.
-	leastContext = 200
+	// leastContext is the shortest context that is looked for.
+	leastContext = 1024
 	// leastGrowthBytes is how much a conversation must have grown to show how many tokens its bytes make.
 	leastGrowthBytes = 100
 )
@@ -39,7 +40,9 @@ func (v *verdict) wasCut() bool {
 	expected := float32(addedBytes) * cmp.Or(next.tokensPerByte, v.cache.tokensPerByte)
 	limit := v.cache.cutAt
 	meetsLimit := before.tokens+int(expected) > limit && 4*next.whole.tokens <= 5*limit
-	shareOfExpected := [...]float32{0, 0.5, 0.9}[oneIf(v.missed)+oneIf(meetsLimit)]
+	// Without a count, the best other sign is a length at which contexts commonly end.
+	lostItsStart := v.missed || (!v.counted && passesPowerOfTwo(next.whole.tokens, before.tokens+int(expected)))
+	shareOfExpected := [...]float32{0, 0.5, 0.9}[oneIf(lostItsStart)+oneIf(meetsLimit)]
 	grown := next.whole.tokens - before.tokens
 	goesOn := v.parent.wasCut && v.missed && meetsLimit
 	if float32(grown) > shareOfExpected*expected && !goesOn {
@@ -52,17 +55,21 @@ func (v *verdict) wasCut() bool {
 	return true
 }
 
+func passesPowerOfTwo(from, to int) bool {
+	return to > leastContext && bits.Len(uint(from-1)) < bits.Len(uint(to-1))
+}
+
 // mayCut reports whether anything could have cut a prompt that had so many tokens.
 func (v *verdict) mayCut(before int) bool {
 	next := v.next
 	keptItsStart := v.counted && v.reusable-next.cached <= templateTokens
-	if keptItsStart || next.summed || v.parent.upstream != next.upstream {
+	cuts := v.healthy.Cuts || next.prompt.asks.allowsCut
+	if !cuts || keptItsStart || next.summed || v.parent.upstream != next.upstream {
 		return false
 	}
 	if v.healthy.Owner == engines.SelfHosted {
 		return true
 	}
 	// Here the parent's count may be a sum over passes. A sum falls by half or more, and leaves the cache as it was.
-	looksCut := 2*next.whole.tokens > before && 2*next.cached < next.whole.tokens && before >= leastContext
-	return looksCut && (v.healthy.Owner == engines.UnknownOwner || next.prompt.asks.allowsCut)
+	return 2*next.whole.tokens > before && 2*next.cached < next.whole.tokens && 2*before > leastContext
 }

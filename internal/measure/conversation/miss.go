@@ -102,7 +102,7 @@ func (v *verdict) cause(r *accounting.Record) string {
 		return accounting.MissExpired
 	case !v.missed, v.parentMayBeSummed():
 		return ""
-	case needsMarker && !(before.marks && now.marks):
+	case needsMarker && (!before.marks || !now.marks):
 		return accounting.MissNotRequested
 	case v.parent.upstream != v.next.upstream:
 		return accounting.MissMoved

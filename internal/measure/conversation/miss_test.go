@@ -132,13 +132,13 @@ func TestCoarseCaches(t *testing.T) {
 		{"the same under another name", step{host: "gateway"}, 18000, 1000, gemini},
 	} {
 		c.on.output = 50
-		counts := fmt.Sprint(c.first, "/0")
+		counts := []string{fmt.Sprint(c.first, "/0")}
 		for i := range 30 {
 			parent := c.first + i*c.growth
-			counts += fmt.Sprintf(" %d/%d", parent+c.growth, c.count(parent+c.on.output-1))
+			counts = append(counts, fmt.Sprintf("%d/%d", parent+c.growth, c.count(parent+c.on.output-1)))
 		}
-		counts += fmt.Sprintf(" %d/0", c.first+31*c.growth)
-		expectMisses(t, []missStory{{c.name, c.on, counts, nil, strings.Repeat("- ", 30) + "not_reused"}})
+		counts = append(counts, fmt.Sprint(c.first+31*c.growth, "/0"))
+		expectMisses(t, []missStory{{c.name, c.on, strings.Join(counts, " "), nil, strings.Repeat("- ", 30) + "not_reused"}})
 	}
 }
 
@@ -156,7 +156,11 @@ func TestMissesOnOllama(t *testing.T) {
 		{"a history that outgrows the context", ollama, "3001/4 3903/3001 2050/4", nil, "- cut"},
 		{"with no count", ollama, "3001/- 3903/- 2050/-", nil, "- cut"},
 		{"behind a gateway", step{host: "gateway"}, "3001/4 3903/3001 2050/4", nil, "- cut"},
+		{"vLLM cuts only when asked", step{}, "3001/16 3903/2992 2050/16", member(`"truncate_prompt_tokens":4000`), "- cut"},
+		{"or else its template has left something out", step{}, "3001/- 3903/- 2050/-", nil, "- -"},
 		{"a prompt that grows by less than its history", ollama, "3000/4 3500/3000 3600/4 3900/4", long, "- cut cut"},
+		{"the same with no count, where a context may end", ollama, "3200/- 3700/- 3800/-", long, "- cut"},
+		{"elsewhere it may be denser text", ollama, "2200/- 2700/- 2800/-", long, "- -"},
 		{"an eviction is no cut", ollama, "3000/4 3500/3000 3950/4", long, "- not_reused"},
 		{"a load of the model", native, "500/- 600/- 700/- 800/-", loads, "- expired -"},
 		{"a long pause on OpenAI's route", ollama, "500/- 600/500 700/-", idleBefore(3, 6*time.Minute), "- expired"},

@@ -101,7 +101,7 @@ func TestPlantedFaultsGetTheirCause(t *testing.T) {
 		least   float64 // in percent
 	}{
 		{"direct", direct, inClients, 95},
-		{"no host name", gateway, inClients, 92},
+		{"no host name", gateway, inClients, 95},
 		// Nothing then says how long a provider keeps a prefix, or that it needs markers.
 		{"no name", alias, inClients, 70},
 		// The first misses come before any count shows several caches, and blocks longer than a turn seldom show them.

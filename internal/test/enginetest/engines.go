@@ -75,7 +75,7 @@ func Ollama(t T, settings ...string) *Engine {
 	t.Helper()
 	program := pinned(t, "ollama/bin/ollama")
 	e, _ := newEngine(t, filepath.Dir(WriteModel(t)))
-	var variables []string
+	variables := []string{"OLLAMA_CONTEXT_LENGTH=8192"}
 	recipe := []string{modelfile}
 	for _, setting := range settings {
 		if strings.HasPrefix(setting, "PARAMETER ") {

@@ -251,6 +251,9 @@ def prepare(arguments: list[str]) -> tuple[PreTrainedTokenizerFast, argparse.Nam
     tokenizer = serve.write_model()
     parser = cli_args.make_arg_parser(FlexibleArgumentParser())
     parser.add_argument("--truth", default=os.devnull)
+    # vLLM's own --block-size allows only 16 without a GPU, for the sake of a kernel that is not run here.
+    parser.add_argument("--cache-block", type=int, help="the block size, set as vLLM does for a hybrid model")
+    parser.add_argument("--eagle-cache", action="store_true", help="match prefixes as under EAGLE or MTP")
     for member in fields(Cost):
         parser.add_argument("--" + member.name.replace("_", "-"), type=float, default=member.default)
     return tokenizer, parser.parse_args(defaults + arguments)
@@ -261,7 +264,10 @@ def main() -> None:
     cost = Cost(**{member.name: getattr(args, member.name) for member in fields(Cost)})
 
     def make_core(vllm_config: VllmConfig, **_: object) -> ScheduledCore:
-        return ScheduledCore(tokenizer, vllm_config, truth, cost)
+        vllm_config.cache_config.block_size = args.cache_block or vllm_config.cache_config.block_size
+        core = ScheduledCore(tokenizer, vllm_config, truth, cost)
+        core.scheduler.kv_cache_manager.coordinator.use_eagle = args.eagle_cache
+        return core
 
     with (
         open(args.truth, "a") as truth,
