@@ -1,6 +1,7 @@
 package conversation
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"time"
@@ -14,8 +15,8 @@ const (
 	templateTokens = 32
 	// keptHits is how many hits are remembered, so that an engine which restarts with other flags is learnt anew.
 	keptHits = 64
-	// So many different distances, with a common divisor of at least leastBlock, seldom have that by chance.
-	leastDistances, leastBlock = 3, 16
+	// So many different counts, with a common divisor of at least leastBlock, seldom have that by chance.
+	leastSamples, leastBlock = 3, 16
 	// maxCaches bounds the caches that are remembered. Clients choose the models' names.
 	maxCaches = 4096
 )
@@ -113,7 +114,10 @@ type healthy struct {
 
 // healthy narrows what is known of the cache's kind by what the cache has done with prefixes of about this length.
 func (c *cache) healthy(kind *engines.Cache, length int) healthy {
-	block := stepOf(c.hits, &engines.Cache{}) // with no facts to go by, it is 0 until the counts show it
+	block, isBlock := divisorOf(c.hits)
+	if !isBlock {
+		block = 0
+	}
 	h := healthy{Cache: kind.Given(c.smallest, block)}
 	if h.StepGrows && c.takesSmallSteps() {
 		h.StepGrows = false
@@ -154,40 +158,57 @@ func (c *cache) takesSmallSteps() bool {
 			small++
 		}
 	}
-	return small >= leastDistances
+	return small >= leastSamples
 }
 
 // slack is the most that a healthy turn loses.
 func (h *healthy) slack() int { return h.rounding + templateTokens }
 
-// stepOf returns the most that a cache's step can be. The distance between two of its counts is some whole steps.
+// stepOf returns the most that a cache's step can be.
 func stepOf(hits []hit, kind *engines.Cache) int {
-	var room [leastDistances]int
+	if kind.Uneven {
+		return unevenStep(hits, kind.LargestStep)
+	}
+	divisor, isBlock := divisorOf(hits)
+	if isBlock {
+		return divisor
+	}
+	return min(cmp.Or(divisor, kind.LargestStep), kind.LargestStep)
+}
+
+// divisorOf returns the greatest common divisor of the counts, and whether that is too large to be chance.
+func divisorOf(hits []hit) (divisor int, isBlock bool) {
+	var room [leastSamples]int
 	different := room[:0]
-	divisor, shortest := 0, math.MaxInt
 	for _, h := range hits {
-		distance := h.count
-		if kind.Uneven {
-			distance = h.rise
+		divisor = greatestCommonDivisor(divisor, h.count)
+		if len(different) < leastSamples && !slices.Contains(different, h.count) {
+			different = append(different, h.count)
 		}
-		if distance <= 0 {
-			continue
-		}
-		divisor = greatestCommonDivisor(divisor, distance)
-		if distance > templateTokens {
-			shortest = min(shortest, distance)
-		}
-		if len(different) < leastDistances && !slices.Contains(different, distance) {
-			different = append(different, distance)
+	}
+	return divisor, len(different) == leastSamples && divisor >= leastBlock
+}
+
+// unevenStep goes by the rises of the count from turn to turn, each of which is some whole steps.
+func unevenStep(hits []hit, largest int) int {
+	var room [keptHits]int
+	rises := room[:0]
+	divisor := 0
+	for _, h := range hits {
+		if h.rise > templateTokens {
+			rises = append(rises, h.rise)
+			divisor = greatestCommonDivisor(divisor, h.rise)
 		}
 	}
 	switch {
-	case len(different) == leastDistances && divisor >= leastBlock:
+	case len(rises) < 2:
+		return largest
+	case divisor > largest:
 		return divisor
-	case kind.Uneven || divisor == 0:
-		return min(shortest, kind.LargestStep)
 	}
-	return min(divisor, kind.LargestStep)
+	// The very shortest is passed over, since a sum over passes that nobody announced can rise by any amount.
+	slices.Sort(rises)
+	return min(rises[1+len(rises)/16], largest)
 }
 
 func greatestCommonDivisor(a, b int) int {

@@ -14,7 +14,7 @@ import (
 )
 
 var (
-	firstSeed = flag.Uint64("seed", 1001, "the first seed; tune only on seeds up to 1000")
+	firstSeed = flag.Uint64("seed", 1001, "the first seed; judge a change on seeds that it was not tuned on")
 	seeds     = flag.Uint64("seeds", 2, "how many seeds to play")
 	listWrong = flag.Bool("wrong", false, "list each turn that was judged wrongly")
 )
@@ -67,6 +67,7 @@ func playAll(t *testing.T, seen sight, planted trouble, judge func(r *rules, o *
 				if o.record.Outcome != accounting.OK || o.record.PromptTokens == nil || o.record.Turn == 0 {
 					t.Fatalf("%s gave the record %+v", r.name, o.record)
 				}
+				o.seen = seen
 				if o.record.Turn == 1 && o.cost == 0 || judge(&r, &o) || !*listWrong {
 					continue
 				}
@@ -96,25 +97,24 @@ func TestHealthyTurnsAreNoMisses(t *testing.T) {
 func TestPlantedFaultsGetTheirCause(t *testing.T) {
 	for _, c := range []struct {
 		name    string
-		seen    sight
+		seen    []sight
 		planted trouble
 		least   float64 // in percent
 	}{
-		{"direct", direct, inClients, 95},
-		{"no host name", gateway, inClients, 95},
+		{"with and without the host name", []sight{direct, gateway}, inClients, 95},
 		// Nothing then says how long a provider keeps a prefix, or that it needs markers.
-		{"no name", alias, inClients, 70},
+		{"no name", []sight{alias}, inClients, 70},
 		// The first misses come before any count shows several caches, and blocks longer than a turn seldom show them.
-		{"round robin", direct, roundRobin, 75},
+		{"round robin", []sight{direct}, roundRobin, 75},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
 			right, wrong, alarms := shares{}, shares{}, shares{}
-			playAll(t, c.seen, c.planted, func(r *rules, o *outcome) bool {
+			judge := func(r *rules, o *outcome) bool {
 				switch {
 				case o.fault == twoFaults:
 				case o.cost >= clearLoss && o.want != "":
-					right.add(o.got() == o.want, r.name, "fault: "+o.fault)
+					right.add(o.got() == o.want, r.name, "fault: "+o.fault, "seen: "+string(o.seen))
 					wrong.add(o.got() != o.want && o.got() != "")
 					return o.got() == o.want
 				case o.cost <= 0 && (o.want == "" || c.planted == roundRobin):
@@ -122,7 +122,10 @@ func TestPlantedFaultsGetTheirCause(t *testing.T) {
 					return o.got() == ""
 				}
 				return true
-			})
+			}
+			for _, seen := range c.seen {
+				playAll(t, seen, c.planted, judge)
+			}
 			right.log(t, "planted misses with the right cause and part")
 			wrong.log(t, "with a wrong one")
 			alarms.log(t, "healthy turns among them called a miss")

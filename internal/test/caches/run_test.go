@@ -49,6 +49,7 @@ type run struct {
 
 // outcome is one turn.
 type outcome struct {
+	seen        sight
 	fault, want string // the fault that was planted in it, and the right cause with its part
 	cost        int    // the tokens that it would have hit without any fault, less those that it did
 	counts      string // the prompt, cached and output tokens of its last turns
