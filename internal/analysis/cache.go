@@ -19,21 +19,24 @@ type cache struct {
 // caches holds the first MaxNames served models apart, and the rest together.
 type caches map[served]*cache
 
-func (c *caches) add(r *accounting.Record) {
-	if r.PromptTokens == nil {
-		return
-	}
+func (c *caches) at(from served) *cache {
 	if *c == nil {
 		*c = caches{}
 	}
-	from := served{history.Clip(r.Upstream), history.Clip(r.Model)}
 	if (*c)[from] == nil && len(*c) >= MaxNames {
 		from = served{Other, Other}
 	}
 	if (*c)[from] == nil {
 		(*c)[from] = &cache{}
 	}
-	sums := (*c)[from]
+	return (*c)[from]
+}
+
+func (c *caches) add(r *accounting.Record) {
+	if r.PromptTokens == nil {
+		return
+	}
+	sums := c.at(served{history.Clip(r.Upstream), history.Clip(r.Model)})
 	sums.prompt += *r.PromptTokens
 	sums.cached.add(r.CachedTokens)
 	reusable, _ := explain.ReusableTokens(r)

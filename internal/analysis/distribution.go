@@ -67,6 +67,7 @@ type samples struct {
 	sum, min, max float64
 	exact         []Sample
 	sketch        *ddsketch.DDSketch
+	error         float64 // of the exact values, if they came from digests
 }
 
 func (s *samples) add(value float64, count int) {
@@ -136,7 +137,7 @@ func (s *samples) distribution(kind valueKind) *Distribution {
 	if s.count == 0 {
 		return nil
 	}
-	d := &Distribution{Count: s.count, Mean: tidy(s.sum / float64(s.count)), Max: tidy(s.max), sorted: slices.Clone(s.exact)}
+	d := &Distribution{Count: s.count, Mean: tidy(s.sum / float64(s.count)), Max: tidy(s.max), Error: s.error, sorted: slices.Clone(s.exact)}
 	if s.sketch != nil {
 		d.Error = SketchError
 		s.sketch.ForEach(func(value, count float64) (stop bool) {

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"iter"
 	"slices"
+	"time"
 
 	"github.com/tidwall/gjson"
 
@@ -62,19 +63,43 @@ func (a *Archive) Covered() (covered Period, err error) {
 	return covered, r.err
 }
 
-// Find gives the time covered by the requests with this id, response id or conversation. It is zero if there are none.
-func (a *Archive) Find(id string) (covered Period, err error) {
+// Since is the start of Covered, which mostly needs no piece to be read.
+func (a *Archive) Since() (time.Time, error) {
+	pieces, err := a.Pieces()
+	var covered Period
+	for _, p := range pieces {
+		covered.Include(p.Covered)
+	}
+	if err == nil && covered.IsZero() {
+		covered, err = a.Covered()
+	}
+	return covered.Since, err
+}
+
+// ReadID calls each for the records with this id, response id or conversation.
+func (a *Archive) ReadID(id string, each func(*accounting.Record) error) error {
 	pieces, err := a.shelf.list(id)
 	if err != nil {
-		return covered, err
+		return err
 	}
 	r := reading{archive: a}
-	for line := range r.lines(pieces) {
-		if slices.Contains(idsOf(line), id) {
-			covered.Include(openDuring(line))
+	_, err = decodeInTurn(func(yield func([]byte) bool) {
+		for line := range r.lines(pieces) {
+			if slices.Contains(idsOf(line), id) && !yield(line) {
+				return
+			}
 		}
-	}
-	return covered, r.err
+	}, each)
+	return cmp.Or(err, r.err)
+}
+
+// Find gives the time covered by the records of ReadID. It is zero if there are none.
+func (a *Archive) Find(id string) (covered Period, err error) {
+	err = a.ReadID(id, func(r *accounting.Record) error {
+		covered.Extend(r)
+		return nil
+	})
+	return covered, err
 }
 
 func idsOf(line []byte) []string {
@@ -92,6 +117,59 @@ func (a *Archive) Read(pieces []Piece, during Period, each func(*accounting.Reco
 	r := reading{archive: a}
 	_, err := r.records(pieces, during, each)
 	return err
+}
+
+// Count is the number of records that Read would give. Once that is over the limit, it may stop counting.
+func (a *Archive) Count(pieces []Piece, during Period, limit int) (n int, err error) {
+	var edges []Piece
+	for _, p := range pieces {
+		if p.LiesWithin(during) {
+			n += p.Records
+		} else {
+			edges = append(edges, p)
+		}
+	}
+	if n > limit {
+		return n, nil
+	}
+	r := reading{archive: a}
+	for range r.linesDuring(edges, during) {
+		if n++; n > limit {
+			break
+		}
+	}
+	return n, r.err
+}
+
+// ReadLatest is Read for only so many records, those that were written last.
+func (a *Archive) ReadLatest(pieces []Piece, during Period, most int, each func(*accounting.Record) error) error {
+	r := reading{archive: a}
+	var latest [][]byte
+	for i := len(pieces) - 1; i >= 0 && len(latest) < most; i-- {
+		var earlier [][]byte
+		for line := range r.linesDuring(pieces[i:i+1], during) {
+			earlier = append(earlier, bytes.Clone(line))
+		}
+		latest = append(earlier, latest...)
+	}
+	_, err := decodeInTurn(func(yield func([]byte) bool) {
+		const linesInAStep = 64
+		for i, line := range latest[max(len(latest)-most, 0):] {
+			if i%linesInAStep == 0 {
+				a.pause()
+			}
+			if !yield(line) {
+				return
+			}
+		}
+	}, each)
+	return cmp.Or(err, r.err)
+}
+
+func (a *Archive) pause() {
+	if a.giveWay != nil {
+		a.giveWay()
+	}
 }
 
 func (a *Archive) scan(during Period, each visit) (Skips, error) {
@@ -203,9 +281,7 @@ func (r *reading) yieldPiece(p Piece, yield func([]byte) bool) (goOn bool) {
 				return false
 			}
 		}
-		if r.archive.giveWay != nil {
-			r.archive.giveWay()
-		}
+		r.archive.pause()
 	}
 	if lost := p.Records - found; lost > 0 && !p.IsOpen() {
 		r.damage = append(r.damage, Skip{Count: lost, Reason: fmt.Sprintf("%d in %s, which is damaged", lost, p.Name)})

@@ -45,6 +45,23 @@ func (f *folder) keepIndex(p Piece, kind string, data []byte) {
 	_ = f.writeWhole(f.indexPath(p, kind), append(file, data...), false) // It is then worked out again.
 }
 
+// Index returns what KeepIndex was given for a closed piece, or nil. The kind is a word in small letters.
+func (a *Archive) Index(p Piece, kind string) []byte {
+	own, isOwn := a.shelf.(ownShelf)
+	if !isOwn {
+		return nil
+	}
+	a.pause()
+	return own.folder.index(p, kind)
+}
+
+// KeepIndex stores something that was worked out from a closed piece, if the archive is a writer's. It goes with the piece.
+func (a *Archive) KeepIndex(p Piece, kind string, data []byte) {
+	if own, isOwn := a.shelf.(ownShelf); isOwn {
+		own.folder.keepIndex(p, kind, data)
+	}
+}
+
 // The index of ids has four bytes of hash for each. A chance match only costs the reading of a piece.
 func appendIDHashes(hashes []byte, ids ...string) []byte {
 	for _, id := range ids {

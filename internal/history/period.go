@@ -59,6 +59,17 @@ func (p *Period) Include(other Period) {
 	}
 }
 
+// Reaching is Extend for a period whose open ends stay open.
+func (p Period) Reaching(r *accounting.Record) Period {
+	if r.Time.Before(p.Since) {
+		p.Since = r.Time
+	}
+	if end := End(r); !p.Until.IsZero() && end.After(p.Until) {
+		p.Until = end
+	}
+	return p
+}
+
 // Widened moves each end that the period has outwards.
 func (p Period) Widened(margin time.Duration) Period {
 	if !p.Since.IsZero() {

@@ -87,6 +87,11 @@ func (p Piece) IsOpen() bool { return p.Covered.IsZero() }
 // MayHold reports whether a request of the piece may have been open during the period.
 func (p Piece) MayHold(during Period) bool { return p.IsOpen() || during.Overlaps(p.Covered) }
 
+// LiesWithin reports whether every request of a closed piece began and ended in the period.
+func (p Piece) LiesWithin(period Period) bool {
+	return !p.IsOpen() && period.Holds(p.Covered.Since) && period.Holds(p.Covered.Until)
+}
+
 func (p Piece) closedName(covered Period, records int) string {
 	until := covered.Until.Truncate(time.Second).Add(time.Second)
 	return fmt.Sprintf("%s_%s_%d_%s_%s.jsonl.zst", until.UTC().Format(nameTime), covered.Since.UTC().Format(nameTime), records, p.Proxy, p.id)

@@ -209,6 +209,9 @@ func (w *Writer) Close(ctx context.Context) error {
 	go func() {
 		w.mu.Lock()
 		defer w.mu.Unlock()
+		if w.isClosed {
+			return
+		}
 		w.drop(w.save(*w.unwritten.Load()))
 		w.leavePiece()
 		w.isClosed = true
@@ -225,6 +228,12 @@ func (w *Writer) Close(ctx context.Context) error {
 // Archive reads what this proxy has written, before a restart too, and what waits in memory.
 func (w *Writer) Archive() *Archive {
 	return &Archive{name: w.options.Dir, shelf: ownShelf{w}, giveWay: w.options.GiveWay}
+}
+
+// IsOnDisk reports whether the archive's latest records will outlast its process.
+func (a *Archive) IsOnDisk() bool {
+	own, isOwn := a.shelf.(ownShelf)
+	return !isOwn || (own.options.Dir != "" && len(*own.unwritten.Load()) == 0)
 }
 
 type ownShelf struct{ *Writer }

@@ -22,7 +22,10 @@ func distributionHead() []string { return []string{"", "mean", "p50", "p90", "p9
 
 func distributions(s *analysis.Summary) Section {
 	t := Section{ID: "distributions", Title: "Distributions", Head: distributionHead()}
-	sketched := s.TTFTAtLeastMs != nil && s.Abandoned.WaitMs.Error > 0
+	worstError := 0.0
+	if s.TTFTAtLeastMs != nil {
+		worstError = s.Abandoned.WaitMs.Error
+	}
 	for f := range analysis.Figures {
 		var cells []string
 		for statistic := range analysis.Max + 1 {
@@ -31,7 +34,7 @@ func distributions(s *analysis.Summary) Section {
 		samples := absent
 		if d := s.Of(f); d != nil {
 			samples = whole(d.Count)
-			sketched = sketched || d.Error > 0
+			worstError = max(worstError, d.Error)
 		}
 		if slices.ContainsFunc(cells, func(cell string) bool { return cell != absent }) {
 			t.row(slices.Concat([]string{figureTitle(f, "")}, cells, []string{samples})...)
@@ -39,8 +42,10 @@ func distributions(s *analysis.Summary) Section {
 	}
 	explainMarks(&t, s)
 	explainGaps(&t, s)
-	if sketched {
-		t.note("Percentiles of more than %s values are within %s.", whole(analysis.ExactSamples), percent(new(analysis.SketchError)))
+	if worstError == analysis.DigestError {
+		t.note("Percentiles are within %s.", percent(&worstError))
+	} else if worstError > 0 {
+		t.note("Percentiles of more than %s values are within %s.", whole(analysis.ExactSamples), percent(&worstError))
 	}
 	return t
 }

@@ -10,7 +10,7 @@ import (
 func (r Request) OpenStrip() Strip {
 	const silentMs = 2000 // the proxy tells of tokens only a few times a second
 	bar := r.Bar()
-	bar.Title = joined(r.ID, r.ttftWords(), duration(r.DurationMs), "open")
+	bar.Title = joined(r.ID, labels(r.Labels, r.Tags), r.ttftWords(), duration(r.DurationMs), "open")
 	bar.Phases = []analysis.Phase{{Kind: analysis.PhaseWaiting, ToMs: *cmp.Or(r.TTFTMs, r.DurationMs)}}
 	state := "waiting"
 	if r.TTFTMs != nil {
@@ -23,7 +23,7 @@ func (r Request) OpenStrip() Strip {
 	if r.OutputTokens != nil {
 		state = plural(*r.OutputTokens, "token")
 	}
-	return Strip{bar, cmp.Or(joined(r.Upstream, r.Model, r.ID), absent), joined(state, duration(r.DurationMs))}
+	return Strip{bar, cmp.Or(joined(r.Upstream, r.Model, labels(r.Labels, r.Tags), r.ID), absent), joined(state, duration(r.DurationMs))}
 }
 
 // OpenSheet is the sheet of such a request.
@@ -35,15 +35,6 @@ func (r Request) OpenSheet() *Sheet {
 	s.fact("First token after", duration(r.TTFTMs))
 	s.fact("Tokens so far", tokens(asFloat(r.OutputTokens)))
 	return s
-}
-
-// FlightsShown is empty if all are shown, and rightly filtered.
-func FlightsShown(shown, open int, filteredByLabels bool) string {
-	words := Only("%s shown", shown, open)
-	if filteredByLabels {
-		return joined(words, "whatever their labels and tags")
-	}
-	return words
 }
 
 // Empty is the live page before its first request.

@@ -125,7 +125,7 @@ func disagreementAlerts(s *analysis.Summary) []Alert {
 // PageIncident is an incident that can be drawn and selected.
 type PageIncident struct {
 	Span
-	Cause    why.Part `json:"cause"`
+	Cause    string   `json:"cause"`
 	Name     string   `json:"name"`
 	When     string   `json:"when"`
 	Upstream string   `json:"upstream,omitempty"`
@@ -139,7 +139,7 @@ type PageIncident struct {
 
 func pageIncident(i why.Incident, stamp Stamp) PageIncident {
 	return PageIncident{
-		Span: Span{epochMs(i.Start), epochMs(i.End)}, Cause: i.Cause, Name: wordsOf(i.Cause).name,
+		Span: Span{epochMs(i.Start), epochMs(i.End)}, Cause: i.Cause.String(), Name: wordsOf(i.Cause).name,
 		When: when(i, stamp == time.DateTime), Upstream: history.Clip(i.Upstream), Text: i.Text, Remedy: i.Remedy,
 		Cost: plural(i.Requests, "request") + " lost " + longDuration(i.LostMs), Culprits: Named(i.Culprits), Victims: Named(i.Victims),
 		Link: IncidentChoices(i),

@@ -38,7 +38,7 @@ func (s *Sheet) fact(name, value string) {
 }
 
 func (r Request) heading() *Sheet {
-	s := &Sheet{Title: cmp.Or(history.Clip(r.ID), fmt.Sprint("Request ", r.N))}
+	s := &Sheet{Title: cmp.Or(history.Clip(r.ID), "A request with no id")}
 	s.Origin = joined(r.Upstream, r.Engine, r.Model, r.API, labels(r.Labels, r.Tags))
 	if history.HasTime(r.Record) {
 		s.Origin = joined(s.Origin, Stamp(time.DateTime+" UTC").of(r.Time))

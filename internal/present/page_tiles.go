@@ -102,7 +102,7 @@ func requestsTile(s *analysis.Summary) Tile {
 	return tile("Requests", whole(s.Requests), ending, rate)
 }
 
-// IdleTile takes the place of the mean throughput while no request comes.
+// IdleTile takes the place of the mean throughput while no token comes.
 func IdleTile(idle time.Duration) *Tile {
-	return new(tile("Throughput, now", tokenRate(new(0.0)), "no request for "+longDuration(float64(idle.Milliseconds()))))
+	return new(tile("Throughput, now", tokenRate(new(0.0)), "no token for "+longDuration(float64(idle.Milliseconds()))))
 }

@@ -27,14 +27,16 @@ type clock struct {
 
 // clock chooses the period.
 func (v *viewer) clock(report *analysis.Report) *clock {
-	live := v.page.isLive()
+	live := v.page.showsPresent()
 	most := clockRequests
 	if live {
 		most = liveClockRequests
 	}
 	c := &clock{period: report.Covered, upstreams: v.facets["upstream"]}
-	switch asked := v.filter.Period; {
-	case !asked.Since.IsZero() && !asked.Until.IsZero() && asked != v.page.options.Filter.Period:
+	asked := v.filter.Period
+	wasChosen := asked != v.page.options.Filter.Period || (v.page.isLive() && report.Requests <= mostBars && asked.Length() <= history.Margin)
+	switch {
+	case !asked.Since.IsZero() && !asked.Until.IsZero() && wasChosen:
 		c.period = asked
 	case report.Requests <= most:
 	case !live && len(report.Why.Incidents) > 0:

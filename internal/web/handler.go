@@ -21,12 +21,14 @@ import (
 // keptViews bounds the views that are kept for other browsers, and for Back.
 const keptViews = 32
 
+const mostResponses = 32 // at once
+
 // asker answers the question that a query has as its ask.
 type asker func(ctx context.Context, query url.Values) (json.RawMessage, error)
 
 // handler serves the page and its answers from one path, so that it works under any prefix.
 func handler(k kind, ask asker) http.Handler {
-	return gzhttp.GzipHandler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	return limited(gzhttp.GzipHandler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Cache-Control", "no-store")
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		switch {
@@ -46,7 +48,21 @@ func handler(k kind, ask asker) http.Handler {
 			w.Header().Set("Content-Type", "text/html; charset=utf-8")
 			_ = writeDocument(w, k, nil)
 		}
-	}))
+	})))
+}
+
+// limited bounds the memory that browsers can hold, since each response that is not read keeps its compressor.
+func limited(next http.Handler) http.Handler {
+	open := make(chan struct{}, mostResponses)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		select {
+		case open <- struct{}{}:
+			defer func() { <-open }()
+			next.ServeHTTP(w, r)
+		default:
+			http.Error(w, "too many browsers are asking at once", http.StatusServiceUnavailable)
+		}
+	})
 }
 
 // edition is a page, with the views that it has made.

@@ -7,7 +7,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
+	"github.com/tokwire/tokwire/accounting"
 	"github.com/tokwire/tokwire/internal/analysis"
 	"github.com/tokwire/tokwire/internal/history"
 	"github.com/tokwire/tokwire/internal/present"
@@ -58,7 +60,7 @@ func (l *lister) add(e history.Entry) {
 	if !l.filter.Chooses(e) {
 		l.beganEarlier++
 	}
-	if l.page.isLive() {
+	if l.page.showsPresent() || l.page.summed != nil {
 		l.top.Offer(e, float64(e.Place))
 	} else {
 		l.top.Offer(e, -analysis.EpochMs(e.Record))
@@ -70,16 +72,20 @@ func (l *lister) wants(e history.Entry) bool {
 	if l.trouble != "" && !slices.Contains(present.Troubles(e.Record, slo), l.trouble) {
 		return false
 	}
-	if len(l.words) == 0 {
+	return hasWords(e.Record, slo, l.words)
+}
+
+func hasWords(r *accounting.Record, slo analysis.SLO, words []string) bool {
+	if len(words) == 0 {
 		return true
 	}
-	text := present.Searchable(e.Record, slo)
-	return !slices.ContainsFunc(l.words, func(word string) bool { return !strings.Contains(text, word) })
+	text := present.Searchable(r, slo)
+	return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) })
 }
 
 func (l *lister) list() *list {
 	p := l.page
-	if p.input.Records == 0 {
+	if p.input.Records == 0 && p.none == "" {
 		return &list{}
 	}
 	shown := p.emptyList()
@@ -87,7 +93,7 @@ func (l *lister) list() *list {
 		shown.Table.Lines = append(shown.Table.Lines, p.line(e))
 	}
 	shown.Words = present.Shown(len(shown.Table.Lines), l.top.Offered, l.beganEarlier)
-	shown.Words += present.Only(" The page covers the latest %s.", p.input.Records, p.input.Records+p.forgotten)
+	shown.Words = strings.TrimSpace(shown.Words + " " + p.latestOnly())
 	shown.More = l.top.Limit < min(l.top.Offered, mostListed)
 	return shown
 }
@@ -99,7 +105,24 @@ func (p *page) list(ctx context.Context, choices url.Values) (*list, error) {
 	}
 	l := p.newLister(filter, choices)
 	err = p.scan(ctx, filter.Period, l.add)
-	return l.list(), err
+	if err != nil || !p.isLive() || l.top.Offered > 0 || len(l.words) != 1 {
+		return l.list(), err
+	}
+
+	// Whoever has an id may not know its time.
+	err = p.archive.ReadID(strings.TrimSpace(choices.Get("search")), func(r *accounting.Record) error {
+		l.top.Offer(history.Entry{Record: r}, analysis.EpochMs(r))
+		return nil
+	})
+	if l.top.Offered == 0 {
+		return l.list(), err
+	}
+	shown := p.emptyList()
+	for _, e := range l.top.Entries() {
+		shown.Table.Lines = append(shown.Table.Lines, present.Request{Record: e.Record, N: p.number(e)}.Line(p.labelled(), time.DateTime))
+	}
+	shown.Words = present.Shown(len(shown.Table.Lines), l.top.Offered, 0) + " That id was found in the whole history."
+	return shown, err
 }
 
 func (p *page) line(e history.Entry) present.Line {

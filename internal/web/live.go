@@ -9,9 +9,11 @@ import (
 	"time"
 
 	"github.com/tokwire/tokwire/accounting"
+	"github.com/tokwire/tokwire/internal/analysis/why"
+	"github.com/tokwire/tokwire/internal/history"
 )
 
-// The window of recent requests ends at whichever of these comes first.
+// The window has the latest records with their arrivals, which the history lacks. It ends at whichever of these comes first.
 const (
 	windowRequests = 2000
 	windowBytes    = 32 << 20
@@ -20,12 +22,12 @@ const (
 // Live is the live page: a proxy.Observer, and the handler for / on the admin address.
 // Observing only keeps pointers. Everything is computed when a browser asks.
 type Live struct {
-	run        string // tells this process from the one before a restart, since each numbers its requests from 1
+	archive    *history.Archive
+	run        string // tells this process from the one before a restart
 	unmeasured atomic.Int64
 
 	mu      sync.Mutex
 	url     string
-	started int
 	flights map[*accounting.Record]flight
 	ring    [windowRequests]kept
 	first   int // how many records have left the window
@@ -33,33 +35,39 @@ type Live struct {
 	bytes   int
 
 	handler http.Handler
-	asking  sync.Mutex // never held with mu, so that no request waits for a browser
-	edition *edition
-	current atomic.Pointer[currency]
+	kept    atomic.Pointer[history.Period] // from where the history ends to when that was looked up
+	lately  atomic.Pointer[why.Result]
+	polling sync.Mutex
+
+	// The one token of asking guards the editions' insides and paidAt. No request waits for it.
+	asking   chan struct{}
+	editions atomic.Pointer[[]*dated] // the latest first
+	paidAt   time.Time
 }
 
 // kept is a record in the window. Its footprint is noted, since it has long left the cache when it is dropped.
 type kept struct {
-	record  *accounting.Record
-	n, size int
+	record *accounting.Record
+	size   int
 }
 
 // flight is a copy of what is needed from an open request, whose record may not be read.
 // It must stay within 128 bytes, because a map allocates for each value that is larger.
 type flight struct {
-	n             int
-	id, model     string
-	upstream, api string
-	start         time.Time
-	first, last   time.Duration // from start to the first and the latest sign of a token; 0 until then
-	tokens        int
+	id, model        string
+	upstream, api    string
+	start            time.Time
+	labels, tags     map[string]string // the proxy no longer writes to them
+	firstMs, lastMs  float32           // from start to the first and the latest sign of a token; 0 until then
+	tokens, inFlight int32
+	stream           bool
 }
 
-// NewLive returns a page that has seen no request.
-func NewLive() *Live {
-	l := &Live{run: strconv.FormatUint(rand.Uint64()>>24, 36), flights: map[*accounting.Record]flight{}}
+// NewLive returns a page over the archive of a proxy's own writer.
+func NewLive(archive *history.Archive) *Live {
+	l := &Live{archive: archive, asking: make(chan struct{}, 1), run: strconv.FormatUint(rand.Uint64()>>24, 36), flights: map[*accounting.Record]flight{}}
 	l.handler = handler(liveKind, l.ask)
-	l.current.Store(&currency{ended: -1})
+	l.editions.Store(new([]*dated))
 	return l
 }
 
@@ -72,26 +80,31 @@ func (l *Live) Announce(url string) {
 	l.url = url
 }
 
+// SetLately takes the causes of the last minute, for the page's first line.
+func (l *Live) SetLately(result *why.Result) { l.lately.Store(result) }
+
 // Started implements proxy.Observer.
 func (l *Live) Started(r *accounting.Record) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.started++
-	l.flights[r] = flight{n: l.started, id: r.ID, model: r.Model, upstream: r.Upstream, api: r.API, start: r.Time}
+	l.flights[r] = flight{
+		id: r.ID, model: r.Model, upstream: r.Upstream, api: r.API, start: r.Time,
+		labels: r.Labels, tags: r.Tags, inFlight: int32(r.InFlight), stream: r.Stream,
+	}
 }
 
 // Arrived implements proxy.Observer.
 func (l *Live) Arrived(r *accounting.Record, tokens int) {
-	now := max(time.Since(r.Time), 1) // 0 would mean that no token has come
+	nowMs := max(float32(time.Since(r.Time).Seconds()*1000), 0.001) // 0 would mean that no token has come
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	f := l.flights[r]
-	if f.first == 0 {
-		f.first = now
+	if f.firstMs == 0 {
+		f.firstMs = nowMs
 	}
-	f.last = now
+	f.lastMs = nowMs
 	f.model = r.Model
-	f.tokens += tokens
+	f.tokens += int32(tokens)
 	l.flights[r] = f
 }
 
@@ -107,7 +120,7 @@ func (l *Live) Ended(r *accounting.Record) {
 		*oldest = kept{}
 		l.first++
 	}
-	l.ring[l.next%windowRequests] = kept{r, l.flights[r].n, size}
+	l.ring[l.next%windowRequests] = kept{r, size}
 	l.next++
 	delete(l.flights, r)
 }

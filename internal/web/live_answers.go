@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"maps"
 	"net/url"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/tokwire/tokwire/accounting"
@@ -18,69 +18,74 @@ import (
 
 const (
 	flightsShown = 200 // the oldest
-	// Work for browsers is paid for with twenty times as long, which bounds it to a twentieth of a core however many ask.
-	// A new edition waits until all is paid. A new question about the same edition waits only while a minute is owed.
-	payFactor = 20
-	mostOwed  = time.Minute
-	// idleAfter this long without a request, a mean throughput could be taken for the present one.
+	// idleAfter this long without a token, a mean throughput could be taken for the present one.
 	idleAfter = 10 * time.Second
+	// keptEvery is how often a poll looks up where the history ends.
+	keptEvery = 30 * time.Second
 )
-
-// currency says whether the latest edition is still to be used. A poll reads it, and never waits for an answer in the making.
-type currency struct {
-	edition        string
-	ended, flights int
-	paidAt         time.Time
-}
-
-func (c *currency) outdatedBy(s *snapshot) bool {
-	changed := s.ended != c.ended || len(s.flights) > 0 || c.flights > 0
-	return changed && !s.now.Before(c.paidAt)
-}
 
 // snapshot is a copy of the observer's state.
 type snapshot struct {
 	now     time.Time
 	url     string
 	ended   int
-	window  []kept
+	window  []*accounting.Record
 	flights []present.Request // the oldest first
 }
 
 func (l *Live) snapshot() *snapshot {
-	s := &snapshot{window: make([]kept, 0, windowRequests)}
-	var flights []flight
+	s := &snapshot{window: make([]*accounting.Record, 0, windowRequests)}
 	l.mu.Lock()
-	s.now = time.Now()
 	s.url = l.url
 	s.ended = l.next
 	for i := l.first; i < l.next; i++ {
-		s.window = append(s.window, l.ring[i%windowRequests])
+		s.window = append(s.window, l.ring[i%windowRequests].record)
 	}
-	for _, f := range l.flights {
-		flights = append(flights, f)
-	}
+	flights := l.copyFlights()
 	l.mu.Unlock()
 
-	slices.SortFunc(flights, func(a, b flight) int { return cmp.Compare(a.n, b.n) })
+	s.now = time.Now()
+	slices.SortFunc(flights, func(a, b flight) int { return cmp.Or(a.start.Compare(b.start), cmp.Compare(a.inFlight, b.inFlight)) })
 	for _, f := range flights {
-		s.flights = append(s.flights, present.Request{Record: f.record(s.now), N: f.n})
+		r := f.record(s.now)
+		s.flights = append(s.flights, present.Request{Record: r, N: numberOf(r)})
 	}
 	return s
 }
 
+// copyFlights needs the lock.
+func (l *Live) copyFlights() []flight {
+	flights := make([]flight, 0, len(l.flights))
+	for _, f := range l.flights {
+		flights = append(flights, f)
+	}
+	return flights
+}
+
+// Open returns the requests in flight, each as if it ended now.
+func (l *Live) Open(now time.Time) (open []*accounting.Record) {
+	l.mu.Lock()
+	flights := l.copyFlights()
+	l.mu.Unlock()
+	for _, f := range flights {
+		open = append(open, f.record(now))
+	}
+	return open
+}
+
 // record is that of a request that would end now.
 func (f *flight) record(now time.Time) *accounting.Record {
-	ms := func(d time.Duration) *float64 { return new(float64(d) / float64(time.Millisecond)) }
+	ms := func(d time.Duration) *float64 { return new(max(float64(d)/float64(time.Millisecond), 0)) }
 	r := &accounting.Record{
-		Time: f.start, ID: f.id, Upstream: f.upstream, Model: f.model, API: f.api, Outcome: accounting.OK, DurationMs: ms(now.Sub(f.start)),
+		Time: f.start, ID: f.id, Upstream: f.upstream, Model: f.model, API: f.api, Stream: f.stream, InFlight: int(f.inFlight),
+		Labels: f.labels, Tags: f.tags, Outcome: accounting.OK, DurationMs: ms(now.Sub(f.start)),
 	}
-	if f.first > 0 {
-		r.TTFTMs = ms(f.first)
-		r.DecodeMs = ms(f.last - f.first)
+	if f.firstMs > 0 {
+		r.TTFTMs = new(float64(f.firstMs))
+		r.DecodeMs = new(float64(f.lastMs - f.firstMs))
 	}
 	if f.tokens > 0 { // else the engine gives no running count
-		r.OutputTokens = &f.tokens
+		r.OutputTokens = new(int(f.tokens))
 	}
 	return r
 }
@@ -90,6 +95,8 @@ type poll struct {
 	Run      string          `json:"run"`
 	Now      int64           `json:"now"`     // the browser's own clock may differ
 	Changed  bool            `json:"changed"` // there is another edition than the browser's
+	Wrong    []present.Alert `json:"wrong,omitempty"`
+	Kept     *present.Kept   `json:"kept,omitempty"`
 	Empty    *present.Empty  `json:"empty,omitempty"`
 	Idle     *present.Tile   `json:"idle,omitempty"`
 	InFlight int             `json:"in_flight"`
@@ -98,87 +105,105 @@ type poll struct {
 }
 
 func (l *Live) ask(ctx context.Context, query url.Values) (json.RawMessage, error) {
-	s := l.snapshot()
-	if query.Get("ask") == "present" {
-		return json.Marshal(l.poll(s, query))
-	}
-	if run := query.Get("run"); run != "" && run != l.run {
-		return json.Marshal(present.Sheet{Title: "Request", Missing: "tokwire restarted, and no longer has this request."})
-	}
-	n, _ := strconv.Atoi(query.Get("request")) // no request has the number 0
-	for _, f := range s.flights {
-		if f.N == n || (f.ID != "" && f.ID == query.Get("id")) {
-			return json.Marshal(f.OpenSheet())
+	switch query.Get("ask") {
+	case "present":
+		l.polling.Lock() // so that many browsers take no more cores or memory than one
+		defer l.polling.Unlock()
+		return json.Marshal(l.poll(l.snapshot(), query))
+	case "sheet":
+		n, _ := strconv.Atoi(query.Get("request")) // no request has the number 0
+		for _, r := range l.Open(time.Now()) {
+			if numberOf(r) == n || (r.ID != "" && r.ID == query.Get("id")) {
+				return json.Marshal(present.Request{Record: r, N: numberOf(r)}.OpenSheet())
+			}
 		}
 	}
-	return l.askEdition(ctx, query, n)
+	return l.askEditions(ctx, query)
 }
 
-// askEdition makes a new edition if one is due, or if the question is about request n, which the old one lacks.
-func (l *Live) askEdition(ctx context.Context, query url.Values, n int) (json.RawMessage, error) {
-	l.asking.Lock()
-	defer l.asking.Unlock()
-	c := *l.current.Load()
-	select {
-	case <-time.After(time.Until(c.paidAt.Add(-mostOwed))):
-	case <-ctx.Done():
-		return nil, ctx.Err()
+// keptSince is the start of the earliest request that the page can show, to the second. It is zero if there is none.
+func (l *Live) keptSince(s *snapshot) time.Time {
+	kept := l.kept.Load()
+	if kept == nil || s.now.Sub(kept.Until).Abs() > keptEvery {
+		since, _ := l.archive.Since() // A question about a period says what failed.
+		kept = &history.Period{Since: since, Until: s.now}
+		l.kept.Store(kept)
 	}
-	s := l.snapshot()
-	lacksRequest := slices.ContainsFunc(s.window, func(k kept) bool { return k.n == n && l.edition != nil && l.edition.numbers[k.record] == 0 })
-	if l.edition == nil || c.outdatedBy(s) || lacksRequest {
-		e, err := s.edition()
-		if err != nil {
-			return nil, err
-		}
-		l.edition = e
-		c = currency{e.id, s.ended, len(s.flights), c.paidAt}
+	covered := history.Period{Since: kept.Since, Until: kept.Since}
+	for _, r := range s.window {
+		covered.Extend(r)
 	}
-	answer, err := l.edition.ask(ctx, query)
-	if c.paidAt.Before(s.now) {
-		c.paidAt = s.now
-	}
-	c.paidAt = c.paidAt.Add(payFactor * time.Since(s.now))
-	l.current.Store(&c)
-	return answer, err
-}
-
-func (s *snapshot) edition() (*edition, error) {
-	numbers := map[*accounting.Record]int{}
-	var records []*accounting.Record
-	for _, k := range s.window {
-		records = append(records, k.record)
-		numbers[k.record] = k.n
-	}
-	p := newPage(history.NewInput([]history.Source{history.Of(records...)}, history.Options{}), analysis.Options{})
-	p.numbers = numbers
-	p.forgotten = s.ended - len(s.window)
-	for _, f := range s.flights {
-		p.flights = append(p.flights, f.Record)
-	}
-	return &edition{page: p, id: strconv.FormatInt(s.now.UnixNano(), 36)}, p.analyse() // a count would repeat after a restart
+	return covered.Since.Truncate(time.Second)
 }
 
 func (l *Live) poll(s *snapshot, query url.Values) *poll {
-	c := l.current.Load()
-	p := &poll{Run: l.run, Now: s.now.UnixMilli(), Changed: c.edition != query.Get("edition") || c.outdatedBy(s), InFlight: len(s.flights)}
-	if len(s.flights) == 0 && s.ended == 0 {
+	p := &poll{Run: l.run, Now: s.now.UnixMilli(), InFlight: len(s.flights)}
+	d := l.editionWith(func(d *dated) bool { return d.period == periodOf(query) })
+	p.Changed = d == nil || d.id != query.Get("edition") || d.outdatedBy(s.ended, len(s.flights), s.now)
+
+	var open []*accounting.Record
+	for _, f := range s.flights {
+		open = append(open, f.Record)
+	}
+	conditions := analysis.Conditions(s.window, open, s.now)
+	p.Wrong = present.Now(conditions, s.now)
+	if lately := l.lately.Load(); lately != nil {
+		p.Wrong = append(p.Wrong, present.Lately(lately, s.now)...)
+	}
+	if since := l.keptSince(s); !since.IsZero() {
+		p.Kept = present.NewKept(since, l.archive.IsOnDisk())
+	} else if len(s.flights) == 0 {
 		p.Empty = present.NewEmpty(s.url, int(l.unmeasured.Load()))
 	}
-	if len(s.flights) == 0 && s.ended > 0 {
-		if idle := s.now.Sub(history.End(s.window[len(s.window)-1].record)); idle > idleAfter {
-			p.Idle = present.IdleTile(idle)
-		}
+	if quiet, known := s.quietFor(); known && quiet > idleAfter && (len(open) == 0 || len(conditions) > 0) {
+		p.Idle = present.IdleTile(quiet)
 	}
 
 	where := narrowed(nil, query)
-	filters := len(where)
-	maps.DeleteFunc(where, func(name string, _ []string) bool { return !slices.Contains(fieldFacets, name) }) // not known until it ends
+	words := strings.Fields(strings.ToLower(query.Get("search")))
 	for _, f := range s.flights {
-		if where.Holds(f.Record) && len(p.Flights) < flightsShown {
+		if len(p.Flights) < flightsShown && where.Holds(f.Record) && hasWords(f.Record, nil, words) {
 			p.Flights = append(p.Flights, f.OpenStrip())
 		}
 	}
-	p.Shown = present.FlightsShown(len(p.Flights), len(s.flights), len(where) < filters)
+	p.Shown = present.Only("%s shown", len(p.Flights), len(s.flights))
 	return p
 }
+
+// quietFor is the time since the last token or whole answer, or else since the first request that is known.
+func (s *snapshot) quietFor() (quiet time.Duration, known bool) {
+	var last time.Time
+	heard := func(t time.Time) {
+		if t.After(last) {
+			last = t
+		}
+	}
+	hear := func(r *accounting.Record) {
+		if r.TTFTMs != nil {
+			heard(r.Time.Add(time.Duration((*r.TTFTMs + analysis.OrZero(r.DecodeMs)) * float64(time.Millisecond))))
+		}
+	}
+	for i, r := range s.window {
+		hear(r)
+		if r.Outcome == accounting.OK || i == 0 {
+			heard(history.End(r))
+		}
+	}
+	for _, f := range s.flights {
+		hear(f.Record)
+	}
+	return s.now.Sub(last), !last.IsZero()
+}
+
+// A request's number comes from its record, so that a link to it outlasts a restart. It is the start in microseconds, and
+// the low bits of in_flight, which differs between requests that start together. A browser's numbers hold that until 2090.
+const (
+	numberEpoch = 1_600_000_000_000_000
+	numberBits  = 2
+)
+
+func numberOf(r *accounting.Record) int {
+	return int((r.Time.UnixMicro()-numberEpoch)<<numberBits) | r.InFlight&(1<<numberBits-1)
+}
+
+func startOf(number int) time.Time { return time.UnixMicro(int64(number)>>numberBits + numberEpoch) }

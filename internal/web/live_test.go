@@ -11,7 +11,24 @@ import (
 	"time"
 
 	"github.com/tokwire/tokwire/accounting"
+	"github.com/tokwire/tokwire/internal/history"
 )
+
+// writerIn keeps its history in the folder, or else in memory.
+func writerIn(t testing.TB, dir string) *history.Writer {
+	w := history.NewWriter(history.WriterOptions{Dir: dir, Size: 1 << 30, Age: 1e6 * time.Hour, GiveWay: func() {}, Failed: func(err error) { t.Error(err) }})
+	t.Cleanup(func() { _ = w.Close(context.Background()) })
+	return w
+}
+
+func newLive(t testing.TB) *Live { return NewLive(writerIn(t, "").Archive()) }
+
+// recent is a record that began so many milliseconds into the last minute.
+func recent(ms int) *accounting.Record {
+	r := record(ms)
+	r.Time = time.Now().Add(time.Duration(ms)*time.Millisecond - time.Minute).Truncate(time.Microsecond)
+	return r
+}
 
 func pass(l *Live, r *accounting.Record) {
 	l.Started(r)
@@ -21,9 +38,10 @@ func pass(l *Live, r *accounting.Record) {
 
 // owe sets how long it will take until the work for browsers is paid for.
 func owe(l *Live, d time.Duration) {
-	c := *l.current.Load()
-	c.paidAt = time.Now().Add(d)
-	l.current.Store(&c)
+	l.paidAt = time.Now().Add(d)
+	for _, edition := range *l.editions.Load() {
+		edition.paidAt = l.paidAt
+	}
 }
 
 func TestLiveWindowIsBounded(t *testing.T) {
@@ -32,27 +50,27 @@ func TestLiveWindowIsBounded(t *testing.T) {
 		"in arrivals": {50, 131_072, 1, 10},
 		"in names":    {50, 2, 8 << 20, 3},
 	} {
-		l := NewLive()
+		l := newLive(t)
 		arrivals := make([]accounting.Arrival, c.arrivals)
 		model := strings.Repeat("m", c.modelBytes)
 		for i := range c.requests {
-			r := record(i)
+			r := recent(i)
 			r.Arrivals, r.Model = arrivals, model
 			pass(l, r)
 		}
-		if s := l.snapshot(); len(s.window) != c.kept || s.window[c.kept-1].n != c.requests || len(s.flights) != 0 {
+		if s := l.snapshot(); len(s.window) != c.kept || s.window[c.kept-1].ID != fmt.Sprint("r", c.requests-1) || len(s.flights) != 0 {
 			t.Errorf("%s: kept %d, want the latest %d", name, len(s.window), c.kept)
 		}
-		latest := get(t, l, fmt.Sprint("ask=sheet&request=", c.requests))
+		latest := get(t, l, fmt.Sprint("ask=sheet&id=r", c.requests-1))
 		owe(l, 0)
-		if get(t, l, "ask=sheet&request=1").Get("record").Exists() || !latest.Get("record").Exists() || len(latest.Raw) > 1e5 {
-			t.Errorf("%s: only a request in the window has a sheet, and that is small", name)
+		if get(t, l, "ask=sheet&id=r0").Get("record").Exists() || !latest.Get("record").Exists() || len(latest.Raw) > 1e5 {
+			t.Errorf("%s: with no history, only a request in the window has a sheet, and that is small", name)
 		}
 	}
 }
 
 func TestObservingAllocatesNothing(t *testing.T) {
-	l := NewLive()
+	l := newLive(t)
 	r := record(0)
 	if n := testing.AllocsPerRun(1000, func() { pass(l, r) }); n > 0 {
 		t.Errorf("%v allocations for a request", n)
@@ -60,8 +78,8 @@ func TestObservingAllocatesNothing(t *testing.T) {
 }
 
 func TestLiveWorksOnlyWhenThatIsPaidFor(t *testing.T) {
-	l := NewLive()
-	pass(l, record(0))
+	l := newLive(t)
+	pass(l, recent(0))
 	edition := get(t, l, "ask=view").Get("edition").String()
 	changed := func() bool { return get(t, l, "ask=present&edition="+edition).Get("changed").Bool() }
 	owe(l, 0)
@@ -69,7 +87,7 @@ func TestLiveWorksOnlyWhenThatIsPaidFor(t *testing.T) {
 		t.Error("it changed with no request")
 	}
 
-	pass(l, record(1))
+	pass(l, recent(1))
 	owe(l, mostOwed/2)
 	if changed() || get(t, l, "ask=view&model=m").Get("figures.tiles.0.value").String() != "1" {
 		t.Error("it made an edition before the last was paid for")
@@ -87,7 +105,7 @@ func TestLiveWorksOnlyWhenThatIsPaidFor(t *testing.T) {
 }
 
 func TestOpenRequestsAreInTheCharts(t *testing.T) {
-	l := NewLive()
+	l := newLive(t)
 	ended, open := record(0), record(0)
 	ended.Time = time.Now().Add(-time.Minute)
 	open.Time = time.Now().Add(-30 * time.Second)
@@ -100,12 +118,12 @@ func TestOpenRequestsAreInTheCharts(t *testing.T) {
 
 // The race detector is the judge here: the proxy writes to a record between its calls.
 func TestLiveNeverReadsAnOpenRecord(t *testing.T) {
-	l := NewLive()
+	l := newLive(t)
 	var group sync.WaitGroup
 	for range 4 {
 		group.Go(func() {
 			for i := range 300 {
-				r := record(i)
+				r := recent(i)
 				l.Started(r)
 				r.Model = "answered"
 				l.Arrived(r, 2)
@@ -126,7 +144,7 @@ func TestLiveNeverReadsAnOpenRecord(t *testing.T) {
 }
 
 func BenchmarkObserve(b *testing.B) {
-	l := NewLive()
+	l := newLive(b)
 	r := record(0)
 	b.ReportAllocs()
 	for b.Loop() {

@@ -50,13 +50,15 @@ func valuesOf(r *accounting.Record) map[string]string {
 // facets counts the requests with each value of each facet.
 type facets map[string]map[string]int
 
-func (f facets) add(r *accounting.Record) {
+func (f facets) add(r *accounting.Record) { f.addMany(r, 1) }
+
+func (f facets) addMany(r *accounting.Record, requests int) {
 	for facet, value := range valuesOf(r) {
 		if f[facet] == nil && len(f) < mostFacets {
 			f[facet] = map[string]int{}
 		}
 		if counts := f[facet]; counts != nil && (len(counts) < mostValues || counts[value] > 0) {
-			counts[value]++
+			counts[value] += requests
 		}
 	}
 }
@@ -97,18 +99,34 @@ func (f facets) shared(requests int) map[string]string {
 
 // filter reads the period and the facets of a link, and keeps them within the page's own filter.
 func (p *page) filter(choices url.Values) (history.Filter, error) {
-	var ends [2]history.Moment
-	for i, name := range []string{"from", "to"} {
-		var err error
-		if ends[i], err = history.ParseMoment(choices.Get(name), time.Now()); err != nil {
-			return history.Filter{}, fmt.Errorf("%s: %w", name, err)
-		}
+	bounds, err := parseBounds(choices.Get("from"), choices.Get("to"))
+	if err != nil {
+		return history.Filter{}, err
 	}
-	period := history.Bounds{Since: ends[0], Until: ends[1]}.Period(p.input.Covered)
-	if period.Reversed() {
-		return history.Filter{}, errors.New("the period must end after it begins")
+	period, err := resolve(bounds, p.input.Covered)
+	if err != nil {
+		return history.Filter{}, err
 	}
 	return history.Filter{Period: period.Within(p.options.Filter.Period), Where: narrowed(p.options.Filter.Where, choices)}, nil
+}
+
+func parseBounds(from, to string) (bounds history.Bounds, err error) {
+	now := time.Now()
+	if bounds.Since, err = history.ParseMoment(from, now); err != nil {
+		return bounds, fmt.Errorf("from: %w", err)
+	}
+	if bounds.Until, err = history.ParseMoment(to, now); err != nil {
+		return bounds, fmt.Errorf("to: %w", err)
+	}
+	return bounds, nil
+}
+
+func resolve(bounds history.Bounds, covered history.Period) (history.Period, error) {
+	period := bounds.Period(covered)
+	if period.Reversed() {
+		return period, errors.New("the period must end after it begins")
+	}
+	return period, nil
 }
 
 func narrowed(where history.Where, choices url.Values) history.Where {
@@ -149,11 +167,18 @@ func (p *page) usualGrouping() string {
 		return "tag." + p.answer.Sweep.Name
 	}
 	for _, facet := range p.facets.names() {
-		if p.facets.commonest(facet, p.answer.Requests, 1) != nil {
+		if p.facets.commonest(facet, p.requestCount(), 1) != nil {
 			return facet
 		}
 	}
 	return bySource
+}
+
+func (p *page) requestCount() int {
+	if p.summed != nil {
+		return p.summed.requests
+	}
+	return p.answer.Requests
 }
 
 func (p *page) hasSeveralSources() bool {

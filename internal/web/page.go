@@ -30,9 +30,12 @@ type page struct {
 	starts    []int64 // by place, in microseconds
 
 	// Only the live page has these.
-	numbers   map[*accounting.Record]int
-	flights   []*accounting.Record
-	forgotten int // requests that have left its window
+	archive *history.Archive
+	window  map[int]*accounting.Record // by number
+	flights []*accounting.Record
+	now     time.Time
+	none    string  // says that its period has no request
+	summed  *summed // nil unless the input has only the latest requests of the period
 }
 
 func newPage(input *history.Input, options analysis.Options) *page {
@@ -85,12 +88,23 @@ func instant(t time.Time) history.Period {
 	return history.Period{Since: t, Until: t.Add(time.Microsecond)}
 }
 
-func (p *page) isLive() bool { return p.numbers != nil }
+func (p *page) isLive() bool { return p.archive != nil }
+
+// showsPresent reports whether the latest requests matter most.
+func (p *page) showsPresent() bool { return p.isLive() && p.options.Filter.Period.Holds(p.now) }
+
+// latestOnly is empty if the input has all the requests of the period.
+func (p *page) latestOnly() string {
+	if p.summed == nil {
+		return ""
+	}
+	return present.LatestOnly(p.input.Records, p.summed.requests)
+}
 
 // number is unique, unlike an id, which a client may repeat.
 func (p *page) number(e history.Entry) int {
 	if p.isLive() {
-		return p.numbers[e.Record]
+		return numberOf(e.Record)
 	}
 	return e.Place + 1
 }
@@ -101,6 +115,9 @@ func (p *page) requests(entries []history.Entry, told bool) []present.Request {
 	byPlace := map[int]*why.Request{}
 	for i, e := range entries {
 		requests[i] = present.Request{Record: e.Record, N: p.number(e)}
+		if withArrivals := p.window[requests[i].N]; withArrivals != nil {
+			requests[i].Record = withArrivals
+		}
 		byPlace[e.Place] = &requests[i].Why
 	}
 	some := p.causes.Of(func(place int) bool { return byPlace[place] != nil })

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/tokwire/tokwire/accounting"
 	"github.com/tokwire/tokwire/internal/analysis"
 	"github.com/tokwire/tokwire/internal/history"
 	"github.com/tokwire/tokwire/internal/present"
@@ -31,14 +32,19 @@ func (p *page) sheet(ctx context.Context, choices url.Values) (*present.Sheet, e
 	nearest := analysis.Top{Limit: 1}
 	err := p.scan(ctx, p.whereToLook(n, id), func(e history.Entry) {
 		if p.number(e) == n || (id != "" && (history.Clip(e.ID) == id || e.ServerID == id)) {
-			startMs := analysis.EpochMs(e.Record)
-			nearest.Offer(e, min(atMs-startMs, startMs+history.OpenMs(e.Record)-atMs))
+			nearest.Offer(e, nearness(e.Record, atMs))
 		}
 	})
 	if err != nil || nearest.Offered == 0 {
 		return nil, err
 	}
 	return p.requests(nearest.Entries(), true)[0].Sheet(curvePoints), nil
+}
+
+// nearness is highest for a request that was open at that moment.
+func nearness(r *accounting.Record, atMs float64) float64 {
+	startMs := analysis.EpochMs(r)
+	return min(atMs-startMs, startMs+history.OpenMs(r)-atMs)
 }
 
 // whereToLook saves reading the whole of a large input.

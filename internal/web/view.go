@@ -129,6 +129,8 @@ func (v *viewer) view() *view {
 	if report.Requests == 0 && report.StillOpen.IsZero() {
 		if !v.whole {
 			shown.Problem = "No request matches."
+		} else if len(p.flights) == 0 {
+			shown.Problem = p.none
 		}
 		return shown
 	}
@@ -145,7 +147,7 @@ func (v *viewer) view() *view {
 	report.Where = nil
 	report.Repeated = p.answer.Repeated
 	answer := &present.Answer{Report: report}
-	if v.whole {
+	if v.whole && !p.isLive() {
 		answer = p.answer
 	}
 	f.Overview = present.NewOverview(answer, report, reports[bySource], p.stamp())
@@ -194,12 +196,20 @@ func (p *page) view(ctx context.Context, choices url.Values) (*view, error) {
 	}
 	shown := v.view()
 	shown.List = l.list()
+	if p.summed != nil {
+		if err := p.summed.overview(v, shown); err != nil || shown.Figures == nil {
+			return shown, err
+		}
+	}
 	shown.Scatters = present.Scatters()
 	latest := v.latest.Entries()
 	for _, e := range latest {
 		shown.Dots = append(shown.Dots, p.dot(e))
 	}
 	shown.Dotted = present.Only("These are the latest %s.", len(latest), v.latest.Offered)
+	if p.summed != nil {
+		shown.Dotted = present.Only("These are the latest %s.", len(latest), p.summed.requests)
+	}
 	return shown, p.fillClock(ctx, shown.Clock, v.filter)
 }
 

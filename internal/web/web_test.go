@@ -40,7 +40,7 @@ func crowd(requests int) *history.Input {
 	return history.NewInput([]history.Source{history.Of(records...)}, history.Options{})
 }
 
-func get(t *testing.T, h http.Handler, query string) gjson.Result {
+func get(t testing.TB, h http.Handler, query string) gjson.Result {
 	t.Helper()
 	w := httptest.NewRecorder()
 	h.ServeHTTP(w, httptest.NewRequest(http.MethodGet, "/?"+query, nil))
@@ -99,7 +99,7 @@ func TestOnlyItsOwnPathAndHost(t *testing.T) {
 	} {
 		method, url, _ := strings.Cut(target, " ")
 		w := httptest.NewRecorder()
-		OnlyLoopback(NewLive(), nil).ServeHTTP(w, httptest.NewRequest(method, url, nil))
+		OnlyLoopback(newLive(t), nil).ServeHTTP(w, httptest.NewRequest(method, url, nil))
 		if w.Code != want {
 			t.Errorf("%s: %d, want %d", target, w.Code, want)
 		}

@@ -60,6 +60,9 @@ type Stack struct {
 	live       *web.Live
 	leaving    sync.WaitGroup // the handover of the admin address
 	brokenPipe chan os.Signal
+
+	background    context.Context // of the work that goes on beside the proxy
+	endBackground context.CancelFunc
 }
 
 // Start returns a stack that is ready on all its addresses. If it fails, it leaves nothing running.
@@ -67,6 +70,7 @@ func Start(con *console.Streams, cfg Config) (*Stack, error) {
 	s := &Stack{listeners: listen.Group{ReusePort: cfg.ReusePort}, brokenPipe: make(chan os.Signal, 1)}
 	// Go ends a program whose standard output is a closed pipe. Ignoring the signal would be inherited by children.
 	signal.Notify(s.brokenPipe, syscall.SIGPIPE)
+	s.background, s.endBackground = context.WithCancel(context.Background())
 	s.turnstile = sock.NewTurnstile()
 	s.Log, s.logs = newLog(con.Err, cfg.LogLevel)
 	if err := s.start(con.Out, &cfg); err != nil {
@@ -111,6 +115,7 @@ func (s *Stack) start(stdout io.Writer, cfg *Config) error {
 	if s.admin != nil {
 		s.admin.SetReady(true)
 		go s.admin.Serve()
+		go s.live.SumUp(s.background)
 	}
 	return nil
 }
@@ -188,7 +193,7 @@ func (s *Stack) bindAdmin(cfg Web, metrics prometheus.Gatherer) error {
 		return err
 	}
 	s.WebAddr = ln.Addr()
-	s.live = web.NewLive()
+	s.live = web.NewLive(s.history.writer.Archive())
 	records := http.NewServeMux()
 	records.Handle("/", s.live)
 	records.Handle("GET "+history.Route, s.history.writer.Archive().Handler())
@@ -306,6 +311,7 @@ func (s *Stack) release(wait time.Duration) {
 		defer cancel()
 		_ = closeOutput(ctx) // Each output counts or logs its own losses.
 	}
+	s.endBackground()
 	if s.records != nil {
 		flush(s.records.Close)
 		if n := s.records.Dropped(); n > 0 {

@@ -1,7 +1,7 @@
 // All that the reader has chosen is in the address, after the #. So every view has a link, and Back works.
 
 /** These choose what the dialog shows. */
-export const OPENING = ['request', 'run', 'id', 'at', 'conversation'];
+export const OPENING = ['request', 'id', 'at', 'conversation'];
 
 /** These choose among the requests of the list. */
 export const LISTING = ['show', 'search', 'listed'];

@@ -4,7 +4,7 @@ import {chosen, go, link} from 'address.js';
 import {startBrush} from 'draw/brush.js';
 import {byId} from 'draw/dom.js';
 import {drawAll, drawNow, drawSheet, follow, keepUp, kind} from 'page.js';
-import {POLL_MS, feed, requestChoices} from 'sources/feed.js';
+import {POLL_MS, feed} from 'sources/feed.js';
 import {copyRecord, dialog} from 'views/dialog.js';
 import {drawNotice} from 'views/live.js';
 
@@ -51,7 +51,7 @@ function click({target}) {
   if (href === location.hash) scrollToView(); // the address does not change, so nothing else would
   const n = target.closest('[data-n]')?.getAttribute('data-n');
   const selecting = target.closest('tr') && !getSelection()?.isCollapsed;
-  if (n && !href && !selecting) go(requestChoices(Number(n)));
+  if (n && !href && !selecting) go({request: n});
 }
 
 /** @param {string} id @param {(value: string) => void} choose */
@@ -94,7 +94,7 @@ for (const part of document.querySelectorAll('.live')) part.toggleAttribute('hid
 for (const part of document.querySelectorAll('.served')) part.toggleAttribute('hidden', kind === 'report');
 document.title = `tokwire ${kind}`;
 if (kind === 'live') {
-  await keepUp(); // the links to requests need the run
+  await keepUp();
   setInterval(keepUp, POLL_MS);
   document.addEventListener('visibilitychange', keepUp);
   setInterval(watch, 250);

@@ -55,6 +55,7 @@
  * @typedef {{table?: Listing, troubles?: string[], words?: string, more?: boolean}} List
  * @typedef {{
  *   run: string, now: number, changed: boolean, empty?: {command: string, hint: string}, idle?: Tile,
+ *   wrong?: Alert[], kept?: {words: string, links: {words: string, link: Choices}[]},
  *   in_flight: number, shown?: string, flights?: Strip[],
  * }} Present
  * @typedef {{

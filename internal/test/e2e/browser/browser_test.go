@@ -207,11 +207,12 @@ func (b *browser) follow(hash string) {
 type site struct {
 	live            atomic.Pointer[web.Live]
 	stopped, frozen atomic.Bool
+	origin          time.Time
 }
 
 func (b *browser) openLive(records ...*accounting.Record) *site {
 	b.t.Helper()
-	s := &site{}
+	s := &site{origin: time.Now().Add(-15 * time.Minute).Truncate(time.Minute)}
 	s.restart()
 	s.pass(records...)
 	b.serve(s)
@@ -230,13 +231,17 @@ func (s *site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *site) restart() {
-	l := web.NewLive()
+	l := web.NewLive(history.NewWriter(history.WriterOptions{GiveWay: func() {}}).Archive())
 	l.Announce("http://127.0.0.1:9999")
 	s.live.Store(l)
 }
 
+// pass moves the records that began at the origin into the last hour, which is what the live page opens on.
 func (s *site) pass(records ...*accounting.Record) {
 	for _, r := range records {
+		if sinceOrigin := r.Time.Sub(time.UnixMilli(originMs)); sinceOrigin >= 0 && sinceOrigin < 10*time.Minute {
+			r.Time = s.origin.Add(sinceOrigin)
+		}
 		s.live.Load().Started(r)
 		s.live.Load().Ended(r)
 	}

@@ -69,7 +69,7 @@ func TestPlantedIncidents(t *testing.T) {
 		b.click("#clock .request", c.victim+" ·")
 		b.shows("dialog", c.explains)
 		b.closeDialog()
-		b.click("#narrowing a", "Show all")
+		b.click("#narrowing a", "Show the last hour")
 		b.lacks("#narrowing", "upstream")
 	}
 }

@@ -4,7 +4,6 @@ import {link} from 'address.js';
 import {stackedBar} from 'draw/charts.js';
 import {anchor, html, legend, list} from 'draw/dom.js';
 import {joined} from 'draw/format.js';
-import {requestChoices} from 'sources/feed.js';
 
 const COLOURED = ['worse', 'better', 'fails', 'capacity'];
 
@@ -12,7 +11,7 @@ const COLOURED = ['worse', 'better', 'fails', 'capacity'];
 export function table({title, head, styles, lines, key, notes}) {
   /** @param {Line} line @param {string} text @param {number} i @returns {Child} */
   function content(line, text, i) {
-    const choices = line.n ? requestChoices(line.n) : line.link;
+    const choices = line.n ? {request: String(line.n)} : line.link;
     if (i === 0 && choices) return anchor(link(choices), text);
     if (line.bars?.[i]) return stackedBar(line.bars[i]);
     return styles[i] === 'prose' && COLOURED.includes(text) ? html('span', {class: text}, text) : text;

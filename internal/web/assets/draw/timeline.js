@@ -5,7 +5,6 @@ import {fromZero} from 'draw/axes.js';
 import {frame, probe} from 'draw/charts.js';
 import {html, legend, svg} from 'draw/dom.js';
 import {labels, time} from 'draw/format.js';
-import {requestChoices} from 'sources/feed.js';
 
 /** @type {Record<string, string>} */
 const PHASE_NAMES = {
@@ -28,7 +27,7 @@ export function timelineBar(bar, wholeMs) {
 
 /** @param {Strip} s @param {number} wholeMs @returns {Element} */
 export const strip = (s, wholeMs) =>
-  html('a', {class: 'strip', href: link(requestChoices(s.n))}, html('span', {}, s.name), timelineBar(s, wholeMs), html('span', {}, s.figures));
+  html('a', {class: 'strip', href: link({request: String(s.n)})}, html('span', {}, s.name), timelineBar(s, wholeMs), html('span', {}, s.figures));
 
 /** The running count of each choice's tokens, over its phases. @param {number} width @param {Bar} bar @param {number[][][]} curves @returns {Element} */
 export function timelineChart(width, bar, curves) {

@@ -1,6 +1,6 @@
 // The live page's polls, which tell of the present and of whether the figures have changed.
 
-import {chosenOf, filterNames} from 'address.js';
+import {chosenOf, narrowingNames} from 'address.js';
 import {ask} from 'sources/served.js';
 
 export const POLL_MS = 1000;
@@ -24,16 +24,13 @@ export const feed = {
 /** @returns {boolean} */
 export const unanswered = () => feed.failed || (feed.askedAt > 0 && Date.now() - feed.askedAt > 1500);
 
-/** A request's number holds only for one run of tokwire. @param {number} n @returns {Choices} */
-export const requestChoices = n => ({request: String(n), run: feed.present?.run});
-
 /** A paused page still learns whether tokwire is the same. @param {string} edition of the figures on the page @returns {Promise<Present | undefined>} */
 export async function poll(edition) {
   const inBackground = document.hidden && feed.present !== undefined; // a hidden tab still gets its first answer
   if (inBackground || feed.askedAt) return undefined;
   feed.askedAt = Date.now();
   /** @type {Present | undefined} */
-  const present = await ask('present', [['edition', edition], ...chosenOf(filterNames())], AbortSignal.timeout(10000));
+  const present = await ask('present', [['edition', edition], ...chosenOf([...narrowingNames(), 'search'])], AbortSignal.timeout(10000));
   feed.askedAt = 0;
   feed.failed = !present;
   if (!present) return undefined;

@@ -1,8 +1,8 @@
 // What only the live page has: the requests in flight, and whether the page is current.
 
-import {chosen} from 'address.js';
+import {freshLink, link} from 'address.js';
 import {roundStep} from 'draw/axes.js';
-import {byId, nothing} from 'draw/dom.js';
+import {anchor, byId, html, nothing} from 'draw/dom.js';
 import {fill, show} from 'draw/fill.js';
 import {clock, joined, time} from 'draw/format.js';
 import {phaseLegend, strip} from 'draw/timeline.js';
@@ -11,7 +11,15 @@ import {POLL_MS, feed, unanswered} from 'sources/feed.js';
 const RESTART_NOTICE_MS = 60000;
 
 /** @param {Present} present */
-export function drawPresent({now, empty, in_flight: open, shown, flights = []}) {
+export function drawPresent({now, empty, in_flight: open, shown, flights = [], wrong = [], kept}) {
+  const isCurrent = !unanswered() && !feed.paused;
+  show('now', !empty && (isCurrent || wrong.length));
+  fill('now', wrong.length
+    ? wrong.map(a => html('p', {class: 'alert'}, html('strong', {}, `${isCurrent ? 'Now' : `At ${clock(now)}`}: ${a.headline} `),
+      a.detail && `${a.detail} `, a.link && anchor(freshLink(a.link), 'Show')))
+    : [html('p', {class: 'notice green'}, 'Now: no failures, silences or long waits.')]);
+  show('kept', kept);
+  fill('kept', [html('span', {}, kept?.words), ...(kept?.links ?? []).map(l => anchor(link(l.link), l.words))]);
   show('empty', empty);
   show('flights-card', !empty);
   fill('try', [empty?.command]);
@@ -32,9 +40,8 @@ function condition() {
   if (feed.run !== present.run) return {colour: 'red', status: 'Paused', notice: `tokwire restarted. ${age} They are from before that.`};
   if (feed.paused) return {colour: 'waiting', status: 'Paused', notice: `Paused. ${age}`};
   if (ageMs > 5 * POLL_MS) return {colour: 'waiting', status: 'Waiting', notice: age}; // as when the tab was hidden
-  const showsEarlierRun = (chosen('run') ?? feed.run) !== feed.run;
-  if (showsEarlierRun || Date.now() - feed.restartedAt < RESTART_NOTICE_MS) {
-    return {colour: 'green', status: 'Live', notice: 'tokwire restarted, so the page has started again with no requests.'};
+  if (Date.now() - feed.restartedAt < RESTART_NOTICE_MS) {
+    return {colour: 'green', status: 'Live', notice: 'tokwire restarted.'};
   }
   return {colour: 'green', status: present.idle ? 'Live, idle' : 'Live'};
 }

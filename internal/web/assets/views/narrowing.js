@@ -17,7 +17,7 @@ export function drawNarrowing({figures, period, problem, command}) {
   const chips = chosenOf(filterNames()).map(([name, value]) => chip(`${name.replace('.', ' ')}: ${value}`, {[name]: ''}));
   if (ends.length) chips.unshift(chip(period ? periodWords(period) : ends.flat().join(' '), {from: '', to: ''}));
   show('narrowing', chips.length || problem);
-  fill('narrowing', [...chips, anchor(freshLink({}), 'Show all')]);
+  fill('narrowing', [...chips, anchor(freshLink({}), document.body.dataset.kind === 'live' ? 'Show the last hour' : 'Show all')]);
 
   show('missing', problem);
   fill('missing', [html('h2', {}, problem), command && html('p', {}, 'This command serves them, and any others, from the records:'), command && html('pre', {}, command)]);

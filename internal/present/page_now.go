@@ -1,0 +1,149 @@
+package present
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/tokwire/tokwire/internal/analysis"
+	"github.com/tokwire/tokwire/internal/analysis/why"
+	"github.com/tokwire/tokwire/internal/history"
+)
+
+// Now is the page's first line: what is wrong at this moment. It is empty if nothing is.
+func Now(conditions []analysis.Condition, now time.Time) (alerts []Alert) {
+	const mostUpstreams = 4
+	for _, c := range conditions[:min(len(conditions), mostUpstreams)] {
+		upstream := cmp.Or(c.Upstream, "the engine")
+		flights := Choices{"view": "flights", "upstream": c.Upstream}
+		if c.Failed > 0 {
+			headline := outOf(c.Failed, c.Ended) + " to " + upstream + " failed in the last minute."
+			if c.InARow {
+				headline = "The latest " + plural(c.Failed, "request") + " to " + upstream + " failed."
+			}
+			detail := "They ended as: " + counted(c.Outcomes) + ". The last was " + longDuration(float64(now.Sub(c.LastFailure).Milliseconds())) + " ago."
+			alerts = append(alerts, Alert{Statement{headline, detail}, Choices{"show": troubleNotOK, "view": "requests", "upstream": c.Upstream}})
+		}
+		if c.Silent > 0 {
+			headline := "No token has come from " + upstream + " for " + longDuration(c.SilentMs) + ", in " + plural(c.Silent, "open stream") + "."
+			alerts = append(alerts, Alert{Statement{Headline: headline}, flights})
+		}
+		if c.Waiting > 0 {
+			headline := "Waiting for " + upstream + ": " + plural(c.Waiting, "request") + ", for up to " + longDuration(c.WaitingMs) + " with no token yet."
+			alerts = append(alerts, Alert{Statement{Headline: headline}, flights})
+		}
+	}
+	if more := len(conditions) - mostUpstreams; more > 0 {
+		alerts = append(alerts, Alert{Statement: Statement{Headline: "Something is also wrong with " + plural(more, "other upstream") + "."}})
+	}
+	return alerts
+}
+
+// Kept says where the history ends, and leads to all of it.
+type Kept struct {
+	Words string `json:"words"`
+	Links []Link `json:"links"`
+}
+
+// NewKept takes the start of the earliest request that the page can show.
+func NewKept(since time.Time, onDisk bool) *Kept {
+	k := &Kept{Words: "The history goes back to " + Stamp(time.DateTime).of(since) + " UTC."}
+	if !onDisk {
+		k.Words += " It is only in memory."
+	}
+	for _, age := range [][2]string{{"Last hour", ""}, {"Last day", "1d"}, {"Last week", "7d"}} {
+		k.Links = append(k.Links, Link{age[0], Choices{"from": age[1], "to": ""}})
+	}
+	k.Links = append(k.Links, Link{"All of it", Choices{"from": since.UTC().Format(time.RFC3339), "to": ""}})
+	return k
+}
+
+// NoneDuring explains a period of the live page that has no request.
+func NoneDuring(period history.Period, keptSince time.Time) string {
+	if !period.Until.IsZero() && period.Until.Before(keptSince) {
+		return "That period is no longer in the history."
+	}
+	return "No request was open " + Period(period) + "."
+}
+
+// Summing explains why a long period has no figures yet.
+func Summing(done, pieces int) string {
+	return "That period is still being summed up: " + whole(done) + " of " + plural(pieces, "piece") + " so far. A shorter one opens at once."
+}
+
+// TooLongFor explains why a long period has no figures for some names.
+func TooLongFor(names []string, requests, most int) string {
+	return "That period has " + plural(requests, "request") + ", and the page tells them apart by " + few(names, 3) + " only up to " + whole(most) +
+		`. Choose a shorter period, or run "tokwire report" with --since, --until, and --where or --by.`
+}
+
+// LatestOnly says what the views of single requests hold in a long period.
+func LatestOnly(held, all int) string {
+	return Only("Single requests are shown only for the latest %s. Choose a shorter period for others, or search for a whole id.", held, all)
+}
+
+// Lately tells of the costliest incident that ended in the last minute, if there is one.
+func Lately(result *why.Result, now time.Time) []Alert {
+	for _, i := range result.Incidents {
+		if now.Sub(i.End) < analysis.Lately {
+			shown := pageIncident(i, time.TimeOnly)
+			link := shown.Link
+			link["view"] = "why"
+			return []Alert{{Statement{shown.Name + " on " + cmp.Or(shown.Upstream, "the engine") + ", just now: " + shown.Cost + ".", ""}, link}}
+		}
+	}
+	return nil
+}
+
+// PastProblem is the incidents of one cause and upstream, in a form that can be stored and added up.
+type PastProblem struct {
+	Worst     PageIncident
+	WorstMs   float64
+	Incidents int
+	LostMs    float64
+}
+
+// PastProblems sums up the incidents of a result.
+func PastProblems(result *why.Result) (problems []PastProblem) {
+	for _, i := range result.Incidents {
+		problems = append(problems, PastProblem{pageIncident(i, time.DateTime), i.LostMs, 1, i.LostMs})
+	}
+	return joinProblems(problems)
+}
+
+// joinProblems has the costliest first.
+func joinProblems(all []PastProblem) (joined []PastProblem) {
+	for _, p := range all {
+		i := slices.IndexFunc(joined, func(other PastProblem) bool {
+			return other.Worst.Cause == p.Worst.Cause && other.Worst.Upstream == p.Worst.Upstream
+		})
+		if i < 0 {
+			joined = append(joined, p)
+			continue
+		}
+		joined[i].Incidents += p.Incidents
+		joined[i].LostMs += p.LostMs
+		if p.WorstMs > joined[i].WorstMs {
+			joined[i].Worst, joined[i].WorstMs = p.Worst, p.WorstMs
+		}
+	}
+	slices.SortStableFunc(joined, func(a, b PastProblem) int { return cmp.Compare(b.LostMs, a.LostMs) })
+	return joined
+}
+
+// SetPastProblems shows each problem by its worst incident.
+func (o *Overview) SetPastProblems(all []PastProblem, where history.Where) {
+	for _, p := range joinProblems(all) {
+		if upstreams, isNarrowed := where["upstream"]; isNarrowed && !slices.Contains(upstreams, p.Worst.Upstream) {
+			continue
+		}
+		shown := p.Worst
+		if p.Incidents > 1 {
+			shown.Text = "This is the worst of " + plural(p.Incidents, "incident") + ", which cost " + longDuration(p.LostMs) + " in all. " + shown.Text
+		}
+		o.Incidents = append(o.Incidents, shown)
+	}
+	if len(where) > len(where["upstream"]) && len(o.Incidents) > 0 {
+		o.Limits = append(o.Limits, "In so long a period, the incidents are those of all requests, whatever the filter.")
+	}
+}
