@@ -48,9 +48,11 @@ func checkIdle(b *browser) {
 
 func checkRestart(b *browser) {
 	s := b.openLive()
+	restarts := 0
 	restartWith := func(id string) {
+		restarts++
 		s.restart()
-		r := request(0, 50, 1)
+		r := request(restarts, 50, 1)
 		r.ID = id
 		s.pass(r)
 	}

@@ -82,15 +82,13 @@ func checkLivePage(b *browser) {
 	l := s.live.Load()
 	records := traffic()
 	followed := records[0]
-	start := followed.Time
-	followed.Time = time.Now()
+	followed.Time = s.origin
 	l.Started(followed)
 	b.shows("#flights", "waiting")
 	b.lacks("#empty", "curl")
 	b.click("#flights a")
 	l.Arrived(followed, 3)
 	b.shows("dialog", "In flight", "Tokens so far 3")
-	followed.Time = start
 	l.Ended(followed)
 	b.shows("dialog", "Max gap")
 	b.closeDialog()
