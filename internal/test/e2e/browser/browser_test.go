@@ -212,7 +212,7 @@ type site struct {
 
 func (b *browser) openLive(records ...*accounting.Record) *site {
 	b.t.Helper()
-	s := &site{origin: time.Now().Add(-15 * time.Minute).Truncate(time.Minute)}
+	s := &site{origin: time.Now().Add(-15 * time.Minute).Truncate(time.Minute).UTC()}
 	s.restart()
 	s.pass(records...)
 	b.serve(s)
