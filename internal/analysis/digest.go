@@ -47,7 +47,11 @@ type Cell struct {
 	Caches  []cellCache
 	Audits  map[string][2]names
 	Series  []byte
-	Causes  []float64 // follows causeSums
+	During  struct {
+		Answers                            int
+		OpenMs, PromptTokens, OutputTokens float64
+	} // the period, whenever the requests began
+	Causes []float64 // follows causeSums
 }
 
 type cellCache struct {
@@ -128,12 +132,14 @@ func NewDigest(records []*accounting.Record, period history.Period, causes *Caus
 	keys, cells := d.cellsOf(records)
 	tallies := make([]tally, len(keys))
 	parts := make([]why.Parts, len(keys))
+	during := make([]activity, len(keys))
 	lines := make([]*series, len(keys))
 	for i := range lines {
 		lines[i] = &series{grid{d.Covered, d.Step}, map[int64]*pointSums{}}
 	}
 	for i, r := range records {
 		lines[cells[i]].addActivity(r)
+		during[cells[i]].addDuring(r, period, nil)
 		if period.Holds(r.Time) {
 			tallies[cells[i]].add(r, nil)
 			lines[cells[i]].addStart(r)
@@ -147,6 +153,10 @@ func NewDigest(records []*accounting.Record, period history.Period, causes *Caus
 	}
 	for i, cell := range keys {
 		cell.fill(&tallies[i])
+		cell.During.Answers = during[i].answers
+		cell.During.OpenMs = during[i].openMs
+		cell.During.PromptTokens = during[i].promptTokens
+		cell.During.OutputTokens = during[i].outputTokens
 		cell.Series = packSeries(lines[i], tallies[i].caches)
 		for _, ms := range causeSums(&parts[i]) {
 			cell.Causes = append(cell.Causes, *ms)

@@ -104,11 +104,19 @@ func (b *Builder) addToPeriod(r *accounting.Record) {
 		return
 	}
 	b.matchedTime.Extend(r)
+	b.inPeriod.addDuring(r, period, b.options.SLO)
+}
+
+// addDuring is add for a period whose ends may be open, and that the request need not touch.
+func (a *activity) addDuring(r *accounting.Record, period history.Period, slo SLO) {
+	if period.Since.IsZero() {
+		period.Since = r.Time
+	}
 	if period.Until.IsZero() {
 		period.Until = history.End(r).Add(time.Nanosecond)
 	}
 	if !period.Reversed() && touches(r, period) {
-		b.inPeriod.add(r, period, b.options.SLO)
+		a.add(r, period, slo)
 	}
 }
 

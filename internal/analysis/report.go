@@ -99,6 +99,7 @@ func Analyse(in *history.Input, options Options, causes *Causes, each func(histo
 	if err != nil {
 		return nil, err
 	}
+	b.options.Covered = in.AfterWarmUp()
 	r := b.Report(causes)
 	r.Repeated = repeats.Result(in.Copies)
 	r.OutsidePeriodRequests += in.Unread
@@ -221,7 +222,9 @@ func (b *Builder) Report(causes *Causes) *Report {
 	}
 	// A comparison holds its rates against those of runs and sections, which are over the requests' own time.
 	if !b.matchedTime.IsZero() && !b.options.KeepRuns {
-		b.setRates(&r.Summary, &b.inPeriod, b.matchedTime.Within(r.Period), pauses)
+		watched := b.matchedTime
+		watched.Include(b.options.Covered) // A scan of the period does not show that records go on past its ends.
+		b.setRates(&r.Summary, &b.inPeriod, watched.Within(r.Period), pauses)
 	}
 	isBenchmark := b.benchmark || b.options.KeepRuns
 	r.MostlyCached = isBenchmark && OrZero(r.CacheHitRate) > 0.5

@@ -46,6 +46,11 @@ func (r *Rollup) Add(d *Digest) {
 		if b.series != nil {
 			b.series.addPacked(c.Series)
 		}
+		b.matchedTime = b.options.Covered
+		b.inPeriod.answers += c.During.Answers
+		b.inPeriod.openMs += c.During.OpenMs
+		b.inPeriod.promptTokens += c.During.PromptTokens
+		b.inPeriod.outputTokens += c.During.OutputTokens
 		if c.Requests() == 0 {
 			continue
 		}
