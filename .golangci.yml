@@ -249,6 +249,7 @@ linters:
           deny: *ours
           allow:
             - github.com/tokwire/tokwire/internal/wire/buffers
+            - github.com/tokwire/tokwire/internal/wire/websocket
         # sseparse and the rest of layer 0 import nothing of ours. That keeps the simulator an independent witness.
         standalone:
           files: ["${base-path}/sseparse/**", "${base-path}/internal/spool/**", "${base-path}/internal/note/**", "${base-path}/internal/sim/**", "!$test"]

@@ -20,6 +20,12 @@ const (
 	Timeout     = "timeout"      // a configured upstream timeout fired
 )
 
+// The values of Record.Transport, which is empty for HTTP/1.
+const (
+	HTTP2     = "http2"
+	WebSocket = "websocket"
+)
+
 // The values of Record.Attribution.
 const (
 	Exact     = "exact"
@@ -59,6 +65,7 @@ type Record struct {
 	Upstream     string    `json:"upstream,omitempty"`      // the NAME of --upstream, else its address; in forward mode, the host
 	Engine       string    `json:"engine,omitempty"`        // the profile that was used, such as vllm
 	API          string    `json:"api,omitempty"`           // that of the request's path, such as chat or messages
+	Transport    string    `json:"transport,omitempty"`     // websocket or http2, if the client spoke that
 	Model        string    `json:"model,omitempty"`         // the one that the response names, else the request's
 	RequestModel string    `json:"request_model,omitempty"` // the name that the client asked for, which may be an alias
 	Stream       bool      `json:"stream"`                  // whether the response was streamed

@@ -136,7 +136,7 @@ func (o *observation) stalls(r *accounting.Record) {
 
 // answer observes the figures that only a whole answer has.
 func (o *observation) answer(r *accounting.Record) {
-	if r.Outcome != accounting.OK || r.HasNote(note.Background) {
+	if r.Outcome != accounting.OK || note.MakesNoAnswer(r.Notes) {
 		return
 	}
 	o.seconds(e2e, "", r.DurationMs)

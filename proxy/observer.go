@@ -6,7 +6,8 @@ import (
 )
 
 // Observer is told what the proxy sees. Its methods are called from many requests at once, and must not block.
-// The calls for one request come one after another, on a goroutine that serves no other request meanwhile.
+// The calls for one request come one after another, on a goroutine that serves no other request meanwhile,
+// apart from the other turns of the same WebSocket.
 //
 // The pointer to a record identifies its request. Until Ended the proxy still writes to the record, so it may
 // be read only during a call. From Ended on the proxy leaves it alone, and it may be kept.

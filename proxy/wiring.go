@@ -55,6 +55,7 @@ func (p *Proxy) measureConfig() measure.Config {
 		Tags:             c.Tags,
 		NoConversations:  c.NoConversations,
 		MaxConversations: c.Limits.Conversations,
+		MaxBody:          c.Limits.Body,
 		MaxEvent:         c.Limits.Event,
 		MaxEvents:        c.Limits.Events,
 		MaxArrivals:      c.Limits.Arrivals,
@@ -62,6 +63,7 @@ func (p *Proxy) measureConfig() measure.Config {
 		GiveWay:          func() { p.sockets.GiveWay() },
 		Observers:        observers,
 		Panicked:         func(v any) { relay.LogPanic(&p.trafficLog, v) },
+		Missed:           func(sentence string) { c.Log.Warn().Msg(sentence) },
 		EventsFull: func() {
 			p.trafficLog.Warn().Msg("the memory for large events and responses is full, so some are relayed unread: raise --max-events")
 		},

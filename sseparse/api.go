@@ -20,10 +20,13 @@ var dialects = [...]*dialect{
 	&llamaInfillDialect,
 	&tgiDialect,
 	&geminiDialect,
+	&geminiEmbedDialect,
+	&interactionsDialect,
 	&vertexClaudeDialect,
 	&converseDialect,
 	&invokeDialect,
 	&cohereDialect,
+	&cohereEmbedDialect,
 	&rerankDialect,
 	&transcriptionsDialect,
 }

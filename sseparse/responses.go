@@ -7,7 +7,7 @@ const Responses API = "responses"
 
 var responsesDialect = dialect{
 	api:    Responses,
-	routes: []string{"/responses"},
+	routes: []string{"/responses", "/responses/compact"},
 	decode: (*Decoder).decodeResponses,
 	traits: Traits{Operation: operationChat, ErrorBody: openAIError},
 }
@@ -27,6 +27,8 @@ func (d *Decoder) decodeResponses(s *scanner, e *Event) {
 			kind = s.quoted()
 		case "delta":
 			deltaSize = s.size()
+		case "timing_metrics":
+			decodeSocketTimings(s, &e.Claim)
 		case "item":
 			item = d.decodeItem(s)
 		case "response":

@@ -55,3 +55,30 @@ func decodeMetrics(s *scanner, c *Claim) {
 		}
 	}
 }
+
+// decodeSocketTimings reads what OpenAI sends on a WebSocket to a client that asks for it.
+func decodeSocketTimings(s *scanner, c *Claim) {
+	var claim Claim
+	var firstToken Maybe[float64]
+	calls := 1
+	for ok := s.enter('{'); ok; ok = s.more('}') {
+		switch string(s.name()) {
+		case "engine_queue_max_ms":
+			claim.QueueMs = s.number()
+		case "engine_service_ttft_total_ms":
+			firstToken = s.number()
+		case "engine_service_total_ms":
+			claim.TotalMs = s.number()
+		case "num_engine_calls":
+			calls = s.count().V
+		default:
+			s.skip()
+		}
+	}
+	if firstToken.OK && firstToken.V >= claim.QueueMs.V {
+		claim.PromptMs = some(firstToken.V - claim.QueueMs.V)
+	}
+	if calls <= 1 { // or else they are sums, which fit no one response
+		*c = claim
+	}
+}

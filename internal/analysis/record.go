@@ -12,7 +12,7 @@ func Timed(r *accounting.Record) bool { return !r.HasNote(note.SlowClient) }
 
 // answered reports whether the request got its whole answer, and was not only queued for one.
 func answered(r *accounting.Record) bool {
-	return r.Outcome == accounting.OK && !r.HasNote(note.Background)
+	return r.Outcome == accounting.OK && !note.MakesNoAnswer(r.Notes)
 }
 
 // TPOTMs is the request's mean inter-token latency, or nil.

@@ -38,10 +38,7 @@ func (s *Session) eventBytesNeeded() int64 {
 func (s *Session) reserveForEvent() bool {
 	core := s.upstream.core
 	more := max(s.eventBytesNeeded()-s.budget.eventBytes, 0)
-	if more > 0 && !core.events.TryAcquire(more) {
-		if core.cfg.EventsFull != nil {
-			core.cfg.EventsFull()
-		}
+	if more > 0 && !core.drawOnEvents(more) {
 		return false
 	}
 	s.budget.eventBytes += more
@@ -90,4 +87,34 @@ func (s *Session) releaseResponse() {
 	s.meter.Reset()
 	s.decoder.Reset(s.request.API, sseparse.Whole, 0)
 	s.response = response{}
+}
+
+func (c *Core) drawOnEvents(size int64) bool {
+	granted := c.events.TryAcquire(size)
+	if !granted && c.cfg.EventsFull != nil {
+		c.cfg.EventsFull()
+	}
+	return granted
+}
+
+// Allowance is memory for reading on the side, which draws on the budget for events.
+type Allowance struct {
+	core    *Core
+	charged int64
+}
+
+// NewAllowance returns one that holds nothing. End its use with Hold(0).
+func (c *Core) NewAllowance() *Allowance { return &Allowance{core: c} }
+
+// Hold sets how many bytes are held. It reports false, and changes nothing, if there is no room.
+func (a *Allowance) Hold(size int) bool {
+	charge := int64(max(size-freeEventBytes, 0))
+	switch {
+	case charge > a.charged && !a.core.drawOnEvents(charge-a.charged):
+		return false
+	case charge < a.charged:
+		a.core.events.Release(a.charged - charge)
+	}
+	a.charged = charge
+	return true
 }

@@ -42,7 +42,7 @@ func (s *Session) account(e *sseparse.Event) {
 		s.malformed = true
 	case sseparse.Comment, sseparse.Tail:
 	}
-	if s.state == buffered {
+	if s.state == buffered || s.resumed {
 		s.meter.AddWhole(e)
 		return
 	}

@@ -1,22 +1,33 @@
 package measure
 
 import (
+	"cmp"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/tokwire/tokwire/accounting"
 	"github.com/tokwire/tokwire/internal/engines"
 	"github.com/tokwire/tokwire/internal/measure/conversation"
+	"github.com/tokwire/tokwire/internal/measure/force"
+	"github.com/tokwire/tokwire/internal/note"
+	"github.com/tokwire/tokwire/sseparse"
 )
 
-// Reading is the work on a request's body that can wait until the request has been sent: hashing its prompt, and
-// finding its tags. Any goroutine may do it, so that it delays neither the request nor the response.
+// Reading is the work on a request's body that can wait until the request has been sent: decompressing it, hashing
+// its prompt, and finding its tags. Any goroutine may do it, so that it delays neither the request nor the response.
 // A nil Reading has nothing to do.
 type Reading struct {
 	once sync.Once
 	done atomic.Bool
 	core *Core
 	body []byte
+
+	// These are for a compressed body.
+	coding  coding
+	api     sseparse.API
+	model   string
+	decoded bool
 
 	hashes bool // the body may hold a history
 	prompt *conversation.Prompt
@@ -31,6 +42,9 @@ func (r *Reading) Do() {
 	}
 }
 
+// Quick reports whether Do takes a time that the size of the body bounds.
+func (r *Reading) Quick() bool { return r == nil || r.coding == identityCoding }
+
 // Done reports whether the body is no longer needed.
 func (r *Reading) Done() bool { return r == nil || r.done.Load() }
 
@@ -42,6 +56,19 @@ func (r *Reading) read() {
 		r.body = nil
 		r.done.Store(true)
 	}()
+	if r.coding != identityCoding {
+		allowance := r.core.NewAllowance()
+		defer allowance.Hold(0)
+		r.body, r.decoded = r.core.decompress(r.body, r.coding, allowance)
+		if !r.decoded {
+			return
+		}
+		request, isJSON := force.ReadRequest(r.api, r.body)
+		if !isJSON {
+			return
+		}
+		r.model = unquotedText(request.Model(r.body))
+	}
 	if r.hashes {
 		r.prompt = r.core.conversations.Read(r.body)
 	}
@@ -54,15 +81,25 @@ func (r *Reading) read() {
 // It must keep the body until that is Done, or until Close has returned.
 func (s *Session) Reading() *Reading { return s.reading }
 
-// planReading is called only for a body that is a JSON object.
-func (s *Session) planReading(req *Request) {
+// planDecoding is called for a compressed body.
+func (s *Session) planDecoding(req *Request) {
+	coding := codingOf(req.Header)
+	if req.Held != HeldWhole || coding == otherCoding {
+		s.record.AddNote(note.BodyUnread)
+		return
+	}
+	s.planReading(req, coding)
+}
+
+// planReading is called only for a body that is compressed, or is a JSON object.
+func (s *Session) planReading(req *Request, coding coding) {
 	core := s.upstream.core
-	hashes := core.conversations != nil && conversation.HasHistory(req.API)
+	hashes := core.conversations != nil && conversation.HasHistory(req.API) && !req.warmUp
 	if hashes {
 		s.agentSession = core.conversations.Session(req.Header)
 	}
-	if hashes || core.tagsBody() {
-		s.reading = &Reading{core: core, body: req.Body, hashes: hashes}
+	if hashes || core.tagsBody() || coding != identityCoding {
+		s.reading = &Reading{core: core, body: req.Body, hashes: hashes, coding: coding, api: req.API}
 	}
 }
 
@@ -81,6 +118,9 @@ func (s *Session) awaitsEarlierTurn() bool {
 	if r == nil || r.prompt == nil || r.core.cfg.After == nil {
 		return false
 	}
+	if s.record.Transport == accounting.WebSocket {
+		return false // its turns end one after another, and a wait could only put them out of order
+	}
 	return r.prompt.MayContinue() && r.core.endings.find(s.began) != nil
 }
 
@@ -92,6 +132,11 @@ func (s *Session) follow(now time.Time) {
 	core := s.upstream.core
 	defer core.endings.remove(&s.reading.ending)
 	defer s.recoverAsNote()
+	if s.reading.coding != identityCoding && !s.reading.decoded {
+		s.record.AddNote(note.BodyUnread)
+	}
+	s.record.RequestModel = cmp.Or(s.record.RequestModel, s.reading.model)
+	s.record.Model = cmp.Or(s.record.Model, s.reading.model)
 	for name, value := range s.reading.tags {
 		s.setTag(name, value)
 	}

@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/klauspost/compress/zstd"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/tokwire/tokwire/internal/engines"
@@ -20,6 +21,7 @@ import (
 )
 
 const (
+	defaultMaxBody          = 64 << 20
 	defaultMaxEvent         = 16 << 20
 	defaultMaxEvents        = 128 << 20
 	defaultMaxConversations = 10000
@@ -46,6 +48,8 @@ type Config struct {
 	NoConversations  bool
 	// MaxEvent bounds one event or one response that is not streamed, and MaxEvents all that are held at once.
 	MaxEvent, MaxEvents int
+	// MaxBody bounds a request that is decoded on the side. That draws on MaxEvents too.
+	MaxBody int
 	// MaxArrivals is how many arrivals one request keeps.
 	MaxArrivals int
 
@@ -59,6 +63,8 @@ type Config struct {
 	Panicked func(value any)
 	// EventsFull, if set, is called when an event is relayed unread because MaxEvents is used up.
 	EventsFull func()
+	// Missed, if set, hears what a MissObserver does.
+	Missed func(sentence string)
 }
 
 // Core is what all requests share: the settings, the observers and the budgets.
@@ -74,6 +80,8 @@ type Core struct {
 
 	endings     endings
 	lateRecords sync.WaitGroup // those that wait for an earlier turn
+	misses      misses
+	zstdDecoder func() *zstd.Decoder
 	scratches   sync.Pool
 	hugeBuffers sync.Pool // see huge.go
 }
@@ -85,6 +93,7 @@ func New(cfg Config) (*Core, error) {
 	if min(cfg.MaxEvent, cfg.MaxEvents, cfg.MaxArrivals, cfg.MaxConversations) < 0 {
 		return nil, errors.New("limits cannot be negative")
 	}
+	cfg.MaxBody = cmp.Or(cfg.MaxBody, defaultMaxBody)
 	cfg.MaxEvent = cmp.Or(cfg.MaxEvent, defaultMaxEvent)
 	cfg.MaxArrivals = cmp.Or(cfg.MaxArrivals, defaultMaxArrivals)
 	// A raised limit on one event would be of no use if the shared one stayed below it.
@@ -94,6 +103,8 @@ func New(cfg Config) (*Core, error) {
 		cfg:      cfg,
 		events:   semaphore.NewWeighted(int64(cfg.MaxEvents)),
 		arrivals: semaphore.NewWeighted(sharedArrivals),
+
+		zstdDecoder: sync.OnceValue(newZstdDecoder),
 	}
 	if cfg.Engine != "" && cfg.Engine != "auto" {
 		c.engine = engines.Named(cfg.Engine)
@@ -128,6 +139,9 @@ func New(cfg Config) (*Core, error) {
 	}
 	return c, nil
 }
+
+// MaxEvent returns the limit on one event, with its default.
+func (c *Core) MaxEvent() int { return c.cfg.MaxEvent }
 
 // Idle reports whether no request holds any of the shared budgets. Tests use it to find leaks.
 func (c *Core) Idle() bool {

@@ -91,9 +91,10 @@ func (s *Session) writeClock(now time.Time, end Ending) {
 		return
 	}
 	r.ProxyMs = milliseconds(s.sentAt.Sub(s.began))
-	if s.complete || s.Finished() {
+	switch {
+	case s.complete || s.Finished():
 		r.DurationMs = milliseconds(cmp.Or(s.wire.lastData, s.wire.at))
-	} else {
+	case !s.endUnseen:
 		r.DurationMs = milliseconds(now.Sub(s.sentAt))
 	}
 	if s.wire.fallbackClock {

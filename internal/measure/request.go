@@ -27,6 +27,12 @@ type Request struct {
 	Client string
 	// Signed is set if the client signed the request, so that it must go on unchanged.
 	Signed bool
+	// Transport is the record's.
+	Transport string
+	// Resumed is what APIOf says.
+	Resumed bool
+
+	warmUp bool
 }
 
 // Held says how much of a request's body the transport has.
@@ -46,14 +52,15 @@ func (s *Session) Open(u *Upstream, req *Request) {
 	s.path = req.Path
 	s.request.API = req.API
 	s.record = &accounting.Record{
-		V:        accounting.Version,
-		Time:     req.Began.UTC().Truncate(time.Microsecond),
-		Upstream: u.name,
-		Address:  u.address,
-		API:      string(req.API),
-		InFlight: int(u.inFlight.Add(1)),
+		V:         accounting.Version,
+		Time:      req.Began.UTC().Truncate(time.Microsecond),
+		Upstream:  u.name,
+		Address:   u.address,
+		API:       string(req.API),
+		Transport: req.Transport,
+		InFlight:  int(u.inFlight.Add(1)),
 	}
-	s.readHeaders(req.Header)
+	s.readHeaders(req)
 	s.readTags(req)
 	s.readBody(req)
 	s.readPath()
@@ -69,14 +76,17 @@ func (s *Session) Open(u *Upstream, req *Request) {
 	r := s.record
 	r.Model = s.modelName
 	r.RequestModel = s.modelName
-	r.Stream = s.request.Stream
+	r.Stream = s.request.Stream || req.Transport == accounting.WebSocket
 	r.Engine = s.model.Profile.Name
 	u.core.notify(func(o Observer) { o.Started(r) })
 }
 
-func (s *Session) readHeaders(h Header) {
+func (s *Session) readHeaders(req *Request) {
 	r := s.record
-	r.ID = shortText(h.Get("x-request-id"))
+	h := req.Header
+	if req.Transport != accounting.WebSocket { // whose turns would all have the handshake's id
+		r.ID = shortText(h.Get("x-request-id"))
+	}
 	if r.ID == "" {
 		var id [8]byte
 		binary.BigEndian.PutUint64(id[:], rand.Uint64()) // it tells records apart, and guards nothing
@@ -118,8 +128,13 @@ func (s *Session) readBody(req *Request) {
 	defer s.recoverAsNote()
 	switch {
 	case req.Held == HeldBroken:
+	case req.Resumed:
+		s.record.AddNote(note.Resumed)
+		s.resumed = true
+		s.request.Stream = true
 	case codingOf(req.Header) != identityCoding:
 		s.record.AddNote(note.BodyCompressed)
+		s.planDecoding(req)
 	case req.Held == HeldTooLarge:
 		s.record.AddNote(note.BodyTooLarge)
 		s.readForm(req) // its fields may stand before the file
@@ -128,11 +143,14 @@ func (s *Session) readBody(req *Request) {
 		var isJSON bool
 		s.request, isJSON = force.ReadRequest(req.API, req.Body)
 		if isJSON {
-			s.planReading(req)
+			s.planReading(req, identityCoding)
 		} else {
 			s.record.AddNote(note.BodyNotJSON)
 		}
 		s.modelName = unquotedText(s.request.Model(req.Body))
+	}
+	if req.warmUp {
+		s.record.AddNote(note.WarmUp)
 	}
 }
 

@@ -77,6 +77,7 @@ type response struct {
 	complete       bool   // the body ended in good order
 	malformed      bool   // an event was not JSON
 	outcomeUnknown bool   // the events cannot show how the response ended
+	endUnseen      bool   // the response went on after we had stopped reading
 	wrappedText    []byte // the start of a wrapped body
 }
 
@@ -136,7 +137,7 @@ func (s *Session) planBody(resp *Response) Plan {
 	case identityCoding:
 	case gzipCoding:
 		s.inflater = newInflater()
-	case otherCoding:
+	case zstdCoding, otherCoding:
 		s.giveUpOnEncoding()
 		return Pass
 	}
@@ -165,6 +166,7 @@ type coding uint8
 const (
 	identityCoding coding = iota
 	gzipCoding
+	zstdCoding
 	otherCoding
 )
 
@@ -176,6 +178,8 @@ func codingOf(h Header) coding {
 		return identityCoding
 	case is("gzip"), is("x-gzip"):
 		return gzipCoding
+	case is("zstd"):
+		return zstdCoding
 	}
 	return otherCoding
 }

@@ -49,6 +49,7 @@ type sessionState struct {
 	path         string
 	modelName    string // the request's
 	request      force.Request
+	resumed      bool // the events were made for an earlier request
 	ownID        bool // the client gave no id
 	reading      *Reading
 	agentSession conversation.Session

@@ -1,6 +1,8 @@
 // Package note names the codes that a record can carry, and says each in plain words.
 package note
 
+import "slices"
+
 // The notes of a record.
 const (
 	TTFTUpperBound     = "ttft_upper_bound"
@@ -23,6 +25,10 @@ const (
 	UnreadableEncoding = "unreadable_encoding"
 	BodyNotJSON        = "body_not_json"
 	BodyCompressed     = "body_compressed"
+	BodyUnread         = "body_unread"
+	SocketUnread       = "socket_unread"
+	WarmUp             = "warm_up"
+	Resumed            = "resumed"
 	BodyTooLarge       = "body_too_large"
 	ForceRefused       = "force_refused"
 	Signed             = "signed"
@@ -39,6 +45,12 @@ const (
 	TotalTime  = "total_time"
 	TokenCount = "token_count"
 )
+
+// MakesNoAnswer reports whether a record with these notes is of a request for which the engine made no answer,
+// so that its duration is not that of one.
+func MakesNoAnswer(notes []string) bool {
+	return slices.ContainsFunc(notes, func(code string) bool { return code == Background || code == WarmUp || code == Resumed })
+}
 
 // Meanings gives every note and finding in plain words, by code.
 func Meanings() map[string]string {
@@ -63,6 +75,10 @@ func Meanings() map[string]string {
 		UnreadableEncoding: "The response was compressed in a way that tokwire cannot read, and was relayed as it came.",
 		BodyNotJSON:        "The request was not a JSON object, so usage was not forced.",
 		BodyCompressed:     "The request was compressed, so usage was not forced.",
+		BodyUnread:         "The compressed request was damaged, too large, or neither gzip nor zstd, so its model, tags and conversation are unknown.",
+		SocketUnread:       "The WebSocket could not be read any further, and was relayed as it came. How and when this turn ended is unknown.",
+		WarmUp:             "The client asked the server to read the prompt and generate nothing. This is no turn of a conversation.",
+		Resumed:            "The client took up the stream of an earlier request. Its events may be old, so they give counts and no times.",
 		BodyTooLarge:       "The request was over its own size limit or the shared one, so it was streamed through and usage was not forced.",
 		ForceRefused:       "The engine refused what the proxy had added, so the request was sent with less.",
 		Signed:             "The client had signed the request, so it went on unchanged and usage was not forced.",

@@ -21,12 +21,13 @@ const (
 
 // client is a client's connection.
 type client struct {
-	conn     net.Conn    // the outbox, or TLS on it
-	out      sock.Outbox // the socket
-	server   *Server
-	router   Router
-	loopback bool
-	inTunnel bool // its requests come through a tunnel of forward mode
+	conn      net.Conn    // the outbox, or TLS on it
+	out       sock.Outbox // the socket
+	server    *Server
+	router    Router
+	loopback  bool
+	transport string // for records
+	inTunnel  bool   // its requests come through a tunnel of forward mode
 
 	input   *[inputSize]byte // held only while pending is not empty, or a read waits
 	pending []byte           // read, and not used yet
@@ -51,12 +52,12 @@ const (
 	closing
 )
 
-func (s *Server) newClient(conn net.Conn, ln *listener) *client {
-	c := &client{server: s, router: ln.router, loopback: IsLoopback(conn.RemoteAddr()), idleSince: time.Now()}
+func (s *Server) newClient(conn net.Conn, router Router, secure *tls.Config) *client {
+	c := &client{server: s, router: router, loopback: IsLoopback(conn.RemoteAddr()), idleSince: time.Now()}
 	c.out.Init(s.cfg.Sockets.Wrap(conn, false), s.cfg.MaxBacklog, s.backlogs, s.cfg.ClientTimeout)
 	c.conn = &c.out
-	if ln.tls != nil {
-		c.conn = tls.Server(&c.out, ln.tls)
+	if secure != nil {
+		c.conn = tls.Server(&c.out, secure)
 	}
 	s.clients.add(c)
 	return c
@@ -78,14 +79,19 @@ func (c *client) awaitRequest(deadline time.Time) error {
 			return err
 		}
 	}
+	c.setBusy(deadline)
+	c.began = time.Now()
+	return nil
+}
+
+// setBusy takes back a dismissal, and with that restores the deadline for reading.
+func (c *client) setBusy(deadline time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.state == dismissed {
 		_ = c.out.SetReadDeadline(deadline)
 	}
 	c.state = busy
-	c.began = time.Now()
-	return nil
 }
 
 func (c *client) setIdle() {

@@ -2,7 +2,6 @@ package relay
 
 import (
 	"context"
-	"net/http"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -49,11 +48,13 @@ type exchangeState struct {
 	closing     bool  // the client's connection ends with this response
 	undelivered bool  // a write to the client failed
 
-	req       Request
-	route     Route
-	api       sseparse.API // empty if the request is not measured
-	signature force.Signature
-	body      requestBody
+	req         Request
+	route       Route
+	api         sseparse.API // empty if the request is not measured
+	resumed     bool
+	opensSocket bool // the request asks for a WebSocket that is measured
+	signature   force.Signature
+	body        requestBody
 }
 
 // attempt is one sending of the request, and the response to that.
@@ -71,10 +72,12 @@ type attempt struct {
 
 	parking parkState
 
-	headEnd   http1.HeadEnd
-	partial   []byte // a head that is not whole yet, or what followed a 101
-	heldError *heldError
-	reusable  bool
+	status     int    // of the response
+	extensions string // that a 101 has agreed to
+	headEnd    http1.HeadEnd
+	partial    []byte // a head that is not whole yet, or what followed a 101
+	heldError  *heldError
+	reusable   bool
 
 	sentAt       time.Time
 	sender       *sender // nil if the request was written at once
@@ -119,6 +122,9 @@ func (x *exchange) run(c *client, route Route) (reply *ErrorReply, keepAlive boo
 // conclude ends a request that has an ending. It returns what run does.
 func (x *exchange) conclude() (reply *ErrorReply, keepAlive bool) {
 	reply = x.errorReply()
+	if x.end != switched && x.opensSocket {
+		x.countFailedHandshake(reply)
+	}
 	x.session.Close(time.Now(), x.recordEnding(reply))
 
 	// The record is out, so a slow client or a slow upload holds up nothing but itself.
@@ -134,8 +140,8 @@ func (x *exchange) begin(c *client, route Route) {
 	x.client = c
 	x.route = route
 	x.signature = x.req.signature()
-	if !route.Unread && x.req.isMethod(http.MethodPost) {
-		x.api = sseparse.APIOf(x.req.path())
+	if !route.Unread {
+		x.api, x.resumed = x.req.api()
 	}
 	x.interrupted.Store(int32(running))
 	x.bodyRead.Store(false)
@@ -145,32 +151,35 @@ func (x *exchange) begin(c *client, route Route) {
 
 // openSession starts measuring. uploadErr is why the body could not be read, if it could not.
 func (x *exchange) openSession(uploadErr error) {
-	u := x.route.Upstream
-	if x.upgrading() {
-		u.Measure.Unmeasured(measure.UnmeasuredUpgrade)
-		return
-	}
 	if x.api == "" {
-		u.Measure.Unmeasured(measure.UnmeasuredRoute)
+		x.opensSocket = !x.route.Unread && x.upgrading() && x.req.wantsResponsesSocket()
+		x.countUnmeasured()
 		return
 	}
-	req := measure.Request{
-		Began:  x.client.began,
-		API:    x.api,
-		Path:   u.Prefix(x.req.target) + x.req.path(),
-		Header: x.req.Head,
-		Body:   x.body.held.Data,
-		Signed: x.signature.Present,
-	}
-	if x.server.cfg.Core.TagsClient() {
-		req.Client = x.clientIP()
-	}
+	req := x.describeRequest()
 	if uploadErr != nil {
 		req.Held = measure.HeldBroken
 	} else if !x.body.whole {
 		req.Held = measure.HeldTooLarge
 	}
-	x.session.Open(u.Measure, &req)
+	x.session.Open(x.route.Upstream.Measure, &req)
+}
+
+func (x *exchange) describeRequest() measure.Request {
+	req := measure.Request{
+		Began:     x.client.began,
+		API:       x.api,
+		Path:      x.route.Upstream.Prefix(x.req.target) + x.req.path(),
+		Header:    x.req.Head,
+		Body:      x.body.held.Data,
+		Signed:    x.signature.Present,
+		Transport: x.client.transport,
+		Resumed:   x.resumed,
+	}
+	if x.server.cfg.Core.TagsClient() {
+		req.Client = x.clientIP()
+	}
+	return req
 }
 
 // finish hands the connection back, and reports whether it is fit for another request.

@@ -164,7 +164,7 @@ func (h *headOnlyConn) awaitHead() bool {
 		return false
 	}
 	if isHTTP2Preface(c.pending) {
-		c.server.refuseHTTP2(c)
+		c.server.serveHTTP2(c)
 		return false
 	}
 	return true

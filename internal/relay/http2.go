@@ -8,24 +8,28 @@ import (
 	"net"
 	"net/http"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 )
 
-// The relay has no HTTP/2. A client that speaks nothing else gets a refusal in HTTP/2, since it could read no other.
+// A client that speaks only HTTP/2 is served by net/http. Each of its streams is then relayed as an HTTP/1 client
+// with one request would be: see http2_stream.go. The engine is spoken to in HTTP/1.1, as ever.
 
 const (
-	http2Refusal = "HTTP/2 and gRPC are not supported: use HTTP/1.1, or connect to the engine directly"
-	// http2Patience is how long such a connection is kept for its first request.
-	http2Patience = 5 * time.Second
+	// maxStreams is how many streams one connection may have open.
+	maxStreams = 256
+	// streamWindow is how much of a request's body may wait to be read. The connection's window has room for those of
+	// all its streams, so that an upload which is held up holds up no other.
+	streamWindow = 256 << 10
+
+	grpcRefusal = "gRPC is not supported: use the engine's HTTP API, or connect to it directly"
 )
 
 // isHTTP2Preface reports whether a connection's first bytes are HTTP/2's, whose method is reserved for that.
 func isHTTP2Preface(p []byte) bool { return bytes.HasPrefix(p, []byte("PRI ")) }
 
-// offerHTTP1 returns a TLS configuration that agrees on HTTP/1.1. With a client that offers only HTTP/2 it agrees on
-// that, since a failed handshake would not say what is wrong.
+// offerHTTP1 returns a TLS configuration that agrees on HTTP/1.1. It agrees on HTTP/2, which costs more
+// for each token, only with a client that offers nothing else.
 func offerHTTP1(base *tls.Config) *tls.Config {
 	cfg := base.Clone()
 	cfg.NextProtos = []string{"http/1.1"}
@@ -52,42 +56,58 @@ func offerHTTP1(base *tls.Config) *tls.Config {
 	return cfg
 }
 
-// refuseHTTP2 answers a client's HTTP/2 requests with an error, until it hangs up or has had its time.
-func (s *Server) refuseHTTP2(c *client) {
-	s.logHTTP2.Do(func() {
-		s.cfg.Log.Warn().Msg("refused a client: " + http2Refusal + " (this is logged once)")
-	})
+// serveHTTP2 serves a connection until it has closed, and all its streams have ended.
+func (s *Server) serveHTTP2(c *client) {
+	var streams sync.RWMutex // each stream holds it for reading
 	conn := &sharedConn{Stream: c.takeStream(), returned: make(chan struct{})}
 	server := &http.Server{
-		Handler:           http.HandlerFunc(writeHTTP2Refusal),
-		Protocols:         new(http.Protocols),
-		ReadHeaderTimeout: http2Patience,
-		ErrorLog:          log.New(io.Discard, "", 0),
+		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if !streams.TryRLock() {
+				panic(http.ErrAbortHandler)
+			}
+			defer streams.RUnlock()
+			s.serveStream(c, w, r)
+		}),
+		ConnState: func(_ net.Conn, state http.ConnState) {
+			if state == http.StateActive {
+				c.setBusy(time.Time{})
+			} else if state == http.StateIdle {
+				c.setIdle()
+			}
+		},
+		Protocols: new(http.Protocols),
+		HTTP2: &http.HTTP2Config{
+			MaxConcurrentStreams:          maxStreams,
+			MaxReceiveBufferPerStream:     streamWindow,
+			MaxReceiveBufferPerConnection: maxStreams * streamWindow,
+			MaxReadFrameSize:              16 << 10,
+		},
+		MaxHeaderBytes:               s.cfg.MaxHead,
+		ReadHeaderTimeout:            s.cfg.HeadTimeout,
+		DisableGeneralOptionsHandler: true,
+		ErrorLog:                     log.New(io.Discard, "", 0),
 	}
-	server.Protocols.SetUnencryptedHTTP2(true)
+	server.Protocols.SetUnencryptedHTTP2(true)    // any TLS lies below
 	_ = server.Serve(&singleListener{conn: conn}) // it returns at once, and leaves the connection being served
 	select {
 	case <-conn.returned:
-	case <-time.After(http2Patience):
+	case <-s.serving.Done():
+		_ = server.Shutdown(s.serving) // it sends GOAWAY, and does not wait
+		<-conn.returned
 	}
+	c.setIdle()
 	_ = c.out.Close()
-	<-conn.returned
+	streams.Lock()
 }
 
-func writeHTTP2Refusal(w http.ResponseWriter, r *http.Request) {
+// refuseGRPC answers in gRPC's own way, since its clients show no other error.
+func (s *Server) refuseGRPC(w http.ResponseWriter, c *client) {
+	const unimplemented = "12"
+	s.cfg.Core.Missed(c.out.LocalAddr().String(), grpcRefusal)
 	header := w.Header()
-	header.Set("Connection", "close") // net/http makes a GOAWAY of it
-	if strings.HasPrefix(r.Header.Get("Content-Type"), "application/grpc") {
-		const unimplemented = "12"
-		header.Set("Content-Type", "application/grpc")
-		header.Set("Grpc-Status", unimplemented)
-		header.Set("Grpc-Message", "tokwire: "+http2Refusal)
-		return
-	}
-	reply := NewErrorReply(http.StatusHTTPVersionNotSupported, http2Refusal)
-	header.Set("Content-Type", "application/json")
-	w.WriteHeader(reply.Status)
-	_, _ = w.Write(reply.Body())
+	header.Set("Content-Type", "application/grpc")
+	header.Set("Grpc-Status", unimplemented)
+	header.Set("Grpc-Message", "tokwire: "+grpcRefusal)
 }
 
 // sharedConn is a connection that net/http serves. Closing it only gives it back.

@@ -25,8 +25,8 @@ func (ln *listener) acceptClient() (*client, error) {
 		switch {
 		case err == nil:
 			s.waitForRoom()
-			return s.newClient(conn, ln), nil
-		case errors.Is(err, net.ErrClosed), s.stopping.Load():
+			return s.newClient(conn, ln.router, ln.tls), nil
+		case errors.Is(err, net.ErrClosed), s.stopping():
 			return nil, net.ErrClosed
 		case sock.OutOfDescriptors(err):
 			s.freeDescriptors()
@@ -46,7 +46,7 @@ func (s *Server) waitForRoom() {
 	s.logDescriptorLimit()
 	s.clients.waiting.Add(1)
 	defer s.clients.waiting.Add(-1)
-	for s.clients.full() && !s.stopping.Load() {
+	for s.clients.full() && !s.stopping() {
 		s.clients.dismissLongestIdle(time.Now().Add(-idleGrace))
 		s.clients.awaitDeparture(50 * time.Millisecond)
 	}

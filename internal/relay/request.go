@@ -3,8 +3,10 @@ package relay
 import (
 	"strings"
 
+	"github.com/tokwire/tokwire/internal/measure"
 	"github.com/tokwire/tokwire/internal/measure/force"
 	"github.com/tokwire/tokwire/internal/wire/http1"
+	"github.com/tokwire/tokwire/sseparse"
 )
 
 type requestLine struct {
@@ -47,6 +49,15 @@ func (r *Request) isMethod(method string) bool { return r.method == method }
 func (r *Request) path() string {
 	path, _, _ := strings.Cut(r.target, "?")
 	return path
+}
+
+func (r *Request) api() (api sseparse.API, resumed bool) {
+	path, query, _ := strings.Cut(r.target, "?")
+	return measure.APIOf(r.method, path, query)
+}
+
+func (r *Request) wantsResponsesSocket() bool {
+	return http1.Equal(r.Get("upgrade"), "websocket") && sseparse.APIOf(r.path()) == sseparse.Responses
 }
 
 // wantsUpgrade leaves out h2c: the engine is spoken to in HTTP/1.1, and uvicorn loses the body when offered that.

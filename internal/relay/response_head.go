@@ -62,6 +62,7 @@ func (x *exchange) switchProtocols(h *http1.Response) {
 		return
 	}
 	x.end = switched
+	x.extensions = string(h.Get("sec-websocket-extensions"))
 	x.answered = true
 	b := x.scratch()
 	b.Framed = appendResponseHead(b.Framed, h, http1.UntilClose, false)
@@ -82,10 +83,8 @@ func (x *exchange) passInterim(h *http1.Response) {
 
 // beginResponse takes the head of the final response, and follows the session's plan for it.
 func (x *exchange) beginResponse(h *responseHead, raw []byte) {
-	length := h.Length
-	if x.req.isMethod(http.MethodHead) || h.Status == http.StatusNoContent || h.Status == http.StatusNotModified {
-		length = 0
-	}
+	length := h.BodyLength(x.req.method)
+	x.status = h.Status
 	x.gotHead = true
 	x.response = http1.NewBody(length)
 	x.responding.Store(true)

@@ -45,7 +45,11 @@ func (x *exchange) send(engine *upstream.Conn) {
 	x.startClock()
 	_, _ = engine.Write(scratch.Framed)
 	x.startSilence()
-	x.session.Reading().Do() // it takes microseconds at this size, while the engine is at work
+	if reading := x.session.Reading(); reading.Quick() {
+		reading.Do() // it takes microseconds at this size, while the engine is at work
+	} else {
+		go reading.Do()
+	}
 }
 
 func (x *exchange) startClock() {

@@ -1,4 +1,4 @@
-// Package relay moves HTTP/1 between clients and engines unchanged, and pushes what it moves into internal/measure.
+// Package relay moves HTTP between clients and engines unchanged, and pushes what it moves into internal/measure.
 //
 // A request goes through these files, on one goroutine at a time:
 //
@@ -10,6 +10,9 @@
 //	response.go  takes each read from the engine, has it measured, and writes it to the client
 //	park.go      leaves that to a shared loop, while the stream is steady or queued
 //	ending.go    says how the request ended, for its record and for an error reply of our own
+//
+// http2.go makes such a request of each stream of HTTP/2. upgrade.go takes over after a 101, and socket.go reads
+// a WebSocket on the side.
 package relay
 
 import (
@@ -28,6 +31,7 @@ import (
 	"github.com/tokwire/tokwire/internal/upstream"
 	"github.com/tokwire/tokwire/internal/wire/buffers"
 	"github.com/tokwire/tokwire/internal/wire/sock"
+	"github.com/tokwire/tokwire/internal/wire/websocket"
 )
 
 // Config configures a Server. It has no defaults: package proxy describes the settings, and fills them in.
@@ -65,10 +69,12 @@ type Server struct {
 	alive    context.Context
 	kill     context.CancelFunc
 	draining atomic.Bool // responses close their connections
-	stopping atomic.Bool // Shutdown has begun
+	// serving ends when Shutdown begins.
+	serving context.Context
+	stop    context.CancelFunc
 	// uploads counts the request bodies that are still being sent after their client has had its answer.
-	uploads  atomic.Int64
-	logHTTP2 sync.Once
+	uploads   atomic.Int64
+	inflaters websocket.Inflaters
 
 	mu        sync.Mutex
 	listeners []net.Listener
@@ -81,15 +87,18 @@ func NewServer(cfg Config) *Server {
 	s.heads = newHeadReader(s)
 	s.clients.init(sock.DescriptorLimit() - cfg.Sockets.Loops())
 	s.alive, s.kill = context.WithCancel(context.Background())
+	s.serving, s.stop = context.WithCancel(context.Background())
 	return s
 }
+
+func (s *Server) stopping() bool { return s.serving.Err() != nil }
 
 // Serve starts accepting on ln, and speaks TLS there if it is given a configuration. It does not block.
 // The server owns ln until Shutdown.
 func (s *Server) Serve(ln net.Listener, router Router, secure *tls.Config) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.stopping.Load() {
+	if s.stopping() {
 		return errors.New("the proxy has been shut down")
 	}
 	if secure != nil {
@@ -133,7 +142,7 @@ func (s *Server) Shutdown(ctx context.Context) error {
 // the connections that wait in it, and those are served.
 func (s *Server) closeListeners() {
 	s.mu.Lock()
-	s.stopping.Store(true)
+	s.stop()
 	listeners := s.listeners
 	s.listeners = nil
 	s.mu.Unlock()

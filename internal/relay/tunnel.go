@@ -2,12 +2,9 @@ package relay
 
 import (
 	"crypto/tls"
-	"io"
 	"net"
 	"sync"
 	"time"
-
-	"github.com/tokwire/tokwire/internal/upstream"
 )
 
 // Stream is a connection that carries anything, some of which may have been read already.
@@ -44,40 +41,6 @@ func (c *client) takeStream() *Stream {
 	c.pending = nil
 	c.releaseInput()
 	return s
-}
-
-// tunnel copies both ways after a 101, and passes each side's close on.
-func (x *exchange) tunnel(engine *upstream.Conn) {
-	c := x.client
-	c.out.Unwatch()
-	interrupted := func() bool { return x.interruption() != running }
-	if s := x.sender; s != nil {
-		// The request's last bytes must go before the tunnel's first.
-		s.wait(x.server.alive, x.server.cfg.ClientTimeout, interrupted)
-		if !s.ended() {
-			return
-		}
-	}
-	if interrupted() {
-		return
-	}
-	_ = engine.SetReadDeadline(time.Time{})
-	near := c.takeStream()
-	far := &Stream{Conn: engine.Conn, ahead: x.partial}
-	pass := func(to, from *Stream) {
-		_, err := io.Copy(to, from)
-		if err == nil {
-			err = to.CloseWrite()
-		}
-		if err != nil {
-			engine.Abort()
-			_ = c.out.Close()
-		}
-	}
-	var up sync.WaitGroup
-	up.Go(func() { pass(far, near) })
-	pass(near, far)
-	up.Wait()
 }
 
 // Tunnel is a client's connection after its CONNECT request. The server closes it once Connect has returned.

@@ -44,7 +44,7 @@ func (x *exchange) relay(engine *upstream.Conn) (toPark bool) {
 	x.releaseHeldError()
 	switch {
 	case x.end == switched:
-		x.tunnel(engine)
+		x.relayUpgraded(engine)
 	case x.answered && x.end != completed && x.end != refused:
 		x.endBody(false)
 	}

@@ -44,19 +44,20 @@ func (t *Transport) newExchange(req *http.Request) *exchange {
 	return x
 }
 
-func (x *exchange) roundTrip(upstream *measure.Upstream, api sseparse.API) (*http.Response, error) {
+func (x *exchange) roundTrip(upstream *measure.Upstream, api sseparse.API, resumed bool) (*http.Response, error) {
 	began := time.Now()
 	err := x.holdBody()
 	client, _, _ := net.SplitHostPort(x.req.RemoteAddr) // a reverse proxy's request has one
 	x.session.Open(upstream, &measure.Request{
-		Began:  began,
-		API:    api,
-		Path:   x.req.URL.EscapedPath(),
-		Header: measure.HeaderMap(x.req.Header),
-		Body:   x.body.data,
-		Held:   x.body.held,
-		Client: client,
-		Signed: x.signed,
+		Began:   began,
+		API:     api,
+		Path:    x.req.URL.EscapedPath(),
+		Header:  measure.HeaderMap(x.req.Header),
+		Body:    x.body.data,
+		Held:    x.body.held,
+		Client:  client,
+		Signed:  x.signed,
+		Resumed: resumed,
 	})
 	// Until the stream takes over, a failure or a panic of the base must still end the record.
 	ending := measure.Ending{Outcome: accounting.Cancelled}

@@ -23,7 +23,6 @@ import (
 	"github.com/tokwire/tokwire/accounting"
 	"github.com/tokwire/tokwire/internal/measure"
 	"github.com/tokwire/tokwire/internal/wire/endpoint"
-	"github.com/tokwire/tokwire/sseparse"
 )
 
 // keptUpstreams is how many hosts a transport remembers the engines of.
@@ -120,12 +119,12 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		return t.base.RoundTrip(req)
 	}
 	upstream := t.upstream(req.URL)
-	api := sseparse.APIOf(req.URL.EscapedPath())
-	if req.Method != http.MethodPost || api == "" {
+	api, resumed := measure.APIOf(req.Method, req.URL.EscapedPath(), req.URL.RawQuery)
+	if api == "" {
 		upstream.Unmeasured(measure.UnmeasuredRoute)
 		return t.base.RoundTrip(req)
 	}
-	return t.newExchange(req).roundTrip(upstream, api)
+	return t.newExchange(req).roundTrip(upstream, api, resumed)
 }
 
 // CloseIdleConnections calls the base's method of that name, if it has one. [http.Client] looks for it.

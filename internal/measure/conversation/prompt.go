@@ -23,8 +23,10 @@ type Prompt struct {
 	// systemBody is the system prompt without a short first line. Some clients put a header there that changes in
 	// every request, and that their provider leaves out.
 	systemBody hash
-	messages   []message
-	offset     int // the index of messages[0] in the request's own list, which may start with the system prompt
+	// instructions is the part of the system prompt that stands beside the messages, and that no server keeps.
+	instructions hash
+	messages     []message
+	offset       int // the index of messages[0] in the request's own list, which may start with the system prompt
 
 	// input is what follows the last reply, and so is new in this turn. answered is the input before that reply.
 	input, answered input
@@ -72,11 +74,16 @@ func (p *Prompt) MayContinue() bool { return len(p.messages) > 1 || p.isPartial(
 // isPartial reports whether the server has the history, and the request only what is new.
 func (p *Prompt) isPartial() bool { return p.previousResponse != 0 || p.stored != 0 }
 
+// Setup returns the prompt without its history, for Table.Successor.
+func (p *Prompt) Setup() Prompt {
+	return Prompt{tools: p.tools, system: p.system, systemBody: p.systemBody, instructions: p.instructions, asks: p.asks}
+}
+
 // HasHistory reports whether the requests of an API can hold a conversation.
 func HasHistory(api sseparse.API) bool {
 	switch api {
 	case sseparse.Chat, sseparse.Responses, sseparse.Messages, sseparse.OllamaChat,
-		sseparse.Gemini, sseparse.BedrockConverse, sseparse.BedrockInvoke, sseparse.CohereChat:
+		sseparse.Gemini, sseparse.Interactions, sseparse.BedrockConverse, sseparse.BedrockInvoke, sseparse.CohereChat:
 		return true
 	}
 	return false
@@ -111,10 +118,11 @@ func (p *Prompt) read(seed maphash.Seed, settings []string, body []byte) bool {
 			r.readMessages()
 		case "system", "instructions", "systemInstruction", "system_instruction":
 			r.gist = gist{}
-			r.addSystem(r.value(true))
+			p.instructions = r.value(true)
+			r.addSystem(p.instructions)
 		case "tools", "functions", "toolConfig":
 			p.tools += r.value(false)
-		case "previous_response_id":
+		case "previous_response_id", "previous_interaction_id":
 			p.previousResponse = r.bytes(r.text())
 		case "thread":
 			r.readThread()

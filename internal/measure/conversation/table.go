@@ -108,6 +108,12 @@ func (t *Table) Read(body []byte) *Prompt {
 	return p
 }
 
+// Successor returns the prompt of a turn that a server starts by itself, after a response that had this setup.
+func (t *Table) Successor(setup Prompt, responseID string) *Prompt {
+	setup.previousResponse = maphash.String(t.seed, responseID)
+	return &setup
+}
+
 // Request is a finished request.
 type Request struct {
 	Prompt  *Prompt // Follow uses it up
@@ -126,7 +132,7 @@ func (t *Table) Follow(req *Request, r *accounting.Record) {
 	var search search
 	search.start(next, req)
 	var response hash
-	namesParents := r.API == string(sseparse.Responses) || r.API == string(sseparse.Messages)
+	namesParents := r.API == string(sseparse.Responses) || r.API == string(sseparse.Messages) || r.API == string(sseparse.Interactions)
 	if namesParents && r.ResponseID != "" {
 		response = maphash.String(t.seed, r.ResponseID)
 	}
@@ -181,6 +187,11 @@ func (t *Table) continueFrom(parent, next *turn, r *accounting.Record) {
 	// A client that does not wait for the usage or the last byte seems to have started early.
 	if idle := next.began.Sub(parent.end); idle > -endSlack {
 		r.IdleMs = new(float64(max(idle, 0).Microseconds()) / 1000)
+	}
+	// A system prompt that came as a message is part of the history that the server keeps.
+	if p := &next.prompt; p.isPartial() && p.instructions == parent.prompt.instructions {
+		p.system = parent.prompt.system
+		p.systemBody = parent.prompt.systemBody
 	}
 	if p := &next.prompt; p.inheritsSetup {
 		if p.system == 0 {

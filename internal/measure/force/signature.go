@@ -62,7 +62,7 @@ func isSigningScheme(scheme []byte) bool {
 
 // namesHost reads a list of signed headers, in the form of AWS, of RFC 9421 or of its drafts.
 func namesHost(list []byte) bool {
-	for _, name := range [...]string{"=host", ";host", "/host", " host", `"host`, "%3Bhost", "@authority", "@target-uri"} {
+	for _, name := range [...]string{"=host", ";host", "/host", " host", `"host`, "%3Bhost", ":authority", "@authority", "@target-uri"} {
 		if bytes.Contains(list, []byte(name)) {
 			return true
 		}

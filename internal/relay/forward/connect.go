@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 
+	"github.com/tokwire/tokwire/internal/engines"
 	"github.com/tokwire/tokwire/internal/measure"
 	"github.com/tokwire/tokwire/internal/relay"
 	"github.com/tokwire/tokwire/internal/upstream"
@@ -39,6 +40,9 @@ func (r *Router) decide(ctx context.Context, req *relay.Request, t *relay.Tunnel
 		return decision{refuse: relay.DialFailure(r.cfg.Dialer, to.name(), err)}
 	}
 	r.cfg.Core.Unmeasured(to.name(), measure.UnmeasuredTunnel)
+	if engines.ByHost(to.host) != nil {
+		r.cfg.Core.Missed(to.name(), relay.OnlyTunnelled)
+	}
 	return decision{relayTo: &relay.Stream{Conn: far.Conn}}
 }
 

@@ -35,3 +35,12 @@ func (r *Response) Parse(head []byte) error {
 	r.HTTP11 = string(version) != "HTTP/1.0"
 	return r.Head.Parse(fields)
 }
+
+// BodyLength returns the framing of the body that follows, in answer to a request with this method.
+func (r *Response) BodyLength(method string) int64 {
+	const noContent, notModified = 204, 304
+	if method == "HEAD" || r.Status == noContent || r.Status == notModified {
+		return 0
+	}
+	return r.Length
+}

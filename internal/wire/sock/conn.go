@@ -183,7 +183,14 @@ func (c *Conn) Unwatch() { c.driver.unwatch() }
 
 // Broken reports whether the peer has reset the connection, or the kernel has given up on it. Unlike Watch,
 // it sees past bytes that wait to be read, and does not count a close in good order.
-func (c *Conn) Broken() bool { return c.raw != nil && c.isBroken() }
+// A connection that is no socket can tell by a method of the same name.
+func (c *Conn) Broken() bool {
+	if c.raw != nil {
+		return c.isBroken()
+	}
+	other, ok := c.Conn.(interface{ Broken() bool })
+	return ok && other.Broken()
+}
 
 // SetReadDeadline costs nothing when there is no deadline to clear, as for most requests.
 func (c *Conn) SetReadDeadline(t time.Time) error {

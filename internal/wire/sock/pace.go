@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"encoding/binary"
 	"time"
+
+	"github.com/tokwire/tokwire/internal/wire/websocket"
 )
 
 // sameTime is how close together packets are not worth telling apart.
@@ -30,12 +32,18 @@ func (p *pace) late(now int64) bool {
 	return now-p.last > max(int64(time.Millisecond), usual*3/2)
 }
 
-// eventLength guesses where the first packet of p could have ended: after a TLS record, or after a line and
-// the line ends that follow it. A wrong guess costs only a read.
+// eventLength guesses where the first packet of p could have ended: after a TLS record, a WebSocket's frame,
+// or a line and the line ends that follow it. A wrong guess costs only a read.
 func eventLength(p []byte) int {
 	const applicationData, majorVersion, recordHeader = 0x17, 3, 5
 	if len(p) > recordHeader && p[0] == applicationData && p[1] == majorVersion {
 		return min(recordHeader+int(binary.BigEndian.Uint16(p[3:])), len(p))
+	}
+	const wholeText, wholeCompressedText = 0x81, 0xc1
+	if len(p) > 0 && (p[0] == wholeText || p[0] == wholeCompressedText) {
+		if length, known := websocket.FrameLength(p); known {
+			return int(min(length, int64(len(p))))
+		}
 	}
 	// The line that gives a chunk's size belongs to the event after it.
 	const chunkSizeLine = 8

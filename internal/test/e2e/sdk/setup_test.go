@@ -1,4 +1,4 @@
-// Package sdk_test runs Google's and AWS's own clients through tokwire, against mocks on loopback.
+// Package sdk_test runs Google's, AWS's and OpenAI's own clients through tokwire, against mocks on loopback.
 // The clients get made-up credentials and an HTTP client of ours, so they never look for either elsewhere.
 package sdk_test
 
@@ -164,19 +164,26 @@ func (g *rig) stream(w http.ResponseWriter, contentType string, events ...string
 // show tells the mock that the client has had an event.
 func (g *rig) show() { g.shown <- struct{}{} }
 
-// expect checks the next record, which ends a request.
-func (g *rig) expect(want string) {
+func (g *rig) record() *accounting.Record {
 	g.t.Helper()
 	select {
 	case r := <-g.records:
-		if err := script.Match(r, want+" forced=off -parse_error", script.Slack{}); err != nil {
-			g.t.Error(err)
-		}
-		if r.Stream && r.Status == http.StatusOK && r.TTFTMs == nil {
-			g.t.Errorf("the stream has no TTFT: %+v", r)
-		}
+		return r
 	case <-time.After(patience):
 		g.t.Fatal("no record came")
+		return nil
+	}
+}
+
+// expect checks the next record, which ends a request.
+func (g *rig) expect(want string) {
+	g.t.Helper()
+	r := g.record()
+	if err := script.Match(r, want+" forced=off -parse_error", script.Slack{}); err != nil {
+		g.t.Error(err)
+	}
+	if r.Stream && r.Status == http.StatusOK && r.TTFTMs == nil {
+		g.t.Errorf("the stream has no TTFT: %+v", r)
 	}
 	for len(g.shown) > 0 {
 		<-g.shown

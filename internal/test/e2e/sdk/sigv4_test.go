@@ -16,7 +16,7 @@ const (
 )
 
 var authorization = regexp.MustCompile(
-	`^AWS4-HMAC-SHA256 Credential=` + accessKey + `/(\d{8}/us-east-1/bedrock/aws4_request), SignedHeaders=(\S*\bhost\b\S*), Signature=(\w+)$`)
+	`^AWS4-HMAC-SHA256 Credential=` + accessKey + `/(\d{8}/us-east-1/bedrock/aws4_request), SignedHeaders=(\S*\b(?:host|authority)\b\S*), Signature=(\w+)$`)
 
 // signatureHolds checks a request with no query by the steps of Signature Version 4. It shares no code with the client.
 func signatureHolds(r *http.Request, body []byte) bool {
@@ -30,7 +30,7 @@ func signatureHolds(r *http.Request, body []byte) bool {
 	canonical := []string{r.Method, strings.ReplaceAll(r.RequestURI, "%", "%25"), ""}
 	for name := range strings.SplitSeq(signedHeaders, ";") {
 		value := strings.Join(r.Header.Values(name), ",")
-		if name == "host" {
+		if name == "host" || name == ":authority" {
 			value = r.Host
 		}
 		canonical = append(canonical, name+":"+strings.Join(strings.Fields(value), " "))
