@@ -38,7 +38,7 @@ type reportFlags struct {
 	MinGoodput string   `placeholder:"SHARE" group:"Report" help:"Exit with status 3 if fewer requests meet --slo: a share such as 99%, or a rate such as 20/s."`
 	Baseline   []string `placeholder:"FILE" sep:"none" group:"Report" help:"The records of an earlier run, to compare with. Repeat it for several runs."`
 	FailIf     []string `placeholder:"RULE" group:"Report" help:"Exit with status 3 if a figure is shown to be worse than the baseline's by more than a percentage, as in 'tpot.p50>5%', or if requests newly fail. Repeatable."`
-	Format     string   `placeholder:"FORMAT" group:"Report" help:"text, markdown, json, csv (a row for each request, or each value of a sweep), html, or svg (a sweep's curve). The default follows the extension of --output, else text."`
+	Format     string   `placeholder:"FORMAT" group:"Report" help:"text, markdown, json, csv (a row for each request, or each value of a sweep), html, svg (a sweep's curve), or in report mooncake (a trace for load tools). The default follows the extension of --output, else text."`
 	Output     string   `short:"o" placeholder:"FILE" group:"Report" help:"Write the report to this file instead of standard output."`
 }
 

@@ -24,14 +24,9 @@ type runCmd struct {
 	Repeat    *int     `placeholder:"N" help:"Run the command this many times for each upstream, or each value of --sweep. The runs alternate."`
 	Sweep     []string `placeholder:"NAME=VALUES" sep:"none" help:"Find the capacity: run the command for each value, as in c=1,2,4,8, from the lightest load to the heaviest. The value replaces {c} in its arguments."`
 
-	Report        reportFlags `embed:""`
-	EngineMetrics string      `placeholder:"URL" group:"Report" help:"The engine's Prometheus metrics, to compare with. The path and query are used as given. The default is /metrics on --upstream. Use off for none."`
-	Choice        choiceFlags `embed:""`
-
-	Records    string `placeholder:"FILE" group:"Output" help:"Also append one JSON line for each request to this file."`
-	Arrivals   bool   `default:"true" negatable:"" group:"Output" help:"Keep every arrival in --records, for ITL percentiles and timelines. On by default."`
-	NoProgress bool   `group:"Output" help:"Do not show progress on the terminal's last line."`
-	Web        string `name:"web.listen-address" placeholder:"ADDR" group:"Output" help:"Serve the live page and /metrics here while the command runs."`
+	Report reportFlags    `embed:""`
+	Output runOutputFlags `embed:""`
+	Choice choiceFlags    `embed:""`
 
 	Proxy proxyFlags    `embed:""`
 	Reach upstreamFlags `embed:""`
@@ -39,6 +34,23 @@ type runCmd struct {
 	Command []string `arg:"" passthrough:"partial" help:"The load tool and its arguments, after --. No shell is involved."`
 
 	sweep *sweep.Spec // Sweep, once it has been validated
+}
+
+// runOutputFlags are what run and replay share.
+type runOutputFlags struct {
+	EngineMetrics string `placeholder:"URL" group:"Report" help:"The engine's Prometheus metrics, to compare with. The path and query are used as given. The default is /metrics on --upstream. Use off for none."`
+
+	Records    string `placeholder:"FILE" group:"Output" help:"Also append one JSON line for each request to this file."`
+	Arrivals   bool   `default:"true" negatable:"" group:"Output" help:"Keep every arrival in --records, for ITL percentiles and timelines. On by default."`
+	NoProgress bool   `group:"Output" help:"Do not show progress on the terminal's last line."`
+	Web        string `name:"web.listen-address" placeholder:"ADDR" group:"Output" help:"Serve the live page and /metrics here while the load runs."`
+}
+
+func (f *runOutputFlags) config(proxy *proxyFlags, reach *upstreamFlags, given givenFlags) (run.Config, error) {
+	cfg, err := stackConfig(proxy, reach, &webFlags{ListenAddress: f.Web}, given)
+	cfg.Records = unlessOff(f.Records)
+	cfg.Arrivals = f.Arrivals
+	return run.Config{Stack: cfg, EngineMetrics: f.EngineMetrics, Progress: !f.NoProgress}, err
 }
 
 func (*runCmd) Help() string {
@@ -105,7 +117,7 @@ func (c *runCmd) validateSweep() error {
 	if len(sweeps) > 1 {
 		return errors.New("--sweep varies one thing at a time: give it once, and run tokwire again for each value of the other")
 	}
-	if err := c.options().Validate(len(sweeps) > 0); err != nil || len(sweeps) == 0 {
+	if err := c.options().ValidateRun(len(sweeps) > 0); err != nil || len(sweeps) == 0 {
 		return err
 	}
 	var err error
@@ -181,25 +193,19 @@ func (c *runCmd) validateNames() error {
 }
 
 func (c *runCmd) Run(con *console.Streams, given givenFlags) error {
-	cfg, err := stackConfig(&c.Proxy, &c.Reach, &webFlags{ListenAddress: c.Web}, given)
+	cfg, err := c.Output.config(&c.Proxy, &c.Reach, given)
 	if err != nil {
 		return err
 	}
-	cfg.Records = unlessOff(c.Records)
-	cfg.Arrivals = c.Arrivals
-	cfg.Warnings = append(cfg.Warnings, c.warnings(given)...)
-	return run.Run(con, run.Config{
-		Command:       c.Command,
-		Upstreams:     c.upstreams(),
-		Repeat:        c.repeat(),
-		Sweep:         c.sweep,
-		Listen:        c.Listen,
-		Intercept:     c.Intercept,
-		Stack:         cfg,
-		Report:        c.options(),
-		EngineMetrics: c.EngineMetrics,
-		Progress:      !c.NoProgress,
-	})
+	cfg.Stack.Warnings = append(cfg.Stack.Warnings, c.warnings(given)...)
+	cfg.Command = c.Command
+	cfg.Upstreams = c.upstreams()
+	cfg.Repeat = c.repeat()
+	cfg.Sweep = c.sweep
+	cfg.Listen = c.Listen
+	cfg.Intercept = c.Intercept
+	cfg.Report = c.options()
+	return run.Run(con, cfg)
 }
 
 func (c *runCmd) warnings(given givenFlags) []string {
@@ -211,14 +217,14 @@ func (c *runCmd) warnings(given givenFlags) []string {
 	if c.Repeat == nil && len(c.Upstream) > 1 {
 		warnings = append(warnings, "only the last --upstream is used: to compare two, add --repeat, such as --repeat 5")
 	}
-	if len(upstreams) > 1 && unlessOff(c.EngineMetrics) != "" {
+	if len(upstreams) > 1 && unlessOff(c.Output.EngineMetrics) != "" {
 		warnings = append(warnings, given.ignored("with two upstreams", "engine-metrics")...)
 	}
-	if unlessOff(c.Records) == "" {
+	if unlessOff(c.Output.Records) == "" {
 		warnings = append(warnings, given.ignored("without --records", "arrivals")...)
 	}
 	if len(c.Intercept) == 0 {
-		metricsServer, _, _ := strings.Cut(unlessOff(c.EngineMetrics), "?")
+		metricsServer, _, _ := strings.Cut(unlessOff(c.Output.EngineMetrics), "?")
 		warnings = append(warnings, c.Reach.warnings(given, append(upstreams, metricsServer)...)...)
 	}
 	return warnings

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tokwire/tokwire/internal/analysis"
+	"github.com/tokwire/tokwire/internal/analysis/traffic"
 )
 
 // Answer is what report and run say: the report on the requests, and the result of each question that was asked of them.
@@ -17,6 +18,7 @@ type Answer struct {
 	Comparison     *Comparison       `json:"comparison,omitempty"` // with the baseline
 	Hops           *analysis.Gateway `json:"hops,omitempty"`       // with --behind
 	Sweep          *Sweep            `json:"sweep,omitempty"`      // with one, the other figures are over all its values
+	Replay         *traffic.Replay   `json:"replay,omitempty"`     // against the originals, in replay
 
 	Now time.Time `json:"-"` // times of that day are shown without their date
 }
@@ -37,6 +39,10 @@ func (a *Answer) Document() *Document {
 		d.Opening = append(d.Opening, a.Comparison.Opening...)
 		d.Evidence = append(d.Evidence, a.baselineTable())
 		d.Sections = append(d.Sections, a.groupBaselineTables()...)
+	}
+	if a.Replay != nil {
+		d.Opening = append(d.Opening, replayStatements(a.Replay)...)
+		d.Evidence = append(d.Evidence, replayTable(a.Replay))
 	}
 	if a.Hops != nil {
 		d.Opening = append(d.Opening, gatewayStatements(a.Hops)...)

@@ -48,18 +48,28 @@ func (o Options) Validate(sweeps bool) error {
 	switch {
 	case err != nil:
 		return err
-	case !slices.Contains([]string{"text", "markdown", "json", "csv", "html", "svg"}, s.Format):
-		return fmt.Errorf("--format: there is no %q: use text, markdown, json, csv or html, or svg for a sweep", s.Format)
+	case !slices.Contains([]string{"text", "markdown", "json", "csv", "html", "svg", "mooncake"}, s.Format):
+		return fmt.Errorf("--format: there is no %q: use text, markdown, json, csv, html or mooncake, or svg for a sweep", s.Format)
 	case !sweeps && s.Format == "svg":
 		return errors.New("svg is the curve of a sweep: use it with tokwire run --sweep, or choose html for the charts of one run")
 	case sweeps && len(s.Baseline) > 0:
 		return errors.New("--baseline does not go with --sweep: keep --records of each sweep, and compare them with tokwire report --by NAME")
+	case s.Format == "mooncake" && len(s.Baseline)+len(s.Behind)+len(s.FailIf)+len(s.MinGoodput) > 0:
+		return errors.New("mooncake only lists requests: leave out --baseline, --behind, --fail-if and --min-goodput")
 	case len(s.Baseline) > 0 && s.Format == "csv":
 		return errors.New("--baseline has no place in csv, which lists the requests of one run: use another --format")
 	case len(s.Behind) > 0 && s.Format == "csv":
 		return errors.New("--behind has no place in csv, which lists the requests of one side: use another --format")
 	}
 	return nil
+}
+
+// ValidateRun is Validate for the report of a load that is still to be sent.
+func (o Options) ValidateRun(sweeps bool) error {
+	if o.format() == "mooncake" {
+		return errors.New("mooncake is made from saved records: add --records FILE, and then use tokwire report FILE --format mooncake")
+	}
+	return o.Validate(sweeps)
 }
 
 func (o Options) parse() (s settings, err error) {

@@ -26,6 +26,9 @@ func Report(con *console.Streams, names []string, o Options) error {
 		return err
 	}
 	defer w.out.discard()
+	if w.Format == "mooncake" {
+		return w.writeMooncake(names)
+	}
 	join, err := w.readBehind()
 	if err != nil {
 		return fmt.Errorf("--behind: %w", err)

@@ -76,6 +76,8 @@ func choices(node *kong.Node, v *kong.Value) string {
 	case v.Name == "format" && node.Name == "why":
 		words = []string{"text", "markdown", "json"}
 	case v.Name == "format" && node.Name == "report":
+		words = []string{"text", "markdown", "json", "csv", "html", "mooncake"}
+	case v.Name == "format" && node.Name == "replay":
 		words = []string{"text", "markdown", "json", "csv", "html"}
 	case v.Name == "format" && node.Name == "run":
 		words = []string{"text", "markdown", "json", "csv", "html", "svg"}

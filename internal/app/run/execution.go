@@ -39,7 +39,7 @@ type execution struct {
 // execute runs the tool through a proxy. It returns only failures of our own.
 func (s *session) execute(run *execution) error {
 	start := time.Now().Truncate(time.Microsecond) // as the times of records are
-	seen := &observer{tags: s.tags(run, start), title: run.title, skip: s.Report.Skip, tally: s.tally, records: history.NewStore("")}
+	seen := &observer{load: s.Load, tags: s.tags(run, start), title: run.title, skip: s.Report.Skip, tally: s.tally, records: history.NewStore("")}
 	cfg := s.stackConfig(run, seen)
 	var forward *interception
 	if len(s.Intercept) > 0 {
@@ -62,11 +62,8 @@ func (s *session) execute(run *execution) error {
 	if err != nil {
 		return err
 	}
-	tool := newLoadTool(s.con, run.command)
-	if s.out.OwnsStdout() {
-		tool.cmd.Stdout = s.con.Err
-	}
-	if err := pointTool(tool, running, forward); err != nil {
+	send, err := s.sender(run, running, forward, seen)
+	if err != nil {
 		running.StopWithin(lingerWait)
 		return err
 	}
@@ -77,12 +74,27 @@ func (s *session) execute(run *execution) error {
 	if startsCounters {
 		s.counters.start()
 	}
-	toolErr := tool.run(s.signals, seen, newProgressLine(s.con.Err, s.Progress))
+	signal, toolErr := send()
 	running.StopWithin(lingerWait)
 	s.recordsLost += running.RecordsDropped()
-	run.signal = cmp.Or(tool.signal, pending(s.signals))
+	run.signal = cmp.Or(signal, pending(s.signals))
 	s.stopped = run.signal != nil
 	return s.finish(run, start, seen, toolErr)
+}
+
+// sender returns what sends the run's load, and gives the signal that stopped it and its failure.
+func (s *session) sender(run *execution, running *stack.Stack, forward *interception, seen *observer) (func() (os.Signal, error), error) {
+	if s.Load != nil {
+		return func() (os.Signal, error) { return s.sendLoad(running, seen) }, nil
+	}
+	tool := newLoadTool(s.con, run.command)
+	if s.out.OwnsStdout() {
+		tool.cmd.Stdout = s.con.Err
+	}
+	return func() (os.Signal, error) {
+		err := tool.run(s.signals, seen, newProgressLine(s.con.Err, s.Progress))
+		return tool.signal, err
+	}, pointTool(tool, running, forward)
 }
 
 func (s *session) stackConfig(run *execution, seen *observer) stack.Config {

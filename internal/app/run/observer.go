@@ -18,6 +18,7 @@ import (
 // observer queues the records of a run, so that no request waits for them to be stored.
 type observer struct {
 	tags map[string]string // for every record
+	load Load              // nil with a command
 
 	mu                  sync.Mutex
 	first               time.Time // the earliest start
@@ -43,6 +44,9 @@ func (o *observer) Started(r *accounting.Record) {
 		r.Tags = map[string]string{}
 	}
 	maps.Copy(r.Tags, o.tags)
+	if o.load != nil {
+		o.load.Observe(r)
+	}
 
 	o.mu.Lock()
 	defer o.mu.Unlock()

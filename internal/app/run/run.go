@@ -21,6 +21,8 @@ import (
 // Config says what to run, and how to report on it.
 type Config struct {
 	Command []string // the tool and its arguments
+	Load    Load     // in place of a command, for one upstream
+	Sources []string // the records that it was made from, which no report may overwrite
 	// Upstreams are [NAME=]URL: none if there are only hosts to intercept, or one, or a baseline and another to compare with it.
 	Upstreams []string
 	Listen    string // where the tool reaches the upstream of its run
@@ -52,12 +54,14 @@ type session struct {
 
 // Run returns the tool's failure, with its exit status, unless there is one of our own. A tool that fails still has a report.
 func Run(con *console.Streams, cfg Config) error {
-	out, err := answer.NewWriter(con, cfg.Report, []string{cfg.Stack.Records}, cfg.compares())
+	out, err := answer.NewWriter(con, cfg.Report, append([]string{cfg.Stack.Records}, cfg.Sources...), cfg.compares())
 	if err != nil {
 		return err
 	}
-	if err := findProgram(cfg.Command[0]); err != nil {
-		return err
+	if cfg.Load == nil {
+		if err := findProgram(cfg.Command[0]); err != nil {
+			return err
+		}
 	}
 	// Each run opens the records anew. The reader of a named pipe would take the first close for the end.
 	runsAgain := cfg.Repeat > 1 || cfg.compares() || cfg.Sweep != nil
@@ -89,6 +93,9 @@ func Run(con *console.Streams, cfg Config) error {
 		return err
 	case a.Requests == 0:
 		return cmp.Or(runErr, errors.New("--where leaves no request to report on"))
+	}
+	if s.Load != nil {
+		s.Load.Report(a)
 	}
 	a.Reconciliation = present.NewReconciliation(s.counters.compare(&s.tally))
 	if err := cmp.Or(s.write(a), runErr); err != nil {
@@ -127,6 +134,9 @@ func (s *session) prepare() ([]*execution, error) {
 	}
 	if hasContent(s.Stack.Records) {
 		fmt.Fprintf(s.con.Err, "tokwire: %s is not empty, so this run's records go after those in it\n", s.Stack.Records)
+	}
+	if s.Load != nil {
+		return s.plan(engines), s.prepareLoad()
 	}
 	return s.plan(engines), nil
 }
