@@ -8,9 +8,11 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/tidwall/gjson"
 	"golang.org/x/sys/unix"
@@ -78,6 +80,36 @@ func TestHistoryOutlastsAKill(t *testing.T) {
 			t.Errorf("%s: %+v", args, got)
 		}
 	}
+}
+
+// Pieces are small here, so that the kill may also come while one is being closed.
+func TestAKillUnderLoadLosesAtMostTheLastSecond(t *testing.T) {
+	t.Parallel()
+	servetest.ThreeTries(t, func() (mistimed []string) {
+		u := newUser(t)
+		u.engine = servetest.Sim(t, sim.Config{TTFT: 1, Pace: 1})
+		s := u.serve(t, "--history-size", "512KiB")
+		var answered []time.Time
+		kill := time.AfterFunc(1500*time.Millisecond, func() { s.Signal(t, syscall.SIGKILL) })
+		defer kill.Stop()
+		for ; ; time.Sleep(2 * time.Millisecond) {
+			if _, _, err := servetest.Do(http.DefaultClient, servetest.Chat("http://"+s.Listen[0], "hello", 2)); err != nil {
+				break
+			}
+			answered = append(answered, time.Now())
+		}
+		due, _ := slices.BinarySearchFunc(answered, time.Now().Add(-time.Second), time.Time.Compare)
+		s.Wait(t)
+		report := u.invoke(t, "report", "--format", "json")
+		kept := int(gjson.Get(report.out, "requests").Int())
+		if kept > len(answered)+1 || gjson.Get(report.out, "repeated").Exists() || gjson.Get(report.out, "skipped_lines").Exists() {
+			t.Errorf("%d were answered: %+v", len(answered), report)
+		}
+		if kept < max(due, 1) {
+			mistimed = append(mistimed, fmt.Sprintf("kept %d records, and %d had ended a second before the kill", kept, due))
+		}
+		return mistimed
+	})
 }
 
 func TestWithoutAFolderTheLatestRecordsStayInMemory(t *testing.T) {

@@ -67,6 +67,10 @@ func (l *Live) storedDigest(p history.Piece) *digest {
 
 // isFinal reports whether every request that ran beside those of a piece has reached the history.
 func (l *Live) isFinal(p history.Piece) bool {
+	// A request that never ends must not keep every later piece waiting, nor must a clock that was ahead.
+	if time.Since(p.Covered.Until).Abs() > history.Margin {
+		return true
+	}
 	settled := time.Now().Add(-time.Second)
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -75,16 +79,14 @@ func (l *Live) isFinal(p history.Piece) bool {
 			settled = f.start
 		}
 	}
-	// A request that never ends must not keep every later piece waiting, nor must a clock that was ahead.
-	return p.Covered.Until.Before(settled) || time.Since(p.Covered.Until).Abs() > history.Margin
+	return p.Covered.Until.Before(settled)
 }
 
-// makeDigest sums up a whole closed piece, and stores the result unless it may still change.
+// makeDigest sums up a whole piece that is final, and stores the result.
 func (l *Live) makeDigest(pieces []history.Piece, index int) (*digest, error) {
-	isFinal := l.isFinal(pieces[index])
 	d, err := l.digestOf(pieces, index, history.Period{})
-	if err != nil || !isFinal {
-		return d, err
+	if err != nil {
+		return nil, err
 	}
 	stored, err := json.Marshal(d)
 	if err == nil {
@@ -148,7 +150,7 @@ func (l *Live) sum(ctx context.Context, pieces []history.Piece, period history.P
 		s.wanted++
 		start := time.Now()
 		var d *digest
-		if !p.LiesWithin(period) {
+		if !p.LiesWithin(period) || !l.isFinal(p) {
 			d, err = l.digestOf(pieces, i, period)
 		} else if d = l.storedDigest(p); d == nil && once < summingLimit && ctx.Err() == nil {
 			d, err = l.makeDigest(pieces, i)
