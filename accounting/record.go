@@ -122,8 +122,9 @@ type Record struct {
 	TraceID  string            `json:"trace_id,omitempty"`    // from the client's traceparent, or of the trace that tokwire started
 	Arrivals []Arrival         `json:"arrivals,omitempty"`    // with --arrivals: [ms, tokens] and any choice but 0, by choice and then by time
 
-	// For tracing only: these are not stored.
+	// For observers only: these are not stored.
 	RequestChoices int      `json:"-"` // the request's n, or 0 if it has none
+	RequestBytes   int      `json:"-"` // the size of its body, or 0 if that was not held whole
 	FinishReasons  []string `json:"-"` // of each choice that has one, by index; nil unless there are several choices
 	Unfinished     []int    `json:"-"` // the places among all choices, by index, of those that have no finish reason
 	FirstOutputMs  *float64 `json:"-"` // the first event with output, which a hidden token may precede

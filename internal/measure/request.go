@@ -126,6 +126,9 @@ func traceIDOf(parent []byte) string {
 
 func (s *Session) readBody(req *Request) {
 	defer s.recoverAsNote()
+	if req.Held != HeldBroken && req.Held != HeldTooLarge {
+		s.record.RequestBytes = len(req.Body)
+	}
 	switch {
 	case req.Held == HeldBroken:
 	case req.Resumed:

@@ -3,6 +3,8 @@ package present
 import (
 	"cmp"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/tokwire/tokwire/internal/analysis"
 )
 
@@ -23,7 +25,15 @@ func (r Request) OpenStrip() Strip {
 	if r.OutputTokens != nil {
 		state = plural(*r.OutputTokens, "token")
 	}
-	return Strip{bar, cmp.Or(joined(r.Upstream, r.Model, labels(r.Labels, r.Tags), r.ID), absent), joined(state, duration(r.DurationMs))}
+	return Strip{bar, cmp.Or(joined(r.Upstream, r.Model, labels(r.Labels, r.Tags), r.ID), absent), joined(r.size(), state, duration(r.DurationMs))}
+}
+
+// size stands in for the prompt's tokens, which engines count only at the end.
+func (r Request) size() string {
+	if r.RequestBytes == 0 {
+		return ""
+	}
+	return humanize.Bytes(uint64(r.RequestBytes))
 }
 
 // OpenSheet is the sheet of such a request.
@@ -31,6 +41,7 @@ func (r Request) OpenSheet() *Sheet {
 	s := r.heading()
 	s.Text = "In flight. These times are rough: the exact timeline and the notes come when it ends."
 	s.Bar = new(r.OpenStrip().Bar)
+	s.fact("Request's size", r.size())
 	s.fact("Open for", duration(r.DurationMs))
 	s.fact("First token after", duration(r.TTFTMs))
 	s.fact("Tokens so far", tokens(asFloat(r.OutputTokens)))

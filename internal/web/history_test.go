@@ -170,7 +170,7 @@ func TestTheFirstLineSaysWhatIsWrongNow(t *testing.T) {
 			end(l, 1, accounting.OK, 200)
 		},
 		"No token has come from the engine for ": func(l *Live) { open(l, 10, true) },
-		"Waiting for the engine: 12 requests":     func(l *Live) { open(l, 12, false) },
+		"Waiting for the engine: 12 requests":    func(l *Live) { open(l, 12, false) },
 	} {
 		l := newLive(t)
 		for i := range 2000 {

@@ -1,6 +1,8 @@
 package web
 
 import (
+	"maps"
+	"math"
 	"math/rand/v2"
 	"net/http"
 	"strconv"
@@ -54,13 +56,13 @@ type kept struct {
 // flight is a copy of what is needed from an open request, whose record may not be read.
 // It must stay within 128 bytes, because a map allocates for each value that is larger.
 type flight struct {
-	id, model        string
-	upstream, api    string
-	start            time.Time
-	labels, tags     map[string]string // the proxy no longer writes to them
-	firstMs, lastMs  float32           // from start to the first and the latest sign of a token; 0 until then
-	tokens, inFlight int32
-	stream           bool
+	id, model               string
+	upstream, api           string
+	start                   time.Time
+	labels, tags            map[string]string
+	firstMs, lastMs         float32 // from start to the first and the latest sign of a token; 0 until then
+	tokens, inFlight, bytes int32
+	stream                  bool
 }
 
 // NewLive returns a page over the archive of a proxy's own writer.
@@ -85,11 +87,13 @@ func (l *Live) SetLately(result *why.Result) { l.lately.Store(result) }
 
 // Started implements proxy.Observer.
 func (l *Live) Started(r *accounting.Record) {
+	labels, tags := maps.Clone(r.Labels), maps.Clone(r.Tags) // A tag from the body is added later.
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.flights[r] = flight{
 		id: r.ID, model: r.Model, upstream: r.Upstream, api: r.API, start: r.Time,
-		labels: r.Labels, tags: r.Tags, inFlight: int32(r.InFlight), stream: r.Stream,
+		labels: labels, tags: tags,
+		inFlight: int32(r.InFlight), bytes: int32(min(r.RequestBytes, math.MaxInt32)), stream: r.Stream,
 	}
 }
 

@@ -78,7 +78,7 @@ func (f *flight) record(now time.Time) *accounting.Record {
 	ms := func(d time.Duration) *float64 { return new(max(float64(d)/float64(time.Millisecond), 0)) }
 	r := &accounting.Record{
 		Time: f.start, ID: f.id, Upstream: f.upstream, Model: f.model, API: f.api, Stream: f.stream, InFlight: int(f.inFlight),
-		Labels: f.labels, Tags: f.tags, Outcome: accounting.OK, DurationMs: ms(now.Sub(f.start)),
+		Labels: f.labels, Tags: f.tags, RequestBytes: int(f.bytes), Outcome: accounting.OK, DurationMs: ms(now.Sub(f.start)),
 	}
 	if f.firstMs > 0 {
 		r.TTFTMs = new(float64(f.firstMs))

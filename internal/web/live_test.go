@@ -124,7 +124,9 @@ func TestLiveNeverReadsAnOpenRecord(t *testing.T) {
 		group.Go(func() {
 			for i := range 300 {
 				r := recent(i)
+				r.Tags = map[string]string{"team": "a"}
 				l.Started(r)
+				r.Tags["user"] = "late"
 				r.Model = "answered"
 				l.Arrived(r, 2)
 				r.ID = "late"
@@ -149,5 +151,21 @@ func BenchmarkObserve(b *testing.B) {
 	b.ReportAllocs()
 	for b.Loop() {
 		pass(l, r)
+	}
+}
+
+func TestOpenRequestsShowTheirTagsAndSizeAndCanBeSearched(t *testing.T) {
+	l := newLive(t)
+	for i, user := range []string{"ana", "batch"} {
+		r := recent(i)
+		r.Tags = map[string]string{"user": user}
+		r.RequestBytes = 48_000
+		l.Started(r)
+	}
+	for _, query := range []string{"search=BATCH", "tag.user=batch"} {
+		flights := get(t, l, "ask=present&"+query).Get("flights").Array()
+		if len(flights) != 1 || flights[0].Get("name").Str != "m · user=batch · r1" || !strings.HasPrefix(flights[0].Get("figures").Str, "48 kB") {
+			t.Errorf("%s: %v", query, flights)
+		}
 	}
 }

@@ -51,6 +51,7 @@ func TestDeployment(t *testing.T) {
 	t.Run("kustomize", d.kustomize)
 	t.Run("compose", d.compose)
 	t.Run("systemd", d.systemd)
+	t.Run("duckdb", d.duckDB)
 	t.Run("fleet", d.fleet)
 }
 
