@@ -77,6 +77,8 @@ func TestTrialsRun(t *testing.T) {
 		{trial{name: "short", contenders: pair(), run: shortRequests(false), setup: setup{accessLog: true}}, perSecond},
 		{trial{name: "prompt", contenders: ours(), run: largePrompt}, cpuPerRequest},
 		{trial{name: "forward", contenders: ours(), run: tokenCost(few), setup: setup{forward: true}}, tokensEach},
+		{trial{name: "HTTP/2", contenders: pair(), run: delay, setup: setup{transport: overHTTP2}}, requestCount},
+		{trial{name: "WebSocket", contenders: pair(), run: tokenCost(few), setup: setup{transport: overDeflate}}, tokensEach},
 		{trial{name: "error", contenders: ours(), run: timingError(2, 100), setup: setup{args: []string{"--arrivals", "--fallback-clock"}}}, arrivalError},
 	} {
 		for _, name := range tr.contenders {

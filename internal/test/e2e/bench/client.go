@@ -23,7 +23,9 @@ import (
 type request struct {
 	head, body []byte
 	digits     []byte // of the prompt's number, if that lies in head
-	recorded   bool   // tokwire writes no record of a download
+	id         string
+	script     script
+	recorded   bool // tokwire writes no record of a download
 }
 
 // blankNumber opens every prompt. Each short prompt gets a number of its own there, since real ones differ too.
@@ -43,7 +45,7 @@ func (s *subject) request(path, id string, sc script, body []byte) request {
 	}
 	head := fmt.Appendf(nil, "%s %s HTTP/1.1\r\nHost: %s\r\nContent-Type: application/json\r\nContent-Length: %d\r\nX-Request-Id: %s\r\n%s: %s\r\n\r\n",
 		method, path, s.upstream, len(body), id, scriptHeader, sc)
-	req := request{head: head, recorded: path == chatPath}
+	req := request{head: head, id: id, script: sc, recorded: path == chatPath}
 	if len(body) >= 4<<10 {
 		req.body = body
 		return req
@@ -71,6 +73,8 @@ type client struct {
 	r            *bufio.Reader
 	lines        *bufio.Reader
 	header       fasthttp.ResponseHeader
+	webSocket    *socketEnd // one of these two is set on another transport than HTTP/1
+	http2        *http2Client
 	stopWatching func() bool // stops the context from closing the connection
 
 	asked     instant // when the last request started being written
@@ -90,7 +94,12 @@ func (s *subject) dial(ctx context.Context) (*client, error) {
 	}
 	c.conn = c.socket
 	c.r = bufio.NewReader(c.socket)
-	if s.tls == nil {
+	switch {
+	case s.transport == overHTTP2:
+		return c, c.openHTTP2()
+	case s.transport != overHTTP1:
+		return c, c.openSocket()
+	case s.tls == nil:
 		return c, nil
 	}
 	connect := fmt.Appendf(nil, "CONNECT %[1]s HTTP/1.1\r\nHost: %[1]s\r\n\r\n", s.upstream)
@@ -130,6 +139,9 @@ func (c *client) send(req request) error {
 // fetch sends a request, and calls use with the response's body.
 func (c *client) fetch(req request, use func(io.Reader) error) error {
 	req.renumber(c.subject.prompts.Add(1))
+	if c.http2 != nil {
+		return c.fetchOverHTTP2(req, use)
+	}
 	if err := c.send(req); err != nil {
 		return err
 	}
@@ -149,6 +161,9 @@ type token struct{ sent, received instant }
 
 // stream sends a request and passes each token on. It fails unless the stream is whole, with nothing added.
 func (c *client) stream(req request, each func(token)) error {
+	if c.webSocket != nil {
+		return c.streamOverSocket(req, each)
+	}
 	return c.fetch(req, func(body io.Reader) error {
 		c.lines.Reset(body)
 		done := false

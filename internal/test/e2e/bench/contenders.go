@@ -35,7 +35,8 @@ func (o options) otherBuilds() []string      { return slices.Sorted(maps.Keys(o.
 func (o options) isTokwire(name string) bool { return name == tokwire || o.Also[name] != "" }
 
 // Each peer is set up as its manual advises for streams: kept-alive upstream connections and no buffering.
-// The arguments are the address to listen on, the upstream, a working folder and nginx's access log.
+// The arguments are the address to listen on, the upstream, a working folder, and for nginx its access log, its
+// protocol and its headers.
 const (
 	// nginx runs with no master process, so that one process does all the work that is measured.
 	nginxConfig = `
@@ -56,11 +57,11 @@ http {
 	keepalive_requests 100000000;
 	upstream engine { server %[2]s; keepalive 1024; keepalive_requests 100000000; }
 	server {
-		listen %[1]s backlog=4096;
+		listen %[1]s backlog=4096 %[5]s;
 		location / {
 			proxy_pass http://engine;
 			proxy_http_version 1.1;
-			proxy_set_header Connection "";
+			%[6]s
 			proxy_buffering off;
 			proxy_request_buffering off;
 		}
@@ -127,8 +128,16 @@ func (s *subject) arguments(name string, with setup) ([]string, error) {
 	if with.accessLog {
 		accessLog = s.accessLogFile() + " json"
 	}
+	protocol, headers := "", `proxy_set_header Connection "";`
+	switch with.transport {
+	case overHTTP1:
+	case overHTTP2:
+		protocol = "http2"
+	case overSocket, overDeflate:
+		headers = "proxy_set_header Connection upgrade; proxy_set_header Upgrade $http_upgrade;"
+	}
 	configure := func(config string, args ...string) ([]string, error) {
-		return args, os.WriteFile(file, fmt.Appendf(nil, config, s.addr, s.upstream, s.dir, accessLog), 0o600)
+		return args, os.WriteFile(file, fmt.Appendf(nil, config, s.addr, s.upstream, s.dir, accessLog, protocol, headers), 0o600)
 	}
 	switch name {
 	case nginx:

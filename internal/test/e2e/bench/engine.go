@@ -97,6 +97,10 @@ func (e *engine) serve(conn net.Conn, secure *tls.Config) {
 		if err := header.Read(r); err != nil {
 			return
 		}
+		if header.ConnectionUpgrade() {
+			e.serveSocket(conn, socket, r, header.Peek("Sec-WebSocket-Extensions") != nil)
+			return
+		}
 		s = stream{
 			script: parseScript(header.Peek(scriptHeader)), conn: conn, received: socket.received,
 			finishing: &e.finishing, buf: s.buf[:0],

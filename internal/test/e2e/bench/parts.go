@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -125,6 +126,13 @@ func extraParts() []part {
 	clock := func(name string, count, rate int, with setup) trial {
 		return trial{name: name, contenders: ours(), window: window, run: timingError(count, rate), setup: with}
 	}
+	var transports []trial
+	for _, over := range []transport{overHTTP1, overHTTP2, overSocket, overDeflate} {
+		name := cmp.Or(string(over), "HTTP/1")
+		transports = append(transports,
+			cpu(name+", 200 streams", pair(), 200, 50, setup{transport: over}),
+			trial{name: name + ", request after request", contenders: pair(), window: window, run: delay, setup: setup{transport: over}})
+	}
 	return []part{
 		// Past 500 streams the pace falls, so that one core can still carry the load.
 		{"scale", extras, 2, []trial{
@@ -137,6 +145,7 @@ func extraParts() []part {
 			cpu(reverseMode, ours(), 200, 50, setup{}),
 			cpu(forwardMode, ours(), 200, 50, setup{forward: true}),
 		}},
+		{"transports", extras, 3, transports},
 		{"prompt", extras, 3, []trial{{name: prompt4MB, contenders: proxies(), window: window, run: largePrompt}}},
 		{"clocks", extras, 2, []trial{
 			clock(idleCore, 20, 50, setup{args: arrivals}),

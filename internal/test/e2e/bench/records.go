@@ -75,7 +75,7 @@ func wasMeasured(r *accounting.Record) bool {
 		return false
 	case r.HasNote(note.BodyTooLarge):
 		return true // such a request goes on unchanged, so it may have no count
-	case r.Stream && r.Forced != "tokens":
+	case r.Stream && r.Forced != "tokens" && r.Transport != accounting.WebSocket:
 		return false
 	}
 	return r.OutputTokens != nil

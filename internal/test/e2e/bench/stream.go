@@ -45,6 +45,9 @@ type stream struct {
 	count     int
 	err       error
 
+	socket *socketEnd // these two are set on a WebSocket
+	id     string
+
 	due  instant // these two belong to the pacer
 	done chan struct{}
 }
@@ -65,13 +68,17 @@ func (s *stream) flush() {
 
 // appendStep adds one token to the buffer, and the end of the stream if that token is the last.
 func (s *stream) appendStep() (more bool) {
-	if s.count == 0 {
+	if s.count == 0 && s.socket == nil {
 		start := s.openEvent(`{"index":0,"delta":{"role":"assistant","content":""},"logprobs":null,"finish_reason":null}]`)
 		s.closeEvent(start, s.runningUsage, `,"prompt_token_ids":null`)
 	}
 	s.count++
 	endless := s.tokens == 0 && !s.finishing.Load()
 	more = s.count < s.tokens || endless
+	if s.socket != nil {
+		s.appendSocketStep(more)
+		return more
+	}
 
 	start := s.openEvent(`{"index":0,` + beforeSent)
 	s.buf = strconv.AppendInt(s.buf, int64(now()), 10)

@@ -24,8 +24,19 @@ import (
 // patience is how long a contender may take to start or to stop, even on a starved machine.
 const patience = time.Minute
 
+// transport is what the clients speak.
+type transport string
+
+const (
+	overHTTP1   transport = ""
+	overHTTP2   transport = "HTTP/2"
+	overSocket  transport = "WebSocket"
+	overDeflate transport = "WebSocket with deflate"
+)
+
 // setup is how a trial wants its contender started.
 type setup struct {
+	transport transport
 	twoCores  bool
 	busy      int      // processes that spin on the proxy's core
 	forward   bool     // tokwire's forward mode, with TLS on both sides
@@ -36,22 +47,23 @@ type setup struct {
 // subject is a contender that has been started for one trial.
 type subject struct {
 	*bench
-	process  // 0 for direct
-	dir      string
-	addr     string // where clients connect
-	admin    string
-	upstream string
-	tls      *tls.Config // set in forward mode
-	profile  string      // the file for a CPU profile, if one is wanted
-	window   time.Duration
-	started  []*exec.Cmd
+	process   // 0 for direct
+	dir       string
+	addr      string // where clients connect
+	admin     string
+	upstream  string
+	transport transport
+	tls       *tls.Config // set in forward mode
+	profile   string      // the file for a CPU profile, if one is wanted
+	window    time.Duration
+	started   []*exec.Cmd
 
 	answered atomic.Int64 // requests that need a record, those of the warm-up included
 	prompts  atomic.Int64 // the last number that was given to a prompt
 }
 
 func (b *bench) startSubject(ctx context.Context, name string, with setup) (*subject, error) {
-	s := &subject{bench: b, upstream: b.engine.plain.Addr().String()}
+	s := &subject{bench: b, transport: with.transport, upstream: b.engine.plain.Addr().String()}
 	if with.forward {
 		s.upstream = b.engine.secure.Addr().String()
 	}
