@@ -174,7 +174,12 @@ func peakMiB(b *testing.B, binary, heap string) int {
 			b.Errorf("%s: no record has the note %s, so its budget was not full", l.name, l.note)
 		}
 	}
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", cmd.Process.Pid))
+	return peakOf(b, cmd.Process.Pid)
+}
+
+// peakOf returns the most memory that a process has had, in MiB.
+func peakOf(b *testing.B, pid int) int {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
 	servetest.Check(b, err)
 	kib, err := strconv.Atoi(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1]))
 	servetest.Check(b, err)
