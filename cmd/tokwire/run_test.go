@@ -119,6 +119,7 @@ func TestRunCommand(t *testing.T) {
 		{"no address", "", "true", 1, []string{"no request was measured: put {url}"}},
 		{"no request", "", "echo {url}", 1, []string{"sent nothing"}},
 		{"another path", "", "curl -s {url}/v1/models", 1, []string{"1 were relayed unread"}},
+		{"a WebSocket that is refused", "", "curl -s -H 'Connection: Upgrade' -H 'Upgrade: websocket' {url}/v1/responses", 1, []string{"no request was measured: on 127.0.0.1", "did not open"}},
 		{"an early failure", "", "exit 9", 9, []string{"no request was measured: the command failed with status 9"}},
 		{"by a tag and a field", "--tag who=me --by who --by turn", one, 0, []string{"By who, turn", "me, 1 1 1"}},
 		{"by a turn that is not followed", "--by model,turn --no-conversations", one, 2, []string{"--by turn needs conversations"}},

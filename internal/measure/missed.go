@@ -36,12 +36,12 @@ func (m *misses) isNew(sentence string) bool {
 
 // Missed says once why traffic to an upstream is not measured, though it looks like inference.
 func (c *Core) Missed(upstream, why string) {
-	sentence := "not measured on " + upstream + ": " + why
+	sentence := "on " + upstream + ", " + why
 	if !c.misses.isNew(sentence) {
 		return
 	}
 	if c.cfg.Missed != nil {
-		c.cfg.Missed(sentence)
+		c.cfg.Missed("not measured: " + sentence)
 	}
 	c.notify(func(o Observer) {
 		if listener, ok := o.(MissObserver); ok {

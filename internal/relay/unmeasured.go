@@ -8,7 +8,7 @@ import (
 )
 
 // OnlyTunnelled is why the inference at a host of forward mode is not measured.
-const OnlyTunnelled = "that host is relayed unread: name it in --intercept"
+const OnlyTunnelled = "all is relayed unread, as --intercept does not name that host"
 
 // countUnmeasured tells of a request that has no session, and why if it looks like inference.
 func (x *exchange) countUnmeasured() {

@@ -175,6 +175,8 @@ func (s *session) explainNoRequests(seen *observer, toolErr error) error {
 		return fmt.Errorf("--skip leaves none of the %d requests: give a shorter time", seen.warmUp)
 	case toolErr != nil:
 		why = toolErr.Error()
+	case len(seen.missed) > 0:
+		why = strings.Join(seen.missed, "; ")
 	case seen.unmeasured > 0:
 		why = fmt.Sprintf("%d were relayed unread, as their paths are not those of a measured API such as /v1/chat/completions", seen.unmeasured)
 	case seen.tunnels > 0:

@@ -25,6 +25,7 @@ type observer struct {
 	open                int
 	queue               []*accounting.Record
 	unmeasured, tunnels int
+	missed              []string // why traffic that looks like inference was not measured
 
 	// Only the goroutine that calls flush uses the rest.
 	title                 string // of the run, if there are several
@@ -71,6 +72,13 @@ func (o *observer) Unmeasured(_, reason string) {
 	} else {
 		o.unmeasured++
 	}
+}
+
+// Missed implements measure.MissObserver.
+func (o *observer) Missed(sentence string) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.missed = append(o.missed, sentence)
 }
 
 func (*observer) Arrived(*accounting.Record, int) {}

@@ -17,6 +17,7 @@ import (
 	"github.com/klauspost/compress/flate"
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
+	"golang.org/x/net/http2"
 
 	"github.com/tokwire/tokwire/internal/test/enginetest"
 	"github.com/tokwire/tokwire/internal/test/script"
@@ -69,11 +70,7 @@ func BenchmarkBombs(b *testing.B) {
 					return strings.Contains(metrics, c.shows)
 				})
 			}
-			peak := peakOf(b, cmd.Process.Pid)
-			b.ReportMetric(float64(peak), "peak-MiB")
-			if peak > bombLimit {
-				b.Errorf("the peak of %d MiB is over %d", peak, bombLimit)
-			}
+			checkPeak(b, cmd.Process.Pid)
 		})
 	}
 }
@@ -110,4 +107,43 @@ func sendBomb(b *testing.B, addr, head, body string) {
 		}
 	}
 	b.Error("the engine did not get every byte")
+}
+
+// BenchmarkFloodOfStreams has 16 connections of HTTP/2 each open 5,000 streams, and send no body on any.
+func BenchmarkFloodOfStreams(b *testing.B) {
+	const connections, streams, allowed = 16, 5000, 256
+	cmd := servetest.Command(enginetest.Tokwire(b), servetest.Listen(b, http.NotFoundHandler()), "--engine", "generic")
+	s := servetest.Serve(b, cmd)
+	// In HPACK: POST, http, the authority a, and a path.
+	head := []byte("\x83\x86\x01\x01a\x04\x0d/v1/responses")
+	for b.Loop() {
+		for range connections {
+			conn, err := net.Dial("tcp", s.Listen[0])
+			servetest.Check(b, err)
+			defer conn.Close()
+			conn.SetDeadline(time.Now().Add(time.Minute))
+			io.WriteString(conn, http2.ClientPreface)
+			framer := http2.NewFramer(conn, conn)
+			servetest.Check(b, framer.WriteSettings())
+			for i := range uint32(streams) {
+				servetest.Check(b, framer.WriteHeaders(http2.HeadersFrameParam{StreamID: 2*i + 1, BlockFragment: head, EndHeaders: true}))
+			}
+			for refused := 0; refused < streams-allowed; {
+				frame, err := framer.ReadFrame()
+				servetest.Check(b, err)
+				if frame.Header().Type == http2.FrameRSTStream {
+					refused++
+				}
+			}
+		}
+	}
+	checkPeak(b, cmd.Process.Pid)
+}
+
+func checkPeak(b *testing.B, pid int) {
+	peak := peakOf(b, pid)
+	b.ReportMetric(float64(peak), "peak-MiB")
+	if peak > bombLimit {
+		b.Errorf("the peak of %d MiB is over %d", peak, bombLimit)
+	}
 }
