@@ -63,6 +63,9 @@ type Record struct {
 	Time         time.Time `json:"time"`                    // when the client's first byte came, in UTC
 	ID           string    `json:"id,omitempty"`            // the client's X-Request-Id, else the response's id, else a random one
 	Upstream     string    `json:"upstream,omitempty"`      // the NAME of --upstream, else its address; in forward mode, the host
+	Instance     string    `json:"instance,omitempty"`      // the proxy's --instance, by default its host's name
+	Loopback     bool      `json:"loopback,omitempty"`      // the upstream is on that instance's own machine
+	Backend      string    `json:"backend,omitempty"`       // the engine that a router named in a response header, without credentials or query
 	Engine       string    `json:"engine,omitempty"`        // the profile that was used, such as vllm
 	API          string    `json:"api,omitempty"`           // that of the request's path, such as chat or messages
 	Transport    string    `json:"transport,omitempty"`     // websocket or http2, if the client spoke that
@@ -115,6 +118,8 @@ type Record struct {
 	Changed        string   `json:"changed,omitempty"`         // the first part that differs: model, tools, system, settings or messages[N]
 	CacheMiss      string   `json:"cache_miss,omitempty"`      // why too few were cached: changed, moved, not_requested, expired, cut or not_reused
 
+	Fingerprints *Fingerprints `json:"fingerprints,omitempty"` // with --fleet-key-file
+
 	Notes    []string          `json:"notes,omitempty"`       // why a figure is absent or less than exact; docs/figures.md lists them
 	Labels   map[string]string `json:"labels,omitempty"`      // the values of --label, by name
 	Tags     map[string]string `json:"tags,omitempty"`        // those of --tag, and of run and its sweep; unlike labels, they never reach metrics
@@ -137,6 +142,15 @@ type Record struct {
 // NewRecord returns the record of a request that began at start.
 func NewRecord(start time.Time) *Record {
 	return &Record{V: Version, Time: start.UTC().Truncate(time.Microsecond)}
+}
+
+// Fingerprints join a conversation across proxies that share a key. Each is an HMAC that covers the session too, and
+// can only be compared with another. Without the key, none can confirm a guess.
+type Fingerprints struct {
+	Exact       string `json:"exact,omitempty"`        // of the tools, the system prompt and the messages
+	Words       string `json:"words,omitempty"`        // of the messages' words, without their reasoning, ids and markup
+	ParentExact string `json:"parent_exact,omitempty"` // what the turn before had as Exact, going by this request's history
+	ParentWords string `json:"parent_words,omitempty"` // the same for Words
 }
 
 // Claimed holds the engine's own timings, converted to the record's units.

@@ -81,6 +81,7 @@ func finishReasons(r *accounting.Record) []string {
 func (a *attributes) figures(r *accounting.Record) {
 	a.text("tokwire.id", r.ID)
 	a.text("tokwire.upstream", r.Upstream)
+	a.text("tokwire.backend", r.Backend)
 	a.text("tokwire.engine", r.Engine)
 	a.text("tokwire.api", r.API)
 	a.text("tokwire.outcome", r.Outcome)

@@ -1,10 +1,12 @@
 package exporter
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/tokwire/tokwire/accounting"
 	"github.com/tokwire/tokwire/internal/explain"
+	"github.com/tokwire/tokwire/internal/note"
 )
 
 // causeLabel names the label for a miss's cause. It gives way to a user's label, which may be older than ours.
@@ -17,6 +19,9 @@ func causeLabel(userLabels []string) string {
 
 // reuse counts what a later turn could have taken from the cache, and what it did not.
 func (o *observation) reuse(r *accounting.Record) {
+	if r.HasNote(note.Continued) {
+		o.continued(r)
+	}
 	reusable, known := explain.ReusableTokens(r)
 	if !known {
 		return
@@ -32,5 +37,12 @@ func (o *observation) reuse(r *accounting.Record) {
 		if cause == r.CacheMiss {
 			missed.value += float64(explain.MissedTokens(r))
 		}
+	}
+}
+
+func (o *observation) continued(r *accounting.Record) {
+	o.total(continuedTurns, new(1), 0)
+	if r.PromptTokens != nil {
+		o.total(continuedTokens, new(*r.PromptTokens-*cmp.Or(r.CachedTokens, new(0))), 0)
 	}
 }

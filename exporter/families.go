@@ -22,6 +22,8 @@ const (
 	cachedTokens
 	reusableTokens
 	missedTokens
+	continuedTurns
+	continuedTokens
 	generationTokens
 	reasoningTokens
 	requests
@@ -129,6 +131,14 @@ func families(userLabels []string) [familyCount]family {
 		missedTokens: {
 			name: "cache_missed_tokens_total", labels: []string{causeLabel(userLabels)},
 			help: "Reusable tokens that the server read again in a cache miss. Absent until the server has reported on its cache.",
+		},
+		continuedTurns: {
+			name: "continued_turns_total",
+			help: "Turns whose turn before this proxy did not see, so that it cannot judge their cache.",
+		},
+		continuedTokens: {
+			name: "continued_uncached_tokens_total",
+			help: "Prompt tokens of those turns that the server did not report as cached.",
 		},
 		generationTokens: {
 			name: "generation_tokens_total",

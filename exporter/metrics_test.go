@@ -103,6 +103,11 @@ func TestGoldenScrape(t *testing.T) {
 	missed.Upstream = waited.Upstream
 	missed.StallMs = new(250.0)
 	g.request(missed)
+	continued := secondTurn("m", new(16), "")
+	continued.Upstream = waited.Upstream
+	continued.ReusableTokens = nil
+	continued.AddNote("continued")
+	g.request(continued)
 	g.Unmeasured("127.0.0.1:8000", "route")
 	g.Retried("127.0.0.1:8000", "refusal")
 

@@ -30,6 +30,13 @@ type Config struct {
 	Tags map[string]string
 	// NoConversations turns off following conversations, and finding the causes of cache misses.
 	NoConversations bool
+	// Instance names this proxy in its records.
+	Instance string
+	// BackendHeader is the response header in which a router names its engine. LiteLLM's and SMG's need no setting.
+	BackendHeader string
+	// FleetKey makes records hold fingerprints, by which conversations are joined across the proxies that share it.
+	// Its holder can confirm a guess at a prompt. It must have at least 16 bytes.
+	FleetKey []byte
 
 	// TLS, if set, is spoken on the listeners given to Serve.
 	TLS *tls.Config

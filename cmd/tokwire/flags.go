@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -61,6 +62,8 @@ type proxyFlags struct {
 	Tag             []string `placeholder:"NAME=SOURCE" sep:"none" group:"Measuring" help:"Add a value to each record, but not to the metrics. SOURCE is a constant, header:X-User, body:user (a top-level string that is no prompt) or client (its address). Repeatable."`
 	NoConversations bool     `group:"Measuring" help:"Do not follow conversations, or look for the causes of cache misses."`
 	FallbackClock   bool     `hidden:"" group:"Measuring" help:"Take times after each read, as on macOS and Windows, instead of from the Linux kernel."`
+
+	Fleet fleetFlags `embed:""`
 
 	ConnectTimeout time.Duration `default:"30s" group:"Reaching the upstream" help:"The time to connect, TLS included."`
 	HeadersTimeout time.Duration `placeholder:"DURATION" group:"Reaching the upstream" help:"The longest wait for response headers. A response that is not streamed has none until it is complete. No limit by default."`
@@ -136,7 +139,7 @@ func stackConfig(f *proxyFlags, reach *upstreamFlags, web *webFlags, given given
 		Warnings: slices.Concat(f.warnings(given), web.warnings(given)),
 	}
 	cfg.Web.MaxLabelSets = f.MaxLabelSets
-	err = reach.apply(&cfg.Proxy)
+	err = cmp.Or(f.Fleet.apply(&cfg.Proxy), reach.apply(&cfg.Proxy))
 	return cfg, err
 }
 

@@ -32,12 +32,12 @@ func TestServeFlagsReachTheProxy(t *testing.T) {
 	got := serveConfig(t, `--listen :1 --listen :2 --engine vllm --force usage --label team=X-Team
 		--connect-timeout 1s --headers-timeout 2s --silence-timeout 3s --no-retry --fallback-clock --max-bodies 2kB --max-event 3MiB
 		--max-backlog 4 --max-backlogs 1GiB --max-arrivals 6 --max-header 7KiB --max-header-time 8s
-		--client-timeout 9s --forwarded-for --max-events 10MiB --tag who=body:user --tag note=a,b --no-conversations --max-conversations 11`).Stack
+		--client-timeout 9s --forwarded-for --max-events 10MiB --tag who=body:user --tag note=a,b --no-conversations --instance pod-7 --backend-header X-Backend --max-conversations 11`).Stack
 	want := proxy.Config{
 		Engine: "vllm", Force: "usage", KeepUsage: true, Labels: map[string]string{"team": "X-Team"},
 		ConnectTimeout: time.Second, HeadersTimeout: 2 * time.Second, SilenceTimeout: 3 * time.Second, ClientTimeout: 9 * time.Second,
 		NoRetry: true, Portable: true, ForwardedFor: true,
-		Tags: map[string]string{"who": "body:user", "note": "a,b"}, NoConversations: true,
+		Tags: map[string]string{"who": "body:user", "note": "a,b"}, NoConversations: true, Instance: "pod-7", BackendHeader: "X-Backend",
 		Limits: proxy.Limits{
 			Body: 1024, Bodies: 2000, Event: 3 << 20, Events: 10 << 20, Backlog: 4, Backlogs: 1 << 30,
 			Arrivals: 6, Conversations: 11, Header: 7 << 10, HeaderTimeout: 8 * time.Second,

@@ -15,11 +15,12 @@ type viewCmd struct {
 }
 
 func (*viewCmd) Help() string {
-	return `It reads the records into memory, and prints the page's address. Any period, filter or grouping that you choose there has the figures that report would give.
+	return `It reads the records into memory, and prints the page's address. Any period, filter or grouping that you choose there has the figures that report would give. Running tokwires and buckets are read again when the page is loaded.
 
 Examples:
 
 	tokwire view records.jsonl
+	tokwire view http://tokwire-peers:8411 s3://bucket/fleet --since 1h
 	tokwire view gpu1.jsonl gpu2.jsonl --since 14:00 --where team=search --slo ttft=500ms`
 }
 

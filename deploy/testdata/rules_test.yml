@@ -249,11 +249,19 @@ tests:
       - {series: 'tokwire_reusable_tokens_total{upstream="idle", model="m"}', values: 0+100x40}
       - {series: 'tokwire_cache_missed_tokens_total{upstream="idle", model="m", cause="changed"}', values: 0+100x40}
       - {series: 'tokwire_reusable_tokens_total{upstream="silent", model="m"}', values: 0+100000x40}
+      - {series: 'tokwire_prompt_tokens_total{upstream="hopping", model="m"}', values: 0+100000x40}
+      - {series: 'tokwire_continued_uncached_tokens_total{upstream="hopping", model="m"}', values: 0+30000x40}
+      - {series: 'tokwire_prompt_tokens_total{upstream="good", model="m"}', values: 0+100000x40}
+      - {series: 'tokwire_continued_uncached_tokens_total{upstream="good", model="m"}', values: 0+10000x40}
     alert_rule_test:
       - {eval_time: 5m, alertname: TokwireCacheLost, exp_alerts: []}
       - eval_time: 30m
         alertname: TokwireCacheLost
         exp_alerts:
+          - exp_labels: {severity: warning, upstream: hopping, model: m, cause: continued}
+            exp_annotations:
+              summary: Over 20% of the prompt tokens of m on hopping are uncached, in conversations that came from elsewhere
+              description: Conversations may be hopping between replicas. To be sure, give all proxies one --fleet-key-file, and run "tokwire why" on them together.
           - exp_labels: {severity: warning, upstream: bad, model: m, cause: changed}
             exp_annotations:
               summary: m on bad reads over 20% of its reusable tokens again (changed)

@@ -8,6 +8,7 @@ import (
 	"github.com/tokwire/tokwire/accounting"
 	"github.com/tokwire/tokwire/internal/explain"
 	"github.com/tokwire/tokwire/internal/history"
+	"github.com/tokwire/tokwire/internal/note"
 )
 
 // Conversations describes the conversations that have more than one turn, and what the cache did for them.
@@ -25,6 +26,7 @@ type Conversations struct {
 
 	ReusableTokens *int   `json:"reusable_tokens,omitempty"` // that could have been cached, on the models that report their cache
 	MissedTokens   *int   `json:"missed_tokens,omitempty"`   // those of them that were read again in a miss
+	UnjudgedTurns  int    `json:"unjudged_turns,omitempty"`  // those with the note continued, which are in neither figure
 	Misses         []Miss `json:"misses,omitempty"`          // with the most tokens first
 
 	ChangedInFirstTurns map[string]int `json:"changed_in_first_turns,omitempty"` // requests by the kind of part that changed, with a miss or without
@@ -39,6 +41,7 @@ type Turns struct {
 	PromptTokens  *Distribution `json:"prompt_tokens_per_request,omitempty"`
 	CacheHitRate  *float64      `json:"cache_hit_rate,omitempty"`
 	Misses        int           `json:"misses,omitempty"`
+	Unjudged      int           `json:"unjudged,omitempty"` // turns that may have been misses too
 	TTFTMs        *Distribution `json:"ttft_ms,omitempty"`
 	TTFTAtLeastMs *LowerBounds  `json:"ttft_at_least_ms,omitempty"`
 	IdleMs        *Distribution `json:"idle_ms,omitempty"`
@@ -54,11 +57,15 @@ type conversations struct {
 	modelMs, clientMs          samples
 	changedFirst, changedLater names
 	misses                     misses
+	unjudged                   int
 }
 
 func (c *conversations) add(e history.Entry) {
 	r := e.Record
 	c.misses.add(e)
+	if r.HasNote(note.Continued) {
+		c.unjudged++
+	}
 	if r.Turn < 1 {
 		return
 	}
@@ -91,6 +98,7 @@ func (c *conversations) result(all caches, causes *Causes) *Conversations {
 		ModelMs:             c.modelMs.distribution(fractional),
 		ClientMs:            c.clientMs.distribution(fractional),
 		Misses:              c.misses.result(causes),
+		UnjudgedTurns:       c.unjudged,
 		ChangedInFirstTurns: maps.Clone(c.changedFirst),
 		ChangedInLaterTurns: maps.Clone(c.changedLater),
 	}
@@ -122,9 +130,9 @@ func (c *Conversations) MissedShare() *float64 {
 
 // turns accumulates a Turns.
 type turns struct {
-	requests, misses, highest      int
-	prompts, ttft, abandoned, idle samples
-	caches                         caches
+	requests, misses, unjudged, highest int
+	prompts, ttft, abandoned, idle      samples
+	caches                              caches
 }
 
 func (t *turns) add(r *accounting.Record) {
@@ -132,6 +140,9 @@ func (t *turns) add(r *accounting.Record) {
 	t.highest = max(t.highest, r.Turn)
 	if r.CacheMiss != "" {
 		t.misses++
+	}
+	if r.HasNote(note.Continued) {
+		t.unjudged++
 	}
 	t.caches.add(r)
 	addKnown(&t.prompts, r.PromptTokens)
@@ -151,6 +162,7 @@ func (t *turns) result(from int, all caches) Turns {
 		PromptTokens:  t.prompts.distribution(integral),
 		CacheHitRate:  t.caches.hitRate(all),
 		Misses:        t.misses,
+		Unjudged:      t.unjudged,
 		TTFTMs:        ttft,
 		TTFTAtLeastMs: lowerBounds(ttft, t.abandoned.distribution(fractional)),
 		IdleMs:        t.idle.distribution(fractional),

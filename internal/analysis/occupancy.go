@@ -31,7 +31,8 @@ func (c *Occupancy) Add(r *accounting.Record) {
 	if c.edges == nil {
 		c.edges = map[string][]edge{}
 	}
-	c.edges[r.Upstream] = append(c.edges[r.Upstream], edge{ms: EpochMs(r), open: 1}, edge{ms: EpochMs(r) + history.OpenMs(r), open: -1})
+	replica := history.Replica(r)
+	c.edges[replica] = append(c.edges[replica], edge{ms: EpochMs(r), open: 1}, edge{ms: EpochMs(r) + history.OpenMs(r), open: -1})
 }
 
 // WhileDecoding is the mean number of requests that were open on the record's upstream after its first token.
@@ -41,7 +42,7 @@ func (c *Occupancy) WhileDecoding(r *accounting.Record) *float64 {
 		return nil
 	}
 	c.sum()
-	edges := c.edges[r.Upstream]
+	edges := c.edges[history.Replica(r)]
 	area := func(ms float64) float64 {
 		i, _ := slices.BinarySearchFunc(edges, ms, func(e edge, ms float64) int { return cmp.Compare(e.ms, ms) })
 		e := edges[max(i-1, 0)]

@@ -136,3 +136,14 @@ func CacheSettings() []string {
 	slices.Sort(all)
 	return slices.Compact(all)
 }
+
+// TemplateTokens is how much of a prompt's end a template may write differently once a reply follows it.
+const TemplateTokens = 32
+
+// CommonStep is the largest step of which both counts are multiples.
+func CommonStep(a, b int) int {
+	for b != 0 {
+		a, b = b, a%b
+	}
+	return a
+}

@@ -72,6 +72,9 @@ func Value(r *accounting.Record, name string) string {
 			return Clip(label)
 		}
 	}
+	if name == ByReplica {
+		return Clip(cmp.Or(Replica(r), None))
+	}
 	switch field := Field(r, name).(type) {
 	case string:
 		return Clip(field)

@@ -41,7 +41,9 @@ func ParseWhere(conditions []string) (Where, error) {
 // Holds reports whether the record meets the conditions.
 func (w Where) Holds(r *accounting.Record) bool {
 	for name, values := range w {
-		if !slices.Contains(values, Value(r, name)) {
+		// An upstream's name stands for all the replicas behind it.
+		isBehind := name == ByReplica && slices.Contains(values, Clip(r.Upstream))
+		if !isBehind && !slices.Contains(values, Value(r, name)) {
 			return false
 		}
 	}

@@ -87,7 +87,8 @@ func TestUploadCatchesUpAndSendsEachPieceOnce(t *testing.T) {
 	covered, err := in.Extent()
 	must(t, err)
 	in.Narrow(Period{Since: covered.Until.Add(-time.Minute)})
-	if countRecords(t, in); bucket.gets > 2 || len(bucket.objects) < 6 || in.Records+in.Unread != 20_000 {
+	countRecords(t, in)
+	if bucket.gets > 2 || len(bucket.objects) < 6 || in.Records+in.Unread != 20_000 {
 		t.Errorf("the last minute took %d of %d pieces, with %d records and %d unread", bucket.gets, len(bucket.objects), in.Records, in.Unread)
 	}
 }

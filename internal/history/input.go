@@ -40,6 +40,8 @@ type Options struct {
 	Skip time.Duration
 	// SourcesAreRuns takes each source for one run, whatever the tags say.
 	SourcesAreRuns bool
+	// NewJoin, if set, gives the join of each reading.
+	NewJoin func() Join
 }
 
 // Input reads several sources as one set of records, in which a record that came twice counts once.
@@ -156,7 +158,7 @@ func (in *Input) Keep() error {
 		stores = append(stores, NewStore(s.Name()))
 	}
 	filling := 0
-	err := in.read(func(e Entry) error {
+	err := in.readJoined(func(e Entry) error {
 		if e.Source != filling {
 			stores[filling].Seal()
 			filling = e.Source
@@ -182,7 +184,7 @@ func (in *Input) Scan(during Period, each func(Entry) error) error {
 		}
 	}
 	if in.stores == nil {
-		return in.read(each)
+		return in.readJoined(each)
 	}
 	first := 0
 	for source, store := range in.stores {

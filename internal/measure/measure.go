@@ -27,6 +27,8 @@ const (
 	defaultMaxConversations = 10000
 	// defaultMaxArrivals is accounting's own default. The budget for arrivals needs to know it.
 	defaultMaxArrivals = 131072
+	// leastKeyBytes keeps out a key that could be guessed along with a prompt.
+	leastKeyBytes = 16
 )
 
 // Config configures a Core. The zero value of each field is its default.
@@ -43,6 +45,12 @@ type Config struct {
 	Labels map[string]string
 	// Tags maps the name of a record's tag to its source: a constant, header:NAME, body:NAME or client.
 	Tags map[string]string
+	// Instance is written into every record.
+	Instance string
+	// BackendHeader is the response header that names the engine, in place of those that are known.
+	BackendHeader string
+	// FleetKey, if set, keys the fingerprints of conversations.
+	FleetKey []byte
 	// MaxConversations is how many conversations are remembered, unless NoConversations is set.
 	MaxConversations int
 	NoConversations  bool
@@ -94,6 +102,13 @@ func New(cfg Config) (*Core, error) {
 		return nil, errors.New("limits cannot be negative")
 	}
 	cfg.MaxBody = cmp.Or(cfg.MaxBody, defaultMaxBody)
+	if cfg.FleetKey != nil && len(cfg.FleetKey) < leastKeyBytes {
+		return nil, fmt.Errorf(`the fleet's key must have at least %d bytes: make one with "openssl rand -hex 32"`, leastKeyBytes)
+	}
+	cfg.BackendHeader = strings.ToLower(cfg.BackendHeader)
+	if namesCredential(cfg.BackendHeader) {
+		return nil, fmt.Errorf("the backend's header %s holds credentials, which must not reach records", cfg.BackendHeader)
+	}
 	cfg.MaxEvent = cmp.Or(cfg.MaxEvent, defaultMaxEvent)
 	cfg.MaxArrivals = cmp.Or(cfg.MaxArrivals, defaultMaxArrivals)
 	// A raised limit on one event would be of no use if the shared one stayed below it.
@@ -136,6 +151,9 @@ func New(cfg Config) (*Core, error) {
 	}
 	if !cfg.NoConversations {
 		c.conversations = conversation.NewTable(cmp.Or(cfg.MaxConversations, defaultMaxConversations))
+		if cfg.FleetKey != nil {
+			c.conversations.Share(cfg.FleetKey)
+		}
 	}
 	return c, nil
 }

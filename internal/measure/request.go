@@ -55,6 +55,8 @@ func (s *Session) Open(u *Upstream, req *Request) {
 		V:         accounting.Version,
 		Time:      req.Began.UTC().Truncate(time.Microsecond),
 		Upstream:  u.name,
+		Instance:  u.core.cfg.Instance,
+		Loopback:  u.isLocal && u.core.cfg.Instance != "",
 		Address:   u.address,
 		API:       string(req.API),
 		Transport: req.Transport,

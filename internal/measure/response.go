@@ -99,6 +99,7 @@ func (s *Session) Head(resp *Response) Plan {
 	}
 	s.untilClose = resp.UntilClose
 	s.record.HeadersMs = milliseconds(s.wire.at)
+	s.record.Backend = s.upstream.core.backendOf(resp.Header)
 	s.recogniseByHead()
 	plan := s.planBody(resp)
 	if s.headPassed {

@@ -12,6 +12,7 @@ import (
 type Upstream struct {
 	core          *Core
 	name, address string
+	isLocal       bool
 	host          string           // in lower case
 	fixed         *engines.Profile // from the settings or the host's name; responses do not overrule it
 	memory        *engines.Memory
@@ -21,7 +22,10 @@ type Upstream struct {
 // NewUpstream returns an upstream with its name in records, its host:port or socket path, and its host's name.
 func (c *Core) NewUpstream(name, address, host string) *Upstream {
 	fixed := cmp.Or(c.engine, engines.ByHost(host))
-	return &Upstream{core: c, name: name, address: address, host: strings.ToLower(host), fixed: fixed, memory: engines.NewMemory(fixed, c.level)}
+	return &Upstream{
+		core: c, name: name, address: address, isLocal: isOnThisMachine(address), host: strings.ToLower(host),
+		fixed: fixed, memory: engines.NewMemory(fixed, c.level),
+	}
 }
 
 // NeedsProbe reports whether asking the engine what it is could tell anything.

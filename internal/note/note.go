@@ -34,6 +34,7 @@ const (
 	Signed             = "signed"
 	UnforcedTrial      = "unforced_trial"
 	NoDescriptors      = "no_descriptors"
+	Continued          = "continued"
 	Shutdown           = "shutdown"
 )
 
@@ -84,6 +85,7 @@ func Meanings() map[string]string {
 		Signed:             "The client had signed the request, so it went on unchanged and usage was not forced.",
 		UnforcedTrial:      "The request went on unchanged, to learn whether the server sends usage without being asked.",
 		NoDescriptors:      "The proxy had no file descriptor left to reach the engine with. The engine is not at fault.",
+		Continued:          "The prompt holds the answer to a turn that this proxy did not see, so the cache cannot be judged.",
 		Shutdown:           "The proxy was stopped before the response ended.",
 
 		DecodeTime: "The engine's decode time is not what the wire shows.",

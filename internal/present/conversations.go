@@ -33,9 +33,20 @@ func conversationTotals(c *analysis.Conversations) Section {
 	}
 	if c.ReusableTokens != nil {
 		t.row("Reusable tokens", whole(*c.ReusableTokens), "were in the prompt of the turn before")
-		t.row("Missed tokens", whole(*c.MissedTokens), percent(c.MissedShare())+" of those were read again")
+		t.row("Missed tokens", leastIf(c.UnjudgedTurns)+whole(*c.MissedTokens), percent(c.MissedShare())+" of those were read again")
+	}
+	if c.UnjudgedTurns > 0 {
+		t.row("Unjudged turns", whole(c.UnjudgedTurns), "may have missed too")
 	}
 	return t
+}
+
+// leastIf marks a count of misses that leaves out some turns.
+func leastIf(unjudged int) string {
+	if unjudged > 0 {
+		return mark(analysis.AtLeast)
+	}
+	return ""
 }
 
 func (s *Section) timeRow(name string, d *analysis.Distribution, allMs float64) {
@@ -54,7 +65,7 @@ func turns(c *analysis.Conversations, notes map[string]int) Section {
 		}
 		misses := absent
 		if turns.From > 1 && turns.CacheHitRate != nil {
-			misses = whole(turns.Misses)
+			misses = leastIf(turns.Unjudged) + whole(turns.Misses)
 		}
 		summary := &analysis.Summary{Notes: notes, TTFTAtLeastMs: turns.TTFTAtLeastMs}
 		summary.TTFTMs = turns.TTFTMs
@@ -96,7 +107,7 @@ func misses(c *analysis.Conversations) Section {
 		requests += m.Requests
 		priced += m.PricedRequests
 	}
-	if c.ReusableTokens == nil {
+	if c.ReusableTokens == nil && c.UnjudgedTurns == 0 {
 		explainUnseenMisses(&t, c)
 	}
 	explainOpenings(&t, c)

@@ -22,7 +22,8 @@ const csvColumns = `time id upstream engine api model stream forced status outco
 	proxy_ms headers_ms ttft_ms first_content_ms decode_ms duration_ms itl_count tpot_ms decode_tps max_gap_ms attribution relay_lag_ms
 	claimed_queue_ms claimed_prompt_ms claimed_decode_ms claimed_total_ms claimed_prompt_tokens claimed_decode_tokens claimed_decode_tps
 	expected_decode_ms unaccounted_ms verdict findings notes labels trace_id group met_slo final_gap_ms abandoned_wait_ms
-	conversation turn idle_ms reusable_tokens changed cache_miss missed_tokens tags response_id request_model`
+	conversation turn idle_ms reusable_tokens changed cache_miss missed_tokens tags response_id request_model
+	instance backend`
 
 // CSV writes one row for each request. What is not known is an empty cell.
 type CSV struct {

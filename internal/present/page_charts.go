@@ -153,7 +153,7 @@ type Dot struct {
 
 // Dot takes the mean number of requests that were open while this one decoded.
 func (r Request) Dot(concurrency *float64) Dot {
-	d := Dot{N: r.N, Upstream: history.Clip(r.Upstream), Ending: "other"}
+	d := Dot{N: r.N, Upstream: history.Clip(history.Replica(r.Record)), Ending: "other"}
 	if r.Outcome != accounting.OK {
 		d.Ending = "failed"
 		concurrency = nil

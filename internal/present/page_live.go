@@ -6,6 +6,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/tokwire/tokwire/internal/analysis"
+	"github.com/tokwire/tokwire/internal/history"
 )
 
 // OpenStrip is the strip of a request in flight, whose record is as if it ended now.
@@ -25,7 +26,7 @@ func (r Request) OpenStrip() Strip {
 	if r.OutputTokens != nil {
 		state = plural(*r.OutputTokens, "token")
 	}
-	return Strip{bar, cmp.Or(joined(r.Upstream, r.Model, labels(r.Labels, r.Tags), r.ID), absent), joined(r.size(), state, duration(r.DurationMs))}
+	return Strip{bar, cmp.Or(joined(history.Replica(r.Record), r.Model, labels(r.Labels, r.Tags), r.ID), absent), joined(r.size(), state, duration(r.DurationMs))}
 }
 
 // size stands in for the prompt's tokens, which engines count only at the end.

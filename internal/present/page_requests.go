@@ -40,7 +40,7 @@ type Bar struct {
 func (r Request) Bar() Bar {
 	from := analysis.EpochMs(r.Record)
 	return Bar{
-		N: r.N, ID: history.Clip(r.ID), Upstream: history.Clip(r.Upstream), From: from, To: from + history.OpenMs(r.Record),
+		N: r.N, ID: history.Clip(r.ID), Upstream: history.Clip(history.Replica(r.Record)), From: from, To: from + history.OpenMs(r.Record),
 		Title:  joined(r.ID, labels(r.Labels, r.Tags), r.ttftWords(), duration(r.DurationMs), r.ending()),
 		Phases: analysis.Phases(r.Record, r.Why.PartsMs), Failed: r.Outcome != accounting.OK,
 	}
@@ -63,7 +63,7 @@ func (r Request) Strip(byGap bool, stamp Stamp) Strip {
 	if r.Outcome == accounting.OK && r.OutputTokens != nil {
 		size = whole(*r.OutputTokens) + " tok"
 	}
-	return Strip{r.Bar(), joined(stamp.of(r.Time), r.Upstream, r.Model), joined(worst, size, duration(r.DurationMs))}
+	return Strip{r.Bar(), joined(stamp.of(r.Time), history.Replica(r.Record), r.Model), joined(worst, size, duration(r.DurationMs))}
 }
 
 func (r Request) ttft() string {
@@ -127,7 +127,7 @@ func RequestsListing(labelled bool) *Listing {
 
 // Line is a line of that list.
 func (r Request) Line(labelled bool, stamp Stamp) Line {
-	cells := []string{cmp.Or(stamp.of(r.Time), fmt.Sprint("#", r.N)), r.ID, r.Upstream, r.Model}
+	cells := []string{cmp.Or(stamp.of(r.Time), fmt.Sprint("#", r.N)), r.ID, history.Replica(r.Record), r.Model}
 	if labelled {
 		cells = append(cells, labels(r.Labels, r.Tags))
 	}
@@ -176,7 +176,7 @@ func Troubles(r *accounting.Record, slo analysis.SLO) (names []string) {
 // Searchable is the text in which every word of a search must be.
 func Searchable(r *accounting.Record, slo analysis.SLO) string {
 	return strings.ToLower(joined(append(Troubles(r, slo),
-		r.ID, r.ServerID, r.Upstream, r.Engine, r.Model, r.API, Request{Record: r}.status(), r.Outcome, r.FinishReason,
+		r.ID, r.ServerID, r.Upstream, r.Instance, history.Replica(r), r.Engine, r.Model, r.API, Request{Record: r}.status(), r.Outcome, r.FinishReason,
 		r.Conversation, r.CacheMiss, r.Changed)...) + " " + labels(r.Labels, r.Tags))
 }
 

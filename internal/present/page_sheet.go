@@ -39,7 +39,7 @@ func (s *Sheet) fact(name, value string) {
 
 func (r Request) heading() *Sheet {
 	s := &Sheet{Title: cmp.Or(history.Clip(r.ID), "A request with no id")}
-	s.Origin = joined(r.Upstream, r.Engine, r.Model, r.API, labels(r.Labels, r.Tags))
+	s.Origin = joined(history.Replica(r.Record), r.Engine, r.Model, r.API, labels(r.Labels, r.Tags))
 	if history.HasTime(r.Record) {
 		s.Origin = joined(s.Origin, Stamp(time.DateTime+" UTC").of(r.Time))
 	}
@@ -62,7 +62,7 @@ func (r Request) Sheet(points int) *Sheet {
 		s.Remark = "Single tokens are drawn only for records made with --arrivals."
 	}
 	if history.HasTime(r.Record) {
-		s.Links = []Link{{"Show it on its engine's clock", around(r.Time, history.End(r.Record), r.Upstream)}}
+		s.Links = []Link{{"Show it on its engine's clock", around(r.Time, history.End(r.Record), history.Replica(r.Record))}}
 		s.Links[0].Choices["view"] = "clock"
 	}
 	if r.Conversation != "" {

@@ -37,6 +37,13 @@ func summaryWarnings(s *analysis.Summary) []Statement {
 				"Do not compress streams. Or put tokwire beside the engine.",
 		})
 	}
+	// A few are usual: conversations outlast a restart, and the start of any period.
+	if n := s.Notes[note.Continued]; n >= 5 && 10*n > s.Requests {
+		warnings = append(warnings, Statement{
+			"The cache could not be judged in " + outOf(n, s.Requests) + ", whose turn before went past the proxy.",
+			"If conversations hop between replicas, give all proxies one --fleet-key-file, and report on them together.",
+		})
+	}
 	return warnings
 }
 

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+	"unique"
 
 	"github.com/tokwire/tokwire/accounting"
 	"github.com/tokwire/tokwire/internal/analysis/why"
@@ -57,12 +58,19 @@ type kept struct {
 // It must stay within 128 bytes, because a map allocates for each value that is larger.
 type flight struct {
 	id, model               string
-	upstream, api           string
+	api                     string
+	target                  unique.Handle[target]
 	start                   time.Time
 	labels, tags            map[string]string
 	firstMs, lastMs         float32 // from start to the first and the latest sign of a token; 0 until then
 	tokens, inFlight, bytes int32
 	stream                  bool
+}
+
+// target is where a request went. Few differ, so flights share them.
+type target struct {
+	upstream, instance string
+	loopback           bool
 }
 
 // NewLive returns a page over the archive of a proxy's own writer.
@@ -91,7 +99,7 @@ func (l *Live) Started(r *accounting.Record) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.flights[r] = flight{
-		id: r.ID, model: r.Model, upstream: r.Upstream, api: r.API, start: r.Time,
+		id: r.ID, model: r.Model, target: unique.Make(target{r.Upstream, r.Instance, r.Loopback}), api: r.API, start: r.Time,
 		labels: labels, tags: tags,
 		inFlight: int32(r.InFlight), bytes: int32(min(r.RequestBytes, math.MaxInt32)), stream: r.Stream,
 	}

@@ -76,8 +76,10 @@ func (l *Live) Open(now time.Time) (open []*accounting.Record) {
 // record is that of a request that would end now.
 func (f *flight) record(now time.Time) *accounting.Record {
 	ms := func(d time.Duration) *float64 { return new(max(float64(d)/float64(time.Millisecond), 0)) }
+	target := f.target.Value()
 	r := &accounting.Record{
-		Time: f.start, ID: f.id, Upstream: f.upstream, Model: f.model, API: f.api, Stream: f.stream, InFlight: int(f.inFlight),
+		Upstream: target.upstream, Instance: target.instance, Loopback: target.loopback,
+		Time: f.start, ID: f.id, Model: f.model, API: f.api, Stream: f.stream, InFlight: int(f.inFlight),
 		Labels: f.labels, Tags: f.tags, RequestBytes: int(f.bytes), Outcome: accounting.OK, DurationMs: ms(now.Sub(f.start)),
 	}
 	if f.firstMs > 0 {

@@ -29,14 +29,18 @@ func nameOf(facet string) (name string, ok bool) {
 	if kind, name, _ := strings.Cut(facet, "."); name != "" && (kind == "label" || kind == "tag") {
 		return name, true
 	}
+	if facet == "upstream" {
+		return history.ByReplica, true // One upstream may be a whole fleet, and the page draws each engine apart.
+	}
 	return facet, slices.Contains(fieldFacets, facet)
 }
 
 // valuesOf gives the record's value of each facet that it has.
 func valuesOf(r *accounting.Record) map[string]string {
 	values := map[string]string{}
-	for _, name := range fieldFacets {
-		values[name] = history.Value(r, name)
+	for _, facet := range fieldFacets {
+		name, _ := nameOf(facet)
+		values[facet] = history.Value(r, name)
 	}
 	for name := range r.Labels {
 		values["label."+name] = history.Value(r, name)

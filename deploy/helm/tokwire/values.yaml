@@ -25,6 +25,25 @@ history:
   # Any volume. The default is an emptyDir, which outlasts a restart, but not its pod. A sizeLimit would get the pod evicted.
   # For a persistentVolumeClaim, set podSecurityContext.fsGroup too.
   volume: {}
+  # s3://bucket/prefix, where the history outlasts its pods. Credentials come from serviceAccountName or extraEnv.
+  upload: ""
+# A Secret whose entry "key" is the fleet's key. With it, conversations are joined across pods and releases.
+fleetKeySecret: ""
+# The response header in which a router upstream names its engine.
+backendHeader: ""
+serviceAccountName: ""
+
+# One page for all the pods: kubectl port-forward deployment/NAME-viewer 8411. It gets extraEnv too.
+viewer:
+  enabled: false
+  since: 1h
+  # The default is this release's pods and history.upload. With a password: https://USER:$(PASSWORD)@NAME-peers:8411.
+  sources: []
+  resources:
+    requests: {cpu: 100m, memory: 512Mi}
+  extraVolumes: []
+  extraVolumeMounts: []
+
 # The address at which people open the page, for the links of alerts. Without it they lead to the pod's own.
 externalURL: ""
 
@@ -35,7 +54,8 @@ extraEnv: []
 extraVolumes: []
 extraVolumeMounts: []
 
-replicaCount: 2
+# With more, each sees only some turns of a conversation and some of the engine's requests, and so can tell less.
+replicaCount: 1
 
 drain:
   # A stopping pod accepts requests for this long, while the Service forgets it.

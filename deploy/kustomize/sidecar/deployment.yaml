@@ -24,6 +24,7 @@ spec:
           # Variables, unlike arguments, can be patched one at a time.
           env:
             - {name: TOKWIRE_UPSTREAM, value: "127.0.0.1:8000"}
+            - {name: TOKWIRE_INSTANCE, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
             # Go does not count bodies and backlogs, so this is the heap's share of the memory limit below.
             - {name: GOMEMLIMIT, value: 640MiB}
           ports:

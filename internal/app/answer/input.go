@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tokwire/tokwire/internal/analysis"
+	"github.com/tokwire/tokwire/internal/analysis/fleet"
 	"github.com/tokwire/tokwire/internal/app/console"
 	"github.com/tokwire/tokwire/internal/app/s3"
 	"github.com/tokwire/tokwire/internal/history"
@@ -30,7 +31,7 @@ func (s *settings) open(con *console.Streams, names []string, bounds history.Bou
 	if err != nil {
 		return nil, err
 	}
-	r := s.read(history.NewInput(sources, history.Options{Skip: s.Skip}))
+	r := s.read(history.NewInput(sources, history.Options{Skip: s.Skip, NewJoin: fleet.NewJoin}))
 	var covered history.Period
 	if bounds.NeedRecords() {
 		covered, err = r.input.Extent()

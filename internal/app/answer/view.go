@@ -8,11 +8,13 @@ import (
 	"net/http"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 	"time"
 
 	"github.com/tokwire/tokwire/internal/app/console"
 	"github.com/tokwire/tokwire/internal/app/listen"
+	"github.com/tokwire/tokwire/internal/history"
 	"github.com/tokwire/tokwire/internal/web"
 )
 
@@ -28,15 +30,8 @@ func View(con *console.Streams, names []string, addr string, o Options) error {
 		return err
 	}
 	defer listeners.Close()
-	r, err := s.open(con, names, s.bounds)
+	page, err := s.firstPage(con, names)
 	if err != nil {
-		return err
-	}
-	page, report, err := web.View(r.input, r.options)
-	if err != nil {
-		return err
-	}
-	if err := r.check(con, report); err != nil {
 		return err
 	}
 	if ln.Addr().(*net.TCPAddr).IP.IsLoopback() {
@@ -54,4 +49,32 @@ func View(con *console.Streams, names []string, addr string, o Options) error {
 		return err
 	}
 	return nil
+}
+
+// firstPage lets a fleet that has no records yet start its viewer.
+func (s *settings) firstPage(con *console.Streams, names []string) (http.Handler, error) {
+	var input *history.Input
+	load := func() (http.Handler, error) {
+		r, err := s.open(con, names, s.bounds)
+		if err != nil {
+			return nil, err
+		}
+		input = r.input
+		page, report, err := web.View(r.input, r.options)
+		if err != nil {
+			return nil, err
+		}
+		return page, r.check(con, report)
+	}
+	page, err := load()
+	if input == nil || !input.HasRemotes() || slices.Contains(names, "-") {
+		return page, err
+	}
+	if err != nil {
+		if input.Records > 0 || len(input.Missing) == len(input.Names()) {
+			return nil, err
+		}
+		fmt.Fprintln(con.Err, "tokwire:", err)
+	}
+	return &reloading{load: load, page: page, err: err, loadedAt: time.Now()}, nil
 }

@@ -43,7 +43,8 @@ func Open(address string) (history.Bucket, error) {
 	if !hasScheme || name == "" || strings.ContainsAny(name, "@:?") {
 		return nil, errors.New("a bucket has the form s3://bucket/prefix, and its credentials and any endpoint go in AWS's variables")
 	}
-	if prefix = strings.Trim(prefix, "/"); prefix != "" {
+	prefix = strings.Trim(prefix, "/")
+	if prefix != "" {
 		prefix += "/"
 	}
 	transport := awshttp.NewBuildableClient().WithTimeout(transferLimit).WithTransportOptions(func(t *http.Transport) {

@@ -11,8 +11,7 @@ import (
 )
 
 const (
-	// templateTokens is how much of a prompt's end a template may write differently once a reply follows it.
-	templateTokens = 32
+	templateTokens = engines.TemplateTokens
 	// keptHits is how many hits are remembered, so that an engine which restarts with other flags is learnt anew.
 	keptHits = 64
 	// So many different counts, with a common divisor of at least leastBlock, seldom have that by chance.
@@ -24,7 +23,10 @@ const (
 type caches map[cacheKey]*cache
 
 // cacheKey has the API too, since an engine may report its cache on one API only.
-type cacheKey struct{ upstream, api, model string }
+type cacheKey struct {
+	upstream   engine
+	api, model string
+}
 
 // cache is what an upstream has been seen to do with one model's prompts.
 type cache struct {
@@ -52,7 +54,7 @@ type hit struct {
 }
 
 func (cs caches) of(r *accounting.Record) *cache {
-	key := cacheKey{r.Upstream, r.API, r.Model}
+	key := cacheKey{engineOf(r), r.API, r.Model}
 	c := cs[key]
 	if c == nil {
 		if len(cs) == maxCaches {
@@ -181,7 +183,7 @@ func divisorOf(hits []hit) (divisor int, isBlock bool) {
 	var room [leastSamples]int
 	different := room[:0]
 	for _, h := range hits {
-		divisor = greatestCommonDivisor(divisor, h.count)
+		divisor = engines.CommonStep(divisor, h.count)
 		if len(different) < leastSamples && !slices.Contains(different, h.count) {
 			different = append(different, h.count)
 		}
@@ -197,7 +199,7 @@ func unevenStep(hits []hit, largest int) int {
 	for _, h := range hits {
 		if h.rise > templateTokens {
 			rises = append(rises, h.rise)
-			divisor = greatestCommonDivisor(divisor, h.rise)
+			divisor = engines.CommonStep(divisor, h.rise)
 		}
 	}
 	switch {
@@ -209,13 +211,6 @@ func unevenStep(hits []hit, largest int) int {
 	// The very shortest is passed over, since a sum over passes that nobody announced can rise by any amount.
 	slices.Sort(rises)
 	return min(rises[1+len(rises)/16], largest)
-}
-
-func greatestCommonDivisor(a, b int) int {
-	for b != 0 {
-		a, b = b, a%b
-	}
-	return a
 }
 
 // keepsLastStep reports whether hits often come within one step of all that the parent left. A few would not show

@@ -2,12 +2,11 @@ package conversation
 
 import (
 	"bytes"
-	"hash/maphash"
 	"math/bits"
 )
 
 // hash stands for a value in a prompt. It is 0 for one that says nothing to the model.
-// Its key is random for each Table, and no hash ever leaves the package.
+// Its key is random for each Table, or follows from the fleet's. No hash ever leaves the package.
 type hash = uint64
 
 // mix combines two hashes, in an order that matters.
@@ -19,7 +18,7 @@ func mix(a, b hash) hash {
 // hasher hashes the values that its scanner reads.
 type hasher struct {
 	scanner
-	seed maphash.Seed
+	seed seed
 	// gist is of the message that is being read.
 	gist gist
 	// reasons is set once that message has shown any reasoning.
@@ -42,7 +41,7 @@ func (h *hasher) bytes(b []byte) hash {
 	if len(b) == 0 {
 		return 0
 	}
-	return maphash.Bytes(h.seed, b)
+	return h.seed.bytes(b)
 }
 
 // value hashes the next value as the model would see it. So a string, a text block and a list of one such block

@@ -3,7 +3,6 @@ package conversation
 import (
 	"bytes"
 	"cmp"
-	"hash/maphash"
 
 	"github.com/tokwire/tokwire/sseparse"
 )
@@ -105,7 +104,7 @@ type run struct {
 }
 
 // read fills a zero Prompt, and reports whether the body has a history that can be followed.
-func (p *Prompt) read(seed maphash.Seed, settings []string, body []byte) bool {
+func (p *Prompt) read(seed seed, settings []string, body []byte) bool {
 	r := promptReader{prompt: p, settings: settings}
 	r.seed = seed
 	r.b = bytes.TrimPrefix(body, []byte("\xef\xbb\xbf"))
@@ -285,7 +284,7 @@ func (r *promptReader) marksOf(g *gist) marks {
 }
 
 // hashCallID leaves out underscores and dashes, as some gateways do. It returns 0 for no id.
-func hashCallID(seed maphash.Seed, id []byte) hash {
+func hashCallID(seed seed, id []byte) hash {
 	var room [64]byte
 	plain := room[:0]
 	for _, c := range id[:min(len(id), len(room))] {
@@ -296,7 +295,7 @@ func hashCallID(seed maphash.Seed, id []byte) hash {
 	if len(plain) == 0 {
 		return 0
 	}
-	return maphash.Bytes(seed, plain)
+	return seed.bytes(plain)
 }
 
 const newline = `\n` // as JSON writes it

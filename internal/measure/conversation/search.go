@@ -23,6 +23,7 @@ const (
 	byOpening                  // the gist of its first message
 	byMark                     // any one mark of its new input
 	byResponse                 // the id of its response
+	byExamples                 // the gist of those before its new input, if it has answers and no parent
 	byStored                   // the conversation that the server keeps for it
 )
 
@@ -67,6 +68,7 @@ func (s *search) start(next *turn, req *Request) {
 		}
 	}
 	next.exact = s.whole.exact
+	next.words = s.whole.words
 }
 
 func (s *search) key(kind, value hash) hash { return mix(mix(kind, s.session), value) }
@@ -86,6 +88,9 @@ func (s *search) keys(keys []hash, response hash) []hash {
 	}
 	if p.isPartial() {
 		return keys
+	}
+	if s.best == nil && p.hasReply() {
+		keys = append(keys, s.key(byExamples, s.stem))
 	}
 	return append(keys, s.exactKey(s.whole), s.key(byWords, s.whole.words))
 }

@@ -1,7 +1,5 @@
 package conversation
 
-import "hash/maphash"
-
 // sessionHeaders are those in which agents and gateways name a conversation. The first that a request has counts.
 var sessionHeaders = [...]string{
 	"x-dynamo-session-id",
@@ -35,9 +33,9 @@ func (t *Table) Session(h Header) Session {
 		if len(value) == 0 {
 			continue
 		}
-		id := maphash.Bytes(t.seed, value)
+		id := t.seed.bytes(value)
 		for _, subAgent := range subAgentHeaders {
-			id = mix(id, maphash.Bytes(t.seed, h.Get(subAgent)))
+			id = mix(id, t.seed.bytes(h.Get(subAgent)))
 		}
 		return Session{id}
 	}

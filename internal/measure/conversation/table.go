@@ -36,7 +36,7 @@ const (
 	leastBytes           = 16 << 20
 	// What each thing takes, with its share of the index.
 	conversationBytes = 200
-	turnBytes         = 540
+	turnBytes         = 560
 	entryBytes        = 70
 	messageBytes      = 8
 	settingBytes      = 24
@@ -44,7 +44,8 @@ const (
 
 // Table holds the recent conversations of all upstreams. It is safe for concurrent use.
 type Table struct {
-	seed                       maphash.Seed
+	seed                       seed
+	fleetKey                   []byte // nil unless it writes fingerprints
 	maxConversations, maxBytes int
 	settings                   []string // the names of those that any cache depends on, sorted
 	// A full table forgets a turn for each that it adds. Reusing them spares the collector most of a request's work.
@@ -76,22 +77,28 @@ type turn struct {
 	number       int
 	prompt       Prompt // an older turn's has no messages
 	length       int    // how many messages it had
-	exact        hash   // of all of them
+	exact, words hash   // of all of them
 	model        hash
 	entries      []entry
 	looseEntries []entry // they find it after a change of its history; an older turn has none
 
-	upstream, api string
-	began, end    time.Time
-	call          hash // the id of the first tool call in its answer
+	upstream   engine
+	api        string
+	began, end time.Time
+	call       hash // the id of the first tool call in its answer
 	counts
 	failed    bool
 	continued bool
 }
 
+// engine has one cache, as far as a record tells.
+type engine struct{ upstream, backend string }
+
+func engineOf(r *accounting.Record) engine { return engine{r.Upstream, r.Backend} }
+
 // NewTable returns a table that keeps at most so many conversations.
 func NewTable(maxConversations int) *Table {
-	t := &Table{seed: maphash.MakeSeed(), maxConversations: maxConversations, index: index{}, caches: caches{}}
+	t := &Table{seed: seed{random: maphash.MakeSeed()}, maxConversations: maxConversations, index: index{}, caches: caches{}}
 	t.settings = engines.CacheSettings()
 	t.spareTurns.New = func() any { return new(turn) }
 	t.sparePrompts.New = func() any { return new(Prompt) }
@@ -110,7 +117,7 @@ func (t *Table) Read(body []byte) *Prompt {
 
 // Successor returns the prompt of a turn that a server starts by itself, after a response that had this setup.
 func (t *Table) Successor(setup Prompt, responseID string) *Prompt {
-	setup.previousResponse = maphash.String(t.seed, responseID)
+	setup.previousResponse = t.seed.text(responseID)
 	return &setup
 }
 
@@ -131,10 +138,11 @@ func (t *Table) Follow(req *Request, r *accounting.Record) {
 	next := t.newTurn(req, r)
 	var search search
 	search.start(next, req)
+	r.Fingerprints = t.fingerprints(&search)
 	var response hash
 	namesParents := r.API == string(sseparse.Responses) || r.API == string(sseparse.Messages) || r.API == string(sseparse.Interactions)
 	if namesParents && r.ResponseID != "" {
-		response = maphash.String(t.seed, r.ResponseID)
+		response = t.seed.text(r.ResponseID)
 	}
 
 	t.mu.Lock()
@@ -148,6 +156,9 @@ func (t *Table) Follow(req *Request, r *accounting.Record) {
 	} else {
 		t.continueFrom(parent, next, r)
 		cache.judge(req.Cache, parent, next, r)
+	}
+	if search.followsUnseenTurn(t.index) {
+		markContinued(r)
 	}
 	cache.noteRequest(next, r)
 	if home == nil {
@@ -164,8 +175,8 @@ func (t *Table) newTurn(req *Request, r *accounting.Record) *turn {
 	next.number = 1
 	next.prompt = *req.Prompt
 	next.length = len(req.Prompt.messages)
-	next.model = maphash.String(t.seed, r.RequestModel)
-	next.upstream = r.Upstream
+	next.model = t.seed.text(r.RequestModel)
+	next.upstream = engineOf(r)
 	next.api = r.API
 	next.began = req.Began
 	next.end = req.End

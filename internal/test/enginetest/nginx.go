@@ -38,14 +38,14 @@ func Nginx(t T, upstream string, directives ...string) (addr string) {
 }
 
 // Balancer starts nginx in front of several engines, and returns its host:port. It takes them in turn, unless method
-// is a directive such as "hash $http_x_user;".
+// is a directive such as "hash $http_x_user;". It names the engine in X-Backend.
 func Balancer(t T, method string, engines ...*Engine) (addr string) {
 	t.Helper()
 	var servers strings.Builder
 	for _, e := range engines {
 		fmt.Fprintf(&servers, "server %s; ", e.Addr)
 	}
-	return nginx(t, "engines", "proxy_buffering off;", fmt.Sprintf("upstream engines { %s %s}", method, &servers))
+	return nginx(t, "engines", "proxy_buffering off; add_header X-Backend $upstream_addr always;", fmt.Sprintf("upstream engines { %s %s}", method, &servers))
 }
 
 func nginx(t T, upstream, directives, group string) (addr string) {

@@ -133,6 +133,17 @@ groups:
           summary: "{{ $labels.model }} on {{ $labels.upstream }} reads over 20% of its reusable tokens again ({{ $labels.cause }})"
           description: For the remedy that fits this cause and this cache, run "tokwire why FILE --since 30m" on the records of {{ $labels.upstream }}.
 
+      # A proxy cannot judge a turn if it did not see the turn before, so the rule above is blind to these.
+      - alert: TokwireCacheLost
+        expr: |
+          (sum by (upstream, model) (increase(tokwire_continued_uncached_tokens_total[30m])) >= 100000)
+          / sum by (upstream, model) (increase(tokwire_prompt_tokens_total[30m])) > 0.2
+        for: 10m
+        labels: {severity: warning, cause: continued}
+        annotations:
+          summary: "Over 20% of the prompt tokens of {{ $labels.model }} on {{ $labels.upstream }} are uncached, in conversations that came from elsewhere"
+          description: Conversations may be hopping between replicas. To be sure, give all proxies one --fleet-key-file, and run "tokwire why" on them together.
+
       # A 4xx is the client's doing, and so is leaving.
       - alert: TokwireErrors
         expr: |

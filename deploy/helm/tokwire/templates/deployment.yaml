@@ -21,6 +21,10 @@
 {{- if $keepsHistory }}
 {{- $volumes = append $volumes (merge (dict "name" "tokwire-history") ($history.volume | default (dict "emptyDir" dict))) }}
 {{- $mounts = append $mounts (dict "name" "tokwire-history" "mountPath" "/state") }}
+{{- end }}
+{{- with .Values.fleetKeySecret }}
+{{- $volumes = append $volumes (dict "name" "tokwire-key" "secret" (dict "secretName" .)) }}
+{{- $mounts = append $mounts (dict "name" "tokwire-key" "mountPath" "/fleet" "readOnly" true) }}
 {{- end -}}
 apiVersion: apps/v1
 kind: Deployment
@@ -44,6 +48,9 @@ spec:
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
+      {{- with .Values.serviceAccountName }}
+      serviceAccountName: {{ quote . }}
+      {{- end }}
       # The 10 s are for writing the last records and spans.
       terminationGracePeriodSeconds: {{ add .Values.drain.delaySeconds .Values.drain.timeoutSeconds 10 }}
       securityContext: {{ toJson .Values.podSecurityContext }}
@@ -70,6 +77,15 @@ spec:
             {{- else }}
             - --no-history
             {{- end }}
+            {{- with $history.upload }}
+            - {{ print "--history-upload=" . | quote }}
+            {{- end }}
+            {{- if .Values.fleetKeySecret }}
+            - --fleet-key-file=/fleet/key
+            {{- end }}
+            {{- with .Values.backendHeader }}
+            - {{ print "--backend-header=" . | quote }}
+            {{- end }}
             {{- with .Values.externalURL }}
             - {{ print "--web.external-url=" . | quote }}
             {{- end }}
@@ -82,6 +98,7 @@ spec:
             - {{ quote . }}
             {{- end }}
           env:
+            - {name: TOKWIRE_INSTANCE, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
             {{- with .Values.goMemLimit }}
             - {name: GOMEMLIMIT, value: {{ quote . }}}
             {{- end }}

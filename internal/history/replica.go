@@ -1,0 +1,19 @@
+package history
+
+import (
+	"cmp"
+
+	"github.com/tokwire/tokwire/accounting"
+)
+
+// ByReplica is the name by which --by and --where take a record's [Replica].
+const ByReplica = "replica"
+
+// Replica names the engine that answered, among those of a fleet. A router's word for it comes first. Every sidecar's
+// engine has the same address, so one on loopback is known by its instance.
+func Replica(r *accounting.Record) string {
+	if r.Backend == "" && r.Loopback && r.Instance != "" {
+		return r.Instance + "/" + r.Upstream
+	}
+	return cmp.Or(r.Backend, r.Upstream)
+}
