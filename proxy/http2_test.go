@@ -65,6 +65,15 @@ func startHTTP2(t *testing.T, cfg Config, handle func(*call)) *rig {
 	return r
 }
 
+// begun is a response whose body has not been read.
+type begun struct{ *http.Response }
+
+func (r *rig) begin(headers ...string) begun {
+	return begun{must(r.client.Do(r.request("POST", chat, strings.NewReader(plain), headers...)))} //nolint:bodyclose // finish closes it
+}
+
+func (b begun) finish() *answer { return read(b.Response, nil) }
+
 func TestHTTP2StreamsHarmNoOther(t *testing.T) {
 	t.Parallel()
 	token := T(strings.Repeat("a", 1000))
@@ -85,7 +94,7 @@ func TestHTTP2StreamsHarmNoOther(t *testing.T) {
 			e.stream(T("a"), Fin, U(3, 1), Done)
 		}
 	})
-	slow := must(r.client.Do(r.request("POST", chat, strings.NewReader(plain), "X-Fate: slow reader")))
+	slow := r.begin("X-Fate: slow reader")
 	r.expect("transport=http2 outcome=ok -slow_client -fallback_clock") // before it has read a byte
 
 	ctx, cancel := context.WithCancel(t.Context())
@@ -96,7 +105,7 @@ func TestHTTP2StreamsHarmNoOther(t *testing.T) {
 		await(t, began)
 	}
 
-	reset := must(r.client.Do(r.request("POST", chat, strings.NewReader(plain), "X-Fate: reset")))
+	reset := r.begin("X-Fate: reset")
 	reset.Body.Close()
 	await(t, stopped)
 	r.expect("outcome=cancelled")
@@ -107,7 +116,7 @@ func TestHTTP2StreamsHarmNoOther(t *testing.T) {
 	for range uploads {
 		r.expect("outcome=cancelled")
 	}
-	same(t, "the slow reader's events", strings.Count(read(slow, nil).text, token), 1000)
+	same(t, "the slow reader's events", strings.Count(slow.finish().text, token), 1000)
 }
 
 func TestHTTP2StreamThatIsNotReadIsGivenUp(t *testing.T) {
@@ -117,9 +126,9 @@ func TestHTTP2StreamThatIsNotReadIsGivenUp(t *testing.T) {
 		e.send(Paced(0, 0, 300, func(int) string { return T(strings.Repeat("a", 1000)) }))
 		e.closed()
 	})
-	stuck := must(r.client.Do(r.request("POST", chat, strings.NewReader(plain))))
+	stuck := r.begin()
 	r.expect("outcome=cancelled")
-	same(t, "it was reset", read(stuck, nil).err != nil, true)
+	same(t, "it was reset", stuck.finish().err != nil, true)
 }
 
 func TestHTTP2FloodOfStreamsMeetsItsLimit(t *testing.T) {
@@ -158,12 +167,12 @@ func TestHTTP2ConnectionEndsWithItsStreamsAtAStop(t *testing.T) {
 		e.send(T("a"), Fin, Done)
 		e.end()
 	})
-	open := must(r.client.Do(r.request("POST", chat, strings.NewReader(plain))))
+	open := r.begin()
 	stopped := make(chan error)
 	go func() { stopped <- r.proxy.Shutdown(t.Context()) }()
 	eventually(t, "the stop", r.refusesConnections)
 	close(finish)
-	same(t, "the open stream", read(open, nil).err, nil)
+	same(t, "the open stream", open.finish().err, nil)
 	same(t, "the stop", await(t, stopped), nil)
 	r.expect("outcome=ok")
 }

@@ -55,7 +55,7 @@ func openSocket(t *testing.T, m mode, cfg Config, extensions string) (r *rig, cl
 		<-t.Context().Done()
 	})
 	w := r.open(socketRequest)
-	same(t, "status", must(http.ReadResponse(w.Reader, nil)).StatusCode, http.StatusSwitchingProtocols)
+	same(t, "status", w.answer().StatusCode, http.StatusSwitchingProtocols)
 	e := await(t, calls)
 	return r, socketEnd{w.Reader, w.Conn}, socketEnd{e.reader, e.Conn}
 }
@@ -149,6 +149,26 @@ func TestSocketAtAStop(t *testing.T) {
 	})
 }
 
+func TestQuietSocketThatIsNotReadHoldsUpNoStop(t *testing.T) {
+	t.Parallel()
+	r, client, engine := openSocket(t, reverse, Config{}, "x-other")
+	pass(t, client, engine, "anything")
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	defer cancel()
+	same(t, "the stop", r.proxy.Shutdown(ctx), nil)
+}
+
+func TestSlowClientOfASocketDelaysNoRecord(t *testing.T) {
+	t.Parallel()
+	r, client, engine := openSocket(t, reverse, Config{Limits: Limits{Backlog: 64 << 20}}, "")
+	pass(t, client, engine, upFrame(Create("hi")))
+	frames := strings.Repeat(downFrames(TextDelta(strings.Repeat("a", 100<<10))), 150) + downFrames(Completed("a", 7, 150))
+	io.WriteString(engine, frames)
+	engine.Close()
+	r.expect("outcome=ok output_tokens=150 -slow_client")
+	same(t, "what it reads later", string(must(io.ReadAll(client))) == frames, true)
+}
+
 func TestUnmeasuredInferenceIsExplainedOnce(t *testing.T) {
 	const upgrade = " HTTP/1.1\nHost: HOST\nConnection: Upgrade\nUpgrade: websocket\n\n"
 	post := func(path string) string { return strings.Replace(posting(plain), chat, path, 1) }
@@ -163,7 +183,7 @@ func TestUnmeasuredInferenceIsExplainedOnce(t *testing.T) {
 	} {
 		r := start(t, reverse, Config{}, func(e *call) { e.text(); e.raw(c.response) })
 		for range 2 {
-			must(http.ReadResponse(r.open(c.request).Reader, nil))
+			r.open(c.request).answer()
 		}
 		eventually(t, "both to be counted", func() bool { return r.count("route")+r.count("upgrade") == 2 })
 		eventually(t, c.says, func() bool { return strings.Contains(r.log.String(), c.says) })

@@ -69,10 +69,12 @@ func (s *Server) serveHTTP2(c *client) {
 			s.serveStream(c, w, r)
 		}),
 		ConnState: func(_ net.Conn, state http.ConnState) {
-			if state == http.StateActive {
+			switch state {
+			case http.StateActive:
 				c.setBusy(time.Time{})
-			} else if state == http.StateIdle {
+			case http.StateIdle:
 				c.setIdle()
+			default:
 			}
 		},
 		Protocols: new(http.Protocols),
