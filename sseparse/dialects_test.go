@@ -239,6 +239,7 @@ func FuzzDialects(f *testing.F) {
 	}
 	apis := []sseparse.API{
 		sseparse.Gemini, sseparse.BedrockConverse, sseparse.BedrockInvoke, sseparse.CohereChat,
+		sseparse.Interactions, sseparse.GeminiEmbed, sseparse.CohereEmbed,
 		sseparse.TGIGenerateStream, sseparse.SGLangGenerate, sseparse.Rerank, sseparse.Transcriptions,
 	}
 	// What strings hold is not checked, so they are emptied for the comparison.

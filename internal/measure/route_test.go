@@ -62,6 +62,8 @@ func TestNewerRoutes(t *testing.T) {
 		{interactions, `{"model":"g","input":"more","previous_interaction_id":"v1_a"}`, whole(200, `{"id":"v1_b","status":"requires_action","steps":[],`+usage+`}`), "finish_reason=tool_calls turn=2" + counts},
 		{interactions, `{"model":"g","input":"x","background":true}`, whole(200, `{"id":"v1_c","status":"in_progress"}`), "+background duration_ms="},
 		{interactions, `{"model":"g","input":"y","stream":true}`, stream(`{"event_type":"error","error":{"message":"no"}}`), "outcome=stream_error"},
+		{interactions, `{"model":"g","input":[{"type":"user_input","content":"Why?"}]}`, whole(200, `{"status":"completed"}`), "turn=1"},
+		{interactions, `{"model":"g","input":[{"type":"user_input","content":"Why?"},{"type":"model_output","content":"So."},{"type":"user_input","content":"And?"}]}`, whole(200, `{"status":"completed"}`), "turn=2 changed="},
 		{"/v1/responses/compact", Create("hi"), whole(200, `{"id":"r","object":"response.compaction","output":[{"type":"compaction"}],"usage":{"input_tokens":9,"output_tokens":4,"total_tokens":13}}`), "api=responses outcome=ok prompt_tokens=9 output_tokens=4"},
 		{"/v1beta/models/e:embedContent", `{}`, whole(200, `{"embedding":{"values":[1]},"usageMetadata":{"promptTokenCount":5}}`), "api=gemini/embed model=e outcome=ok prompt_tokens=5 output_tokens="},
 		{"/v1beta/models/e:batchEmbedContents", `{}`, whole(200, `{"embeddings":[{"values":[1]}]}`), "outcome=ok prompt_tokens= +no_usage"},

@@ -257,6 +257,12 @@ func senderOf(g *gist) sender {
 	case "system", "developer":
 		return fromSystem
 	case "":
+		switch string(g.kind) { // the steps of Interactions, and the parts of a user's input
+		case "model_output":
+			return fromModel
+		case "user_input", "function_result", "text", "image", "audio", "video", "document":
+			return fromClient
+		}
 		// An item of Responses is the model's, unless it is the result of a tool or an approval.
 		isResult := bytes.HasSuffix(g.kind, []byte("_output")) || bytes.HasSuffix(g.kind, []byte("_response"))
 		if len(g.kind) > 0 && !isResult {
