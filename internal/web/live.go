@@ -31,6 +31,7 @@ type Live struct {
 
 	mu      sync.Mutex
 	url     string
+	missed  []string // why traffic that looks like inference is not measured
 	flights map[*accounting.Record]flight
 	ring    [windowRequests]kept
 	first   int // how many records have left the window
@@ -142,6 +143,19 @@ func (l *Live) full() bool { return l.next-l.first == windowRequests || l.bytes 
 
 // Unmeasured implements proxy.Observer.
 func (l *Live) Unmeasured(_, _ string) { l.unmeasured.Add(1) }
+
+// Missed implements measure.MissObserver, whose sentences are few.
+func (l *Live) Missed(sentence string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.missed = append(l.missed, "Not measured: "+sentence+".")
+}
+
+func (l *Live) misses() []string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.missed
+}
 
 // Retried implements proxy.Observer.
 func (l *Live) Retried(_, _ string) {}

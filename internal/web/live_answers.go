@@ -98,6 +98,7 @@ type poll struct {
 	Now      int64           `json:"now"`     // the browser's own clock may differ
 	Changed  bool            `json:"changed"` // there is another edition than the browser's
 	Wrong    []present.Alert `json:"wrong,omitempty"`
+	Missed   []string        `json:"missed,omitempty"`
 	Kept     *present.Kept   `json:"kept,omitempty"`
 	Empty    *present.Empty  `json:"empty,omitempty"`
 	Idle     *present.Tile   `json:"idle,omitempty"`
@@ -152,10 +153,15 @@ func (l *Live) poll(s *snapshot, query url.Values) *poll {
 	if lately := l.lately.Load(); lately != nil {
 		p.Wrong = append(p.Wrong, present.Lately(lately, s.now)...)
 	}
+	p.Missed = l.misses()
 	if since := l.keptSince(s); !since.IsZero() {
 		p.Kept = present.NewKept(since, l.archive.IsOnDisk())
 	} else if len(s.flights) == 0 {
-		p.Empty = present.NewEmpty(s.url, int(l.unmeasured.Load()))
+		harmless := int(l.unmeasured.Load())
+		if len(p.Missed) > 0 {
+			harmless = 0 // not all of them are, and the sentences say more
+		}
+		p.Empty = present.NewEmpty(s.url, harmless)
 	}
 	if quiet, known := s.quietFor(); known && quiet > idleAfter && (len(open) == 0 || len(conditions) > 0) {
 		p.Idle = present.IdleTile(quiet)

@@ -10,14 +10,16 @@ import {POLL_MS, feed, unanswered} from 'sources/feed.js';
 
 const RESTART_NOTICE_MS = 60000;
 
-/** @param {Present} present */
-export function drawPresent({now, empty, in_flight: open, shown, flights = [], wrong = [], kept}) {
+/** @param {Present & {missed?: string[]}} present */
+export function drawPresent({now, empty, in_flight: open, shown, flights = [], wrong = [], missed = [], kept}) {
   const isCurrent = !unanswered() && !feed.paused;
   show('now', !empty && (isCurrent || wrong.length));
   fill('now', wrong.length
     ? wrong.map(a => html('p', {class: 'alert'}, html('strong', {}, `${isCurrent ? 'Now' : `At ${clock(now)}`}: ${a.headline} `),
       a.detail && `${a.detail} `, a.link && anchor(freshLink(a.link), 'Show')))
     : [html('p', {class: 'notice green'}, 'Now: no failures, silences or long waits.')]);
+  show('missed', missed.length);
+  fill('missed', missed.map(words => html('p', {class: 'alert'}, words)));
   show('kept', kept);
   fill('kept', [html('span', {}, kept?.words), ...(kept?.links ?? []).map(l => anchor(link(l.link), l.words))]);
   show('empty', empty);
