@@ -16,6 +16,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tokwire/tokwire/accounting"
 	"github.com/tokwire/tokwire/internal/test/servetest"
 )
 
@@ -163,5 +164,34 @@ func TestANameStandsForEachOfItsAddresses(t *testing.T) {
 	want := []string{"http://fleet.invalid:" + port + " (127.0.0.1)", "http://fleet.invalid:" + port + " (127.0.0.2)"}
 	if n := countRecords(t, in); n != 20 || !slices.Equal(in.Names(), want) {
 		t.Errorf("%d records from %v", n, in.Names())
+	}
+}
+
+// countingJoin writes into each record how many were added.
+type countingJoin struct{ added int }
+
+func (j *countingJoin) Add(*accounting.Record)     { j.added++ }
+func (j *countingJoin) Amend(r *accounting.Record) { r.Turn = j.added }
+
+func TestAJoinSeesAllBeforeAnyAndKeepsTheOrder(t *testing.T) {
+	t.Parallel()
+	records := make([]*accounting.Record, heldWhole+100)
+	for i := range records {
+		records[i] = &accounting.Record{V: accounting.Version, Outcome: accounting.OK, InFlight: i + 1}
+		if i%2 == 1 {
+			records[i].Fingerprints = &accounting.Fingerprints{Words: "w"}
+		}
+	}
+	next := 0
+	in := NewInput([]Source{Of(records...)}, Options{NewJoin: func() Join { return &countingJoin{} }})
+	must(t, in.Scan(Period{}, func(e Entry) error {
+		if e.Place != next || e.InFlight != next+1 || e.Turn != next%2*len(records)/2 {
+			t.Fatalf("entry %d has the place %d: %+v", next, e.Place, e.Record)
+		}
+		next++
+		return nil
+	}))
+	if next != len(records) {
+		t.Errorf("%d of %d records came", next, len(records))
 	}
 }

@@ -25,7 +25,7 @@ import (
 	"github.com/tokwire/tokwire/internal/test/servetest"
 )
 
-// BenchmarkLastHour times "tokwire view BUCKET --since 1h", from its start to its first view. Each instance has 5,000
+// BenchmarkLastHour times "tokwire view" on a bucket's last hour, from its start to its first view. Each instance has 5,000
 // records of one day, in a piece for each hour, and every turn but the first of ten must be joined.
 func BenchmarkLastHour(b *testing.B) {
 	startStore(b)
@@ -42,7 +42,7 @@ func BenchmarkLastHour(b *testing.B) {
 		}
 		b.Run(fmt.Sprint(instances, " instances"), func(b *testing.B) {
 			for b.Loop() {
-				cmd := exec.Command(g.binary, "view", address, "--since", "1h")
+				cmd := exec.Command(g.binary, "view", address, "--since", "2026-03-01T23:00:00Z")
 				cmd.Env = g.env
 				p := servetest.Start(b, cmd)
 				servetest.Eventually(b, "the page", func() bool { return p.Exited() || strings.HasSuffix(p.Out.String(), "\n") })

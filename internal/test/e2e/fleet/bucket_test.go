@@ -164,3 +164,10 @@ func hashed(t *testing.T, password string) []byte {
 	servetest.Check(t, err)
 	return hash
 }
+
+func TestPublicPackagesDoNotLinkAWS(t *testing.T) {
+	linked, err := enginetest.Go(t.Context(), "list", "-deps", "./proxy/...", "./exporter", "./accounting", "./sseparse").Output()
+	if err != nil || !strings.Contains(string(linked), "fasthttp") || strings.Contains(string(linked), "github.com/aws/") {
+		t.Errorf("%v: %s", err, linked)
+	}
+}
