@@ -32,10 +32,10 @@ type Digest struct {
 	Cells   []Cell
 }
 
-// Cell holds the requests that agree in upstream, model, API, labels and tags. Its lists follow those of digested.
+// Cell holds the requests that agree in replica, model, API, labels and tags. Its lists follow those of digested.
 type Cell struct {
-	Upstream, Model, API string
-	Labels, Tags         map[string]string
+	Upstream, Replica, Model, API string
+	Labels, Tags                  map[string]string
 
 	Covered history.Period
 	Peak    int
@@ -101,7 +101,7 @@ func causeSums(parts *why.Parts) (sums []*float64) {
 
 // Key is a record that has only what the cell's requests agree in.
 func (c *Cell) Key() *accounting.Record {
-	return &accounting.Record{Upstream: c.Upstream, Model: c.Model, API: c.API, Labels: c.Labels, Tags: c.Tags}
+	return &accounting.Record{Upstream: c.Upstream, Backend: c.Replica, Model: c.Model, API: c.API, Labels: c.Labels, Tags: c.Tags}
 }
 
 // Requests is how many began in the digest's period.
@@ -170,7 +170,7 @@ func NewDigest(records []*accounting.Record, period history.Period, causes *Caus
 func (d *Digest) cellsOf(records []*accounting.Record) (keys []Cell, cells []int) {
 	values := map[string]map[string]bool{}
 	for _, r := range records {
-		own := slices.AppendSeq(slices.AppendSeq([]string{"upstream", "model", "api"}, maps.Keys(r.Labels)), maps.Keys(r.Tags))
+		own := slices.AppendSeq(slices.AppendSeq([]string{"upstream", history.OwnReplica, "model", "api"}, maps.Keys(r.Labels)), maps.Keys(r.Tags))
 		for _, name := range own {
 			if values[name] == nil {
 				values[name] = map[string]bool{}
@@ -202,8 +202,13 @@ func cellsBy(records []*accounting.Record, kept By) (keys []Cell, cells []int) {
 		key := strings.Join(kept.values(r), "\x00")
 		if _, found := indexes[key]; !found {
 			indexes[key] = len(keys)
-			fields := only(map[string]string{"upstream": history.Clip(r.Upstream), "model": history.Clip(r.Model), "api": r.API})
-			keys = append(keys, Cell{Upstream: fields["upstream"], Model: fields["model"], API: fields["api"], Labels: only(r.Labels), Tags: only(r.Tags)})
+			fields := only(map[string]string{
+				"upstream": history.Clip(r.Upstream), history.OwnReplica: history.Clip(history.Replica(r)), "model": history.Clip(r.Model), "api": r.API,
+			})
+			keys = append(keys, Cell{
+				Upstream: fields["upstream"], Replica: fields[history.OwnReplica], Model: fields["model"], API: fields["api"],
+				Labels: only(r.Labels), Tags: only(r.Tags),
+			})
 		}
 		if len(keys) > mostCells {
 			break

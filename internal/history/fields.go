@@ -72,7 +72,7 @@ func Value(r *accounting.Record, name string) string {
 			return Clip(label)
 		}
 	}
-	if name == ByReplica {
+	if name == byReplica || name == OwnReplica {
 		return Clip(cmp.Or(Replica(r), None))
 	}
 	switch field := Field(r, name).(type) {

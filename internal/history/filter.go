@@ -42,7 +42,7 @@ func ParseWhere(conditions []string) (Where, error) {
 func (w Where) Holds(r *accounting.Record) bool {
 	for name, values := range w {
 		// An upstream's name stands for all the replicas behind it.
-		isBehind := name == ByReplica && slices.Contains(values, Clip(r.Upstream))
+		isBehind := name == OwnReplica && slices.Contains(values, Clip(r.Upstream))
 		if !isBehind && !slices.Contains(values, Value(r, name)) {
 			return false
 		}

@@ -6,8 +6,12 @@ import (
 	"github.com/tokwire/tokwire/accounting"
 )
 
-// ByReplica is the name by which --by and --where take a record's [Replica].
-const ByReplica = "replica"
+// These are the names by which a grouping or a filter takes a record's [Replica].
+const (
+	byReplica = "replica"
+	// OwnReplica is the page's. No label can have that name, and so take its place.
+	OwnReplica = "upstream replica"
+)
 
 // Replica names the engine that answered, among those of a fleet. A router's word for it comes first. Every sidecar's
 // engine has the same address, so one on loopback is known by its instance.

@@ -57,7 +57,7 @@ func (p *page) fillClock(ctx context.Context, c *clock, filter history.Filter) e
 	}
 	earliest := analysis.Top{Limit: mostBars}
 	err := p.scan(ctx, c.period, func(e history.Entry) {
-		if c.upstreams[history.Value(e.Record, history.ByReplica)] > 0 || filter.Matches(e) {
+		if c.upstreams[history.Value(e.Record, history.OwnReplica)] > 0 || filter.Matches(e) {
 			earliest.Offer(e, -analysis.EpochMs(e.Record))
 		}
 	})

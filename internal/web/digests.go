@@ -236,7 +236,7 @@ func (s *summed) overview(v *viewer, shown *view) error {
 	if v.by == bySource {
 		sources = report
 	} else if p.hasSeveralSources() {
-		sources, _ = s.rollUp(analysis.Options{Filter: filter, By: analysis.By{"upstream", "model"}})
+		sources, _ = s.rollUp(analysis.Options{Filter: filter, By: analysis.By{history.OwnReplica, "model"}})
 	}
 	report.Where = nil
 	answer := &present.Answer{Report: report}

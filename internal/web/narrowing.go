@@ -30,7 +30,7 @@ func nameOf(facet string) (name string, ok bool) {
 		return name, true
 	}
 	if facet == "upstream" {
-		return history.ByReplica, true // One upstream may be a whole fleet, and the page draws each engine apart.
+		return history.OwnReplica, true // One upstream may be a whole fleet, and the page draws each engine apart.
 	}
 	return facet, slices.Contains(fieldFacets, facet)
 }
