@@ -57,7 +57,7 @@ type Report struct {
 	Where                 history.Where  `json:"where,omitempty"`                   // the values that each name had to have
 	OtherRequests         int            `json:"other_requests,omitempty"`          // records that lacked them
 
-	Why *why.Result `json:"why,omitempty"` // where the time went, and the incidents
+	Why *why.Result `json:"-"` // JSON has it with its words
 
 	Repeated     *hops.Repeated `json:"repeated,omitempty"`      // requests that are in the input more than once
 	MostlyCached bool           `json:"mostly_cached,omitempty"` // a benchmark, in which most prompt tokens were hits

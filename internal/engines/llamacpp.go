@@ -29,7 +29,7 @@ var LlamaCPP = &Profile{
 	},
 	Cache: &Cache{LargestStep: 1, Settings: withTemplateSettings("lora")},
 	Remedies: Remedies{
-		NoRoom: "If memory allows, raise --parallel and --ctx-size by the same factor" + llamaKeepContext + " Or add a replica.",
+		FewSlots: "If memory allows, raise --parallel and --ctx-size by the same factor" + llamaKeepContext + " Or add a replica.",
 		// A batch below --ubatch-size shrinks that too, and some models must have a whole image or input in one.
 		LongPrompts: "Lower --batch-size to that of --ubatch-size, which is 512 by default. That shortens each gap, but not their sum." + orSendApart,
 		LargeBatch:  "Add a replica. Or, if a queue is better than a slower pace, lower --parallel" + llamaKeepContext,

@@ -33,7 +33,7 @@ var Ollama = &Profile{
 	Cache: &Cache{LargestStep: 1, Unloads: true, Cuts: true, Settings: withTemplateSettings("think", "num_ctx")},
 	Remedies: Remedies{
 		// Ollama sets the variable back to 1 for some families (server/sched.go), and its MLX runner has one slot.
-		NoRoom: "Raise OLLAMA_NUM_PARALLEL if there is memory for a whole context in each slot. Some models ignore it, " +
+		FewSlots: "Raise OLLAMA_NUM_PARALLEL if there is memory for a whole context in each slot. Some models ignore it, " +
 			"such as Qwen3.5 and those run by MLX, and the records cannot tell which. For those, add a replica.",
 		Unloaded: "Raise OLLAMA_KEEP_ALIVE, or set it to -1 to keep the model loaded for good.",
 		// As a request's option it reloads the model, and OpenAI's routes drop it. Some models must have a whole image in one batch.

@@ -1,6 +1,7 @@
 package present
 
 import (
+	"encoding/json"
 	"slices"
 	"strings"
 	"time"
@@ -13,6 +14,7 @@ import (
 // Its JSON form is a public format: members may be added, never changed.
 type Answer struct {
 	*analysis.Report
+	Causes         *Causes           `json:"why,omitempty"`            // where the time went, and the incidents
 	Reconciliation *Reconciliation   `json:"reconciliation,omitempty"` // with the engine's own metrics, in run
 	Baseline       *analysis.Report  `json:"baseline,omitempty"`
 	Comparison     *Comparison       `json:"comparison,omitempty"` // with the baseline
@@ -21,6 +23,13 @@ type Answer struct {
 	Replay         *traffic.Replay   `json:"replay,omitempty"`     // against the originals, in replay
 
 	Now time.Time `json:"-"` // times of that day are shown without their date
+}
+
+// MarshalJSON gives the causes their words.
+func (a Answer) MarshalJSON() ([]byte, error) {
+	type plain Answer
+	a.Causes = NewCauses(a.Why)
+	return json.Marshal(plain(a))
 }
 
 // Document lays the answer out.
@@ -65,10 +74,11 @@ func (a *Answer) warnings() []Statement {
 }
 
 func (a *Answer) causes() []Section {
-	if a.Why == nil || a.Why.Requests+len(a.Why.Limits) == 0 {
+	told := NewCauses(a.Why)
+	if told == nil || told.Requests+len(told.Limits) == 0 {
 		return nil
 	}
-	c := causes{Result: a.Why, most: 3, forTheRest: `"tokwire why" lists them, from the records.`, withDates: needsDates(a.Covered, a.Now)}
+	c := causes{Causes: told, most: 3, forTheRest: `"tokwire why" lists them, from the records.`, withDates: needsDates(a.Covered, a.Now)}
 	return c.sections()
 }
 

@@ -6,9 +6,13 @@ import (
 	"time"
 
 	"github.com/tokwire/tokwire/internal/analysis"
+	"github.com/tokwire/tokwire/internal/analysis/model"
 	"github.com/tokwire/tokwire/internal/analysis/why"
 	"github.com/tokwire/tokwire/internal/history"
 )
+
+// shownProblems is as many as anyone acts on at once.
+const shownProblems = 5
 
 // Why is what "tokwire why" says of a report's requests. Times of now's day are shown without their date.
 func Why(r *analysis.Report, now time.Time) *Document {
@@ -17,14 +21,14 @@ func Why(r *analysis.Report, now time.Time) *Document {
 		covered = r.StillOpen // as a stuck engine has
 	}
 	c := causes{
-		Result: r.Why, most: 20, forTheRest: "JSON has them all, and --since and --until cut out a period.",
+		Causes: NewCauses(r.Why), most: shownProblems, forTheRest: "JSON has them all, and --since and --until cut out a period.",
 		withDates: needsDates(covered, now), withIDs: true,
 	}
 	subject := "requests " + Period(covered)
 	if len(r.Where) > 0 {
 		subject += ", with " + conditions(r.Where)
 	}
-	return &Document{Command: "why", Subject: subject, Warnings: RepeatedWarnings(r), Sections: withContent(c.sections()...)}
+	return &Document{Command: "why", Subject: subject, Warnings: RepeatedWarnings(r), Sections: withContent(append(c.sections(), costs(r))...)}
 }
 
 // WhyRequest is what "tokwire why --id" says of one request.
@@ -37,9 +41,7 @@ func WhyRequest(r why.Request) *Document {
 		subject = append(subject, r.Start.UTC().Format(time.DateTime+".000")+" UTC")
 	}
 	s := parts(r.PartsMs, "Where its "+longDuration(r.PartsMs.Total())+" went")
-	if r.Text != "" {
-		s.note("%s", r.Text)
-	}
+	s.note("%s", NewAccount(r).Text)
 	if len(r.Culprits) > 0 {
 		s.note("Held up by: %s", strings.Join(r.Culprits, ", "))
 	}
@@ -60,8 +62,8 @@ func parts(all why.Parts, title string) Section {
 
 // causes lays out where the time went.
 type causes struct {
-	*why.Result
-	most       int    // incidents to show
+	*Causes
+	most       int    // problems to show
 	forTheRest string // where the others can be found
 	withDates  bool
 	withIDs    bool
@@ -77,58 +79,94 @@ func (c *causes) sections() []Section {
 }
 
 func (c *causes) incidents() Section {
-	s := Section{ID: "incidents", Title: "Incidents"}
+	s := Section{ID: "incidents", Title: "Problems"}
 	switch {
-	case len(c.Incidents) > 0:
+	case len(c.Problems) > 0:
 		s.Title += ", the costliest first (times are UTC)"
 	case c.Requests == 0:
 		s.Text = "No request has the times that are needed to find any."
 	default:
 		s.Text = "Nothing stands out."
 	}
-	shown := min(len(c.Incidents), c.most)
-	for _, incident := range c.Incidents[:shown] {
-		item := Incident(incident, c.withDates)
-		if incident.Remedy != "" {
-			item.Paragraphs = append(item.Paragraphs, "Remedy: "+incident.Remedy)
+	shown := min(len(c.Problems), c.most)
+	for _, p := range c.Problems[:shown] {
+		item := p.Item(c.withDates)
+		if p.Remedy != "" {
+			item.Paragraphs = append(item.Paragraphs, "Remedy: "+p.Remedy)
 		}
-		if c.withIDs && len(incident.Victims) > 0 {
-			item.Paragraphs = append(item.Paragraphs, "Lost most: "+few(incident.Victims, 3))
+		if c.withIDs && len(p.Worst.Victims) > 0 {
+			item.Paragraphs = append(item.Paragraphs, "Lost most: "+few(p.Worst.Victims, 3))
 		}
 		s.Items = append(s.Items, item)
 	}
-	if rest := c.Incidents[shown:]; len(rest) > 0 {
+	if rest := c.Problems[shown:]; len(rest) > 0 {
 		lostMs := 0.0
-		for _, incident := range rest {
-			lostMs += incident.LostMs
+		for _, p := range rest {
+			lostMs += p.LostMs
 		}
-		s.note("%s cost %s more. %s", plural(len(rest), "smaller incident"), longDuration(lostMs), c.forTheRest)
+		s.note("%s cost %s more. %s", plural(len(rest), "smaller problem"), longDuration(lostMs), c.forTheRest)
 	}
 	s.Notes = append(s.Notes, c.Limits...)
 	return s
 }
 
-// Incident gives an incident's heading and its evidence.
-func Incident(incident why.Incident, withDates bool) Item {
-	cost := wordsOf(incident.Cause).name + ": " + longDuration(incident.LostMs) + " lost"
-	heading := []string{when(incident, withDates), cmp.Or(incident.Upstream, history.None), cost}
-	return Item{Heading: heading, Paragraphs: []string{incident.Text}}
+// costs says who used the engine, who lost time, and who caused that.
+func costs(r *analysis.Report) Section {
+	s := Section{ID: "groups", Title: "By " + byInWords(r.By), Head: []string{
+		"", "requests", "engine time", "share", "queued", "stalled", "made queue", "made stall",
+	}}
+	var engineMs float64
+	for _, g := range r.Why.Groups {
+		engineMs += g.EngineMs
+	}
+	stalls := func(p why.Parts) string { return longDuration(p[why.OthersPrefill] + p[why.Preempted]) }
+	shown := min(len(r.Why.Groups), shownConversations)
+	for _, g := range r.Why.Groups[:shown] {
+		if g.EngineMs == 0 { // its steps do not show
+			s.row(g.Value, whole(g.Requests), absent, absent, absent, absent, absent, absent)
+			continue
+		}
+		s.row(g.Value, whole(g.Requests), longDuration(g.EngineMs), percent(analysis.Ratio(g.EngineMs, engineMs)),
+			longDuration(g.PartsMs[why.Queue]), stalls(g.PartsMs), longDuration(g.CausedMs[why.Queue]), stalls(g.CausedMs))
+	}
+	if shown > 0 {
+		s.note("Queued and stalled are what a group's requests lost. The last two columns are what others lost to them, its own among those.")
+	}
+	if rest := len(r.Why.Groups) - shown; rest > 0 {
+		s.note("JSON has %s too.", plural(rest, "lighter group"))
+	}
+	return s
 }
 
-func when(incident why.Incident, withDates bool) string {
+// Item gives a problem's heading and its evidence.
+func (p Problem) Item(withDates bool) Item {
+	cost := causeName(p.Cause, p.Limit) + ": " + longDuration(p.LostMs) + " lost"
+	heading := []string{lasting(p.Start, p.End, p.Worst.Ongoing, withDates), cmp.Or(p.Upstream, history.None), cost}
+	return Item{Heading: heading, Paragraphs: []string{p.Text}}
+}
+
+func causeName(cause why.Part, limit model.Limit) string {
+	return wordsOf(cause).name + map[model.Limit]string{model.Slots: " for slots", model.Memory: " for memory", model.StepTokens: " behind prompts"}[limit]
+}
+
+func lasting(start, end time.Time, ongoing, withDates bool) string {
+	if ongoing {
+		return when(start, start, withDates) + " onwards"
+	}
+	return when(start, end, withDates)
+}
+
+func when(start, end time.Time, withDates bool) string {
 	layout := time.TimeOnly
 	if withDates {
 		layout = time.DateTime
 	}
-	start := incident.Start.UTC().Format(layout)
-	end := incident.End.UTC().Format(layout)
+	from, to := start.UTC().Format(layout), end.UTC().Format(layout)
 	switch {
-	case incident.Ongoing:
-		return start + " onwards"
-	case start == end:
-		return start
-	case sameDay(incident.Start, incident.End):
-		return start + " to " + incident.End.UTC().Format(time.TimeOnly)
+	case from == to:
+		return from
+	case sameDay(start, end):
+		return from + " to " + end.UTC().Format(time.TimeOnly)
 	}
-	return start + " to " + end
+	return from + " to " + to
 }

@@ -10,26 +10,33 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/tokwire/tokwire/internal/analysis"
+	"github.com/tokwire/tokwire/internal/analysis/model"
 	"github.com/tokwire/tokwire/internal/analysis/why"
+	"github.com/tokwire/tokwire/internal/engines"
 	"github.com/tokwire/tokwire/internal/history"
 )
 
 func explanationFormats(t *testing.T, r *analysis.Report, now time.Time) (text, markdown, json string) {
 	t.Helper()
 	var a, b, c strings.Builder
-	if err := errors.Join(Why(r, now).WriteText(&a), Why(r, now).WriteMarkdown(&b), WriteJSON(&c, r.Why)); err != nil {
+	if err := errors.Join(Why(r, now).WriteText(&a), Why(r, now).WriteMarkdown(&b), WriteJSON(&c, NewCauses(r.Why))); err != nil {
 		t.Fatal(err)
 	}
 	return a.String(), b.String(), c.String()
 }
 
-func queueResult(start time.Time, incidents int) *why.Result {
-	queue := why.Incident{
-		Start: start, End: start.Add(12 * time.Second), Upstream: "gpu1", Cause: why.OthersPrefill, LostMs: 2300,
-		Text: strings.Repeat("It stalled 3 streams. ", 8), Remedy: "Chunk it.", Victims: []string{"req-7"},
+func queueResult(start time.Time, problems int) *why.Result {
+	stall := why.Incident{
+		Start: start, End: start.Add(12 * time.Second), Upstream: "gpu1", Cause: why.OthersPrefill, Requests: 3, LostMs: 2300, Victims: []string{"req-7"},
+		Evidence: why.Evidence{
+			Engine: &why.Engine{Profile: engines.Generic}, Advice: engines.LongPrompts, WorstMs: 800,
+			Culprits: 1, Costliest: why.Share{ID: "long", Who: []string{"team=batch", "user=etl"}, Uncached: 8000, WorkMs: 800},
+		},
 	}
+	problem := why.Problem{Start: stall.Start, End: stall.End, Upstream: "gpu1", Cause: stall.Cause, Incidents: 1, Requests: 3, LostMs: 2300, Worst: stall}
 	return &why.Result{
-		Requests: 38, PartsMs: why.Parts{why.Queue: 3000, why.Decode: 1000}, Incidents: slices.Repeat([]why.Incident{queue}, incidents),
+		Requests: 38, PartsMs: why.Parts{why.Queue: 3000, why.Decode: 1000},
+		Problems: slices.Repeat([]why.Problem{problem}, problems), Incidents: slices.Repeat([]why.Incident{stall}, problems),
 	}
 }
 
@@ -40,15 +47,20 @@ func TestExplanation(t *testing.T) {
 		want   string
 	}{
 		"parts":       {func(*analysis.Report) {}, "38 requests Queue 3.00 s 75% waiting for the engine to start Decode 1.00 s 25%"},
-		"today":       {func(*analysis.Report) {}, "UTC) 14:05:00 to 14:05:12 gpu1 others' prefill: 2.30 s lost It stalled"},
-		"remedy":      {func(*analysis.Report) {}, "Remedy: Chunk it. Lost most: req-7"},
+		"today":       {func(*analysis.Report) {}, "UTC) 14:05:00 to 14:05:12 gpu1 others' prefill: 2.30 s lost long (team=batch, user=etl, 8,000 uncached tokens) stalled 3 streams for 800 ms."},
+		"remedy":      {func(*analysis.Report) {}, "Remedy: Send long prompts to an engine of their own. Lost most: req-7"},
 		"another day": {func(e *analysis.Report) { e.Covered.Until = start.Add(24 * time.Hour) }, "2026-01-02 14:05:00 to 14:05:12 gpu1"},
 		"two days":    {func(e *analysis.Report) { e.Covered.Since = start.Add(-24 * time.Hour) }, "2026-01-02 14:05:00 to 14:05:12 gpu1"},
-		"ongoing":     {func(e *analysis.Report) { e.Why.Incidents[0].Ongoing = true }, "14:05:00 onwards gpu1"},
-		"brief":       {func(e *analysis.Report) { e.Why.Incidents[0].End = start }, "UTC) 14:05:00 gpu1"},
+		"ongoing":     {func(e *analysis.Report) { e.Why.Problems[0].Worst.Ongoing = true }, "14:05:00 onwards gpu1"},
+		"brief":       {func(e *analysis.Report) { e.Why.Problems[0].End = start }, "UTC) 14:05:00 gpu1"},
 		"calm":        {func(e *analysis.Report) { e.Why = queueResult(start, 0) }, "Nothing stands out."},
-		"many":        {func(e *analysis.Report) { e.Why = queueResult(start, 23) }, "3 smaller incidents cost 6.90 s more"},
-		"limits":      {func(e *analysis.Report) { e.Why.Limits = []string{"Old records."} }, "* Old records."},
+		"many":        {func(e *analysis.Report) { e.Why = queueResult(start, 8) }, "3 smaller problems cost 6.90 s more"},
+		"limits":      {func(e *analysis.Report) { e.Why.Unseen.Stepless = 30 }, "* 30 streams had no steps listed"},
+		"often":       {func(e *analysis.Report) { e.Why.Problems[0].Incidents = 4 }, "It happened 4 times, to 3 requests in all. The costliest was at 14:05:00: long"},
+		"a limit":     {func(e *analysis.Report) { e.Why.Problems[0].Cause, e.Why.Problems[0].Limit = why.Queue, model.Slots }, "queue for slots: 2.30 s lost"},
+		"groups": {func(e *analysis.Report) {
+			e.By, e.Why.Groups = analysis.By{"team"}, []why.Group{{Value: "batch", Requests: 2, Cost: why.Cost{EngineMs: 5000, CausedMs: why.Parts{why.Queue: 3000}}}}
+		}, "batch 2 5.00 s 100% 0.0 ms 0.0 ms 3.00 s"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			e := &analysis.Report{Why: queueResult(start, 1)}
@@ -63,7 +75,7 @@ func TestExplanation(t *testing.T) {
 				}
 			}
 			all := len(e.Why.Incidents)
-			if strings.Count(markdown, "- **") != min(all, 20) || int(gjson.Get(json, "incidents.#").Int()) != all {
+			if strings.Count(markdown, "- **") != min(all, 5) || int(gjson.Get(json, "incidents.#").Int()) != all {
 				t.Errorf("of %d incidents:\n%s%s", all, markdown, json)
 			}
 		})
@@ -72,12 +84,14 @@ func TestExplanation(t *testing.T) {
 
 func TestExplanationsSpellOutWhatClientsSent(t *testing.T) {
 	const hostile = "\x1b[2J\u009b<b>[x](y)"
-	result := queueResult(time.Now(), 0)
-	result.Incidents = []why.Incident{{Upstream: hostile, Text: hostile, Remedy: hostile, Victims: []string{hostile}}}
-	result.Limits = []string{hostile}
+	result := queueResult(time.Now(), 1)
+	p := &result.Problems[0]
+	p.Upstream, p.Worst.Victims, p.Worst.Evidence.Costliest = hostile, []string{hostile}, why.Share{ID: hostile, Who: []string{hostile}}
+	result.Unseen.Several = []string{hostile}
+	result.Groups = []why.Group{{Value: hostile}}
 	text, markdown, json := explanationFormats(t, &analysis.Report{Why: result}, time.Now())
 	var a, b strings.Builder
-	requests := WhyRequest(why.Request{ID: hostile, Upstream: hostile, Text: hostile, Culprits: []string{hostile}})
+	requests := WhyRequest(why.Request{ID: hostile, Upstream: hostile, HeldUp: 1, Victims: []string{hostile}, Culprits: []string{hostile}})
 	if err := errors.Join(requests.WriteText(&a), requests.WriteMarkdown(&b)); err != nil {
 		t.Fatal(err)
 	}
@@ -88,13 +102,13 @@ func TestExplanationsSpellOutWhatClientsSent(t *testing.T) {
 	}
 }
 
-func TestReportOpensWithTheCostliestIncidents(t *testing.T) {
+func TestReportOpensWithTheCostliestProblems(t *testing.T) {
 	r := build(analysis.Options{}, request(0, 100, 20, 3))
 	r.Why = queueResult(r.Start, 5)
 	all := formats(t, r, analysis.Options{}, nil)
 	for _, format := range []string{"text", "markdown"} {
 		opening, _, _ := strings.Cut(all[format], "Totals")
-		wantWords(t, opening, "Where the time went", "Chunk it.", "2 smaller incidents cost 4.60 s more")
+		wantWords(t, opening, "Where the time went", "Send long prompts", "2 smaller problems cost 4.60 s more")
 	}
 	if gjson.Get(all["json"], "why.incidents.#").Int() != 5 {
 		t.Error(all["json"])

@@ -49,6 +49,8 @@ type partWords struct{ name, noun, meaning string }
 func wordsOf(part why.Part) partWords {
 	return [len(why.Parts{})]partWords{
 		why.Queue:         {"queue", "the queue", "waiting for the engine to start"},
+		why.Loading:       {"loading", "loading the model", "waiting for the model to be loaded"},
+		why.Pending:       {"pending", "pending", "an open request may yet explain it"},
 		why.Prefill:       {"prefill", "prefill", "reading the prompt"},
 		why.LostCache:     {"lost cache", "the lost cache", "reading again what could have been cached"},
 		why.Decode:        {"decode", "decoding", "generating, at the pace of a lone request"},

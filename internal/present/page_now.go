@@ -86,7 +86,7 @@ func LatestOnly(held, all int) string {
 func Lately(result *why.Result, now time.Time) []Alert {
 	for _, i := range result.Incidents {
 		if now.Sub(i.End) < analysis.Lately {
-			shown := pageIncident(i, time.TimeOnly)
+			shown := pageIncident(Incident{Incident: i}, time.TimeOnly)
 			link := shown.Link
 			link["view"] = "why"
 			return []Alert{{Statement{shown.Name + " on " + cmp.Or(shown.Upstream, "the engine") + ", just now: " + shown.Cost + ".", ""}, link}}
@@ -95,7 +95,7 @@ func Lately(result *why.Result, now time.Time) []Alert {
 	return nil
 }
 
-// PastProblem is the incidents of one cause and upstream, in a form that can be stored and added up.
+// PastProblem is the incidents of one cause, limit and upstream, in a form that can be stored and added up.
 type PastProblem struct {
 	Worst     PageIncident
 	WorstMs   float64
@@ -105,8 +105,8 @@ type PastProblem struct {
 
 // PastProblems sums up the incidents of a result.
 func PastProblems(result *why.Result) (problems []PastProblem) {
-	for _, i := range result.Incidents {
-		problems = append(problems, PastProblem{pageIncident(i, time.DateTime), i.LostMs, 1, i.LostMs})
+	for _, p := range result.Problems {
+		problems = append(problems, PastProblem{pageIncident(newIncident(p.Worst), time.DateTime), p.Worst.LostMs, p.Incidents, p.LostMs})
 	}
 	return joinProblems(problems)
 }
@@ -115,7 +115,7 @@ func PastProblems(result *why.Result) (problems []PastProblem) {
 func joinProblems(all []PastProblem) (joined []PastProblem) {
 	for _, p := range all {
 		i := slices.IndexFunc(joined, func(other PastProblem) bool {
-			return other.Worst.Cause == p.Worst.Cause && other.Worst.Upstream == p.Worst.Upstream
+			return other.Worst.Name == p.Worst.Name && other.Worst.Upstream == p.Worst.Upstream
 		})
 		if i < 0 {
 			joined = append(joined, p)
@@ -141,7 +141,8 @@ func (o *Overview) SetPastProblems(all []PastProblem, where history.Where) {
 		if p.Incidents > 1 {
 			shown.Text = "This is the worst of " + plural(p.Incidents, "incident") + ", which cost " + longDuration(p.LostMs) + " in all. " + shown.Text
 		}
-		o.Incidents = append(o.Incidents, shown)
+		o.Problems = append(o.Problems, shown)
+		o.Incidents = append(o.Incidents, p.Worst)
 	}
 	if len(where) > len(where["upstream"]) && len(o.Incidents) > 0 {
 		o.Limits = append(o.Limits, "In so long a period, the incidents are those of all requests, whatever the filter.")

@@ -22,6 +22,7 @@ const PageIncidents = 50
 type Overview struct {
 	Tiles      []Tile         `json:"tiles"`
 	Alerts     []Alert        `json:"alerts,omitempty"`
+	Problems   []PageIncident `json:"problems,omitempty"` // each leads to its costliest incident
 	Incidents  []PageIncident `json:"incidents,omitempty"`
 	NoIncident string         `json:"no_incident,omitempty"`
 	Limits     []string       `json:"limits,omitempty"`
@@ -40,10 +41,11 @@ func NewOverview(a *Answer, r, sources *analysis.Report, stamp Stamp) Overview {
 		engines = sources.Groups
 	}
 	d := a.Document()
+	told := NewCauses(r.Why)
 	o := Overview{
-		Tiles: tiles(&r.Summary, engines), Alerts: failureAlerts(&r.Summary), Limits: r.Why.Limits,
+		Tiles: tiles(&r.Summary, engines), Alerts: failureAlerts(&r.Summary), Limits: told.Limits,
 		Parts:      partPieces(r.Why.PartsMs, func(ms float64) string { return percent(analysis.Ratio(ms, r.Why.PartsMs.Total())) }),
-		Histograms: histograms(&r.Summary), NoIncident: (&causes{Result: r.Why}).incidents().Text,
+		Histograms: histograms(&r.Summary), NoIncident: (&causes{Causes: told}).incidents().Text,
 	}
 	o.Edges, o.Charts = charts(r)
 	for _, warning := range d.Warnings {
@@ -53,11 +55,17 @@ func NewOverview(a *Answer, r, sources *analysis.Report, stamp Stamp) Overview {
 		o.Alerts = append(o.Alerts, disagreementAlerts(&g.Summary)...)
 	}
 
-	for _, incident := range r.Why.Incidents[:min(len(r.Why.Incidents), PageIncidents)] {
+	for _, incident := range told.Incidents[:min(len(told.Incidents), PageIncidents)] {
 		o.Incidents = append(o.Incidents, pageIncident(incident, stamp))
 	}
-	if all := len(r.Why.Incidents); all > PageIncidents {
-		o.Limits = append(o.Limits, fmt.Sprintf(`The page has the costliest %d of %s. "tokwire why" has the rest.`, PageIncidents, plural(all, "incident")))
+	for _, p := range told.Problems[:min(len(told.Problems), PageIncidents)] {
+		shown := pageIncident(Incident{p.Worst, p.Text, p.Remedy}, stamp)
+		shown.When = lasting(p.Start, p.End, p.Worst.Ongoing, stamp == time.DateTime)
+		shown.Cost = plural(p.Requests, "request") + " lost " + longDuration(p.LostMs)
+		o.Problems = append(o.Problems, shown)
+	}
+	if all := len(told.Problems); all > PageIncidents {
+		o.Limits = append(o.Limits, fmt.Sprintf(`The page has the costliest %d of %s. "tokwire why" has the rest.`, PageIncidents, plural(all, "problem")))
 	}
 	for _, s := range d.Sections {
 		if drawnElsewhere := s.ID == "parts" || s.ID == "incidents" || s.ID == "groups"; !drawnElsewhere {
@@ -137,12 +145,12 @@ type PageIncident struct {
 	Link     Choices  `json:"link"`
 }
 
-func pageIncident(i why.Incident, stamp Stamp) PageIncident {
+func pageIncident(i Incident, stamp Stamp) PageIncident {
 	return PageIncident{
-		Span: Span{epochMs(i.Start), epochMs(i.End)}, Cause: i.Cause.String(), Name: wordsOf(i.Cause).name,
-		When: when(i, stamp == time.DateTime), Upstream: history.Clip(i.Upstream), Text: i.Text, Remedy: i.Remedy,
+		Span: Span{epochMs(i.Start), epochMs(i.End)}, Cause: i.Cause.String(), Name: causeName(i.Cause, i.Limit),
+		When: lasting(i.Start, i.End, i.Ongoing, stamp == time.DateTime), Upstream: history.Clip(i.Upstream), Text: i.Text, Remedy: i.Remedy,
 		Cost: plural(i.Requests, "request") + " lost " + longDuration(i.LostMs), Culprits: Named(i.Culprits), Victims: Named(i.Victims),
-		Link: IncidentChoices(i),
+		Link: IncidentChoices(i.Incident),
 	}
 }
 

@@ -51,7 +51,7 @@ func (r Request) Sheet(points int) *Sheet {
 	arrivals := analysis.ReadArrivals(r.Record, points)
 	s := r.heading()
 	s.Parts = partPieces(r.Why.PartsMs, func(ms float64) string { return duration(&ms) })
-	s.Text = r.Why.Text
+	s.Text = NewAccount(r.Why).Text
 	s.Culprits = Named(r.Why.Culprits)
 	s.Curves = arrivals.Curves
 	s.Bar = new(r.Bar())

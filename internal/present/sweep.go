@@ -16,14 +16,27 @@ import (
 // Sweep is the result of a sweep, with its words.
 type Sweep struct {
 	*sweep.Result
+	Told     []Point     `json:"points"`             // in the order given, less those that a signal kept from running
 	Headline string      `json:"headline"`           // one sentence with the capacity, or why there is none
 	Text     string      `json:"text"`               // the headline, then what fails next and why
 	Warnings []Statement `json:"warnings,omitempty"` // how the values' work differed in more than their load
 }
 
+// Point is the report on one value of a sweep, with its words.
+type Point struct {
+	sweep.Point
+	Causes *Causes `json:"why,omitempty"`
+}
+
 // NewSweep finds the words.
 func NewSweep(r *sweep.Result) *Sweep {
-	s := &Sweep{Result: r}
+	s := &Sweep{Result: r, Told: make([]Point, len(r.Points))}
+	for i, p := range r.Points {
+		s.Told[i].Point = p
+		if p.Report != nil {
+			s.Told[i].Causes = NewCauses(p.Why)
+		}
+	}
 	headline, advice := s.headline()
 	s.Headline = headline
 	s.Text = sentences(headline, s.shortfall(), advice, s.doubts(), s.stop())
@@ -145,7 +158,7 @@ func (s *Sweep) cause() string {
 	}
 	incidents := next.Point.Why.Incidents
 	if i := slices.IndexFunc(incidents, func(in why.Incident) bool { return in.Cause == *next.Cause }); i >= 0 {
-		return text + ". Evidence: " + incidents[i].Text
+		return text + ". Evidence: " + evidence(incidents[i])
 	}
 	return text + "."
 }

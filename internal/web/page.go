@@ -45,6 +45,9 @@ func newPage(input *history.Input, options analysis.Options) *page {
 // analyse reads the input once, for a page that has no answer yet.
 func (p *page) analyse() error {
 	p.causes = analysis.NewCauses(p.options.Filter.Period)
+	for _, r := range p.flights {
+		p.causes.AddOpen(r, history.End(r))
+	}
 	report, err := analysis.Analyse(p.input, p.options, p.causes, p.survey)
 	p.answer = &present.Answer{Report: report}
 	return err

@@ -172,9 +172,12 @@ func (p *page) readyViews() ([]readyView, error) {
 	return views, nil
 }
 
-// incidents lists up to n of the costliest.
+// incidents lists the costliest of each problem, for up to n problems.
 func (p *page) incidents(n int) []why.Incident {
-	all := cmp.Or(p.answer.Why, &why.Result{}).Incidents
+	var all []why.Incident
+	for _, problem := range cmp.Or(p.answer.Why, &why.Result{}).Problems {
+		all = append(all, problem.Worst)
+	}
 	return all[:min(len(all), n)]
 }
 

@@ -2,123 +2,121 @@ package why
 
 import (
 	"cmp"
+	"iter"
+	"math"
 	"slices"
+	"sort"
 
+	"github.com/tokwire/tokwire/internal/analysis/model"
 	"github.com/tokwire/tokwire/internal/engines"
-	"github.com/tokwire/tokwire/sseparse"
 )
 
-const (
-	// leastToleranceMs is how far apart the tokens of one step may arrive in different streams.
-	leastToleranceMs = 4
-	// clearStallMs is a stall that is unlikely to be a busy machine's jitter.
-	clearStallMs = 30
-	// apartMs is more than the time between the sendings of requests that an idle engine takes up together.
-	apartMs = 50
-)
-
-// engine is the schedule of one engine, as far as it shows on the wire.
+// engine holds the requests that one engine served, each with its account.
 type engine struct {
-	upstream, model, fileName string
-	profile                   *engines.Profile
-	api                       sseparse.API
-	requests                  []*request // by the time of their sending
-	ended                     []*request // by the time of their end; see byEnd
-	hasPeers                  bool       // another engine has the same model
-	hasNamesake               bool       // another engine has the same upstream and model
+	Engine
+	clock    clock
+	tuning   model.Tuning
+	requests []*request   // by the time of their sending
+	model    *model.Model // of the latest of them
+	peers    []*engine    // other engines with the same model
+	settled  float64      // no open request can change the accounts of those that had ended by then
 
-	open     counter // from sending to end
-	decoding counter // from first token to last
-	opaque   counter // open, with no telling what they do
-	pace     pace
-	// toleranceMs is how near two times must be to belong to one step.
-	toleranceMs float64
-
-	timeline timeline
-	chunkMs  float64 // the time of a step that is full of prompt, or 0 if prompts are not seen to be read in chunks
-	cost     promptCost
-	prompts  prompts
-	waits    []wait // one for each request
-	queueing union  // the times at which a newcomer would have had to wait
-	pauses   union
-
-	interferes bool // prompts are seen to stall the streams
-	scheduled  bool // that, or waits are seen to end when other requests make room
-	routed     bool // the streams seem to come from several engines
-	slots      int  // the most that it decodes at once, if that is seen to be a limit
-	strays     int  // long stalls of all streams that no known prompt explains
+	several, bypassed            bool    // it seems to be several engines, or to have traffic that tokwire does not see
+	typicalTokenMs, typicalBatch float64 // the medians, with nothing in the way but the batch
 }
 
-// newEngine works in steps, each of which relies on those before it.
-func newEngine(sources []*source) *engine {
-	largest := sources[0]
-	e := &engine{upstream: largest.upstream, model: largest.model, profile: largest.profile, api: largest.api, fileName: largest.fileName}
-	e.requests = slices.Clip(largest.requests)
-	for _, s := range sources[1:] {
+func newEngine(sources []*source, c clock) *engine {
+	e := &engine{Engine: sources[0].Engine, clock: c, tuning: model.Tuned(), settled: math.Inf(1)}
+	for _, s := range sources {
 		e.requests = append(e.requests, s.requests...)
+		if e.Profile == engines.Generic {
+			e.Profile = s.Profile
+		}
 	}
-	slices.SortStableFunc(e.requests, func(a, b *request) int { return cmp.Compare(a.sent, b.sent) })
-
-	e.count()
-	e.pace = learnPace(e.requests)
-	e.toleranceMs = clamp(e.pace.stepMs(1)/4, leastToleranceMs, 3*leastToleranceMs)
-	e.findWitnesses()
-	e.placeLongestGaps()
-	e.findLoneStalls()
-
-	e.prompts = e.listPrompts()
-	e.timeline = e.newTimeline()
-	e.interferes = e.promptsInterfere()
-	e.cost = e.learnCost()
-	if e.interferes && !e.profile.Schedule.FixedSlots {
-		e.findPreemptions()
+	slices.SortStableFunc(e.requests, func(a, b *request) int { return cmp.Compare(a.Sent, b.Sent) })
+	endsBy := math.Inf(-1)
+	for _, r := range e.requests {
+		endsBy = max(endsBy, r.End)
+		r.endsBy = endsBy
+		if r.Open {
+			e.settled = min(e.settled, max(r.Sent, r.End-e.tuning.SettleMs))
+		}
 	}
-	if e.routed { // That has only now been found out.
-		e.cost = e.learnCost()
-	}
-	if e.interferes && !e.routed {
-		e.addUnseenPrompts()
-	}
-	if e.interferes && !e.routed && !e.profile.Schedule.FixedSlots {
-		e.addInterruptedPrompts()
-	}
-	e.placePrompts()
-
-	e.findPauses()
-	e.findWaits()
 	e.findFallenHits()
+
+	// The windows are equal, so that the last is not too small to be fitted.
+	windows := (len(e.requests) + e.tuning.Window - 1) / e.tuning.Window
+	for i := range windows {
+		e.account(i*len(e.requests)/windows, (i+1)*len(e.requests)/windows)
+	}
+	var paces, batches []float64
+	for _, r := range e.requests {
+		if ms := r.tokenMs(); ms > 0 {
+			paces = append(paces, ms)
+			batches = append(batches, float64(r.batch))
+		}
+	}
+	e.typicalTokenMs = model.Quantile(paces, 0.5)
+	e.typicalBatch = model.Quantile(batches, 0.5)
 	return e
 }
 
-func (e *engine) count() {
-	e.open = newCounter(len(e.requests))
-	e.decoding = newCounter(len(e.requests))
-	for _, r := range e.requests {
-		e.open.add(span{r.sent, r.end()})
-		if r.hasFirstToken() {
-			e.decoding.add(span{r.firstToken(), r.lastToken()})
-		} else if r.sight == opaque {
-			e.opaque.add(span{r.sent, r.end()})
-		}
+// account fills in the accounts of a window of requests. It rebuilds them with all those that were open beside them.
+func (e *engine) account(from, to int) {
+	first, last := e.around(model.Span{Start: e.requests[from].Sent, End: e.requests[to-1].endsBy})
+	first = min(max(first, from-e.tuning.Window), from)
+	last = max(min(last, to+e.tuning.Window), to)
+	requests := e.requests[first:last]
+	seen := make([]*model.Request, len(requests))
+	for i, r := range requests {
+		seen[i] = &r.Request
 	}
-	e.open.sort()
-	e.decoding.sort()
-	e.opaque.sort()
-
-	const samples = 6
-	for _, r := range e.requests {
-		sum := 0.0
-		for i := range samples {
-			sum += e.batchAt(r.decodingSample(i, samples))
+	e.model = model.FitRequests(seen, e.Profile.Schedule, e.model)
+	e.several = e.several || e.model.Several
+	e.bypassed = e.bypassed || e.model.Bypassed
+	if !e.model.Shared {
+		for _, r := range e.requests[from:to] {
+			r.account = e.splitApart(r)
 		}
-		r.batch = float32(sum / samples)
+		return
+	}
+	w := newWindow(e, requests, e.model.Rebuild(seen))
+	for i, r := range e.requests[from:to] {
+		r.account = w.accounts[from-first+i]
 	}
 }
 
-// batchAt is the number of requests that may be decoding, and at least one.
-func (e *engine) batchAt(t float64) float64 {
-	return float64(max(e.decoding.at(t)+e.opaque.at(t), 1))
+// around bounds the requests that may have been open during a span.
+func (e *engine) around(span model.Span) (from, to int) {
+	from = sort.Search(len(e.requests), func(i int) bool { return e.requests[i].endsBy >= span.Start })
+	to = sort.Search(len(e.requests), func(i int) bool { return e.requests[i].Sent > span.End })
+	return from, max(from, to)
 }
 
-// stepAt is how long a step without a prompt takes at a time.
-func (e *engine) stepAt(t float64) float64 { return e.pace.stepMs(e.batchAt(t)) }
+func (e *engine) openDuring(span model.Span) iter.Seq[*request] {
+	return func(yield func(*request) bool) {
+		from, to := e.around(span)
+		for _, r := range e.requests[from:to] {
+			if r.End >= span.Start && !yield(r) {
+				return
+			}
+		}
+	}
+}
+
+// lacksOthers reports whether some of the requests that were open at this one's start have no record here.
+func (e *engine) lacksOthers(r *request) bool {
+	lacking := r.inFlight
+	for range e.openDuring(model.Span{Start: r.started() - e.tuning.IdleMs, End: r.Sent + e.tuning.IdleMs}) {
+		lacking--
+	}
+	return lacking > 0
+}
+
+// tokenMs is the time of a request's tokens with nothing in the way but its batch, or 0 if that is not known.
+func (r *request) tokenMs() float64 {
+	if r.Later == 0 {
+		return 0
+	}
+	return (r.parts[Decode] + r.parts[Sharing]) / float64(r.Later)
+}

@@ -1,4 +1,4 @@
-package why
+package why_test
 
 import (
 	"fmt"
@@ -9,14 +9,16 @@ import (
 	"testing"
 
 	"github.com/tokwire/tokwire/accounting"
+	"github.com/tokwire/tokwire/internal/analysis/why"
 	"github.com/tokwire/tokwire/internal/note"
+	"github.com/tokwire/tokwire/internal/present"
 )
 
-func summaries(result *Result) (lines []string) {
-	for _, in := range result.Incidents {
+func summaries(result *why.Result) (lines []string) {
+	for _, in := range present.NewCauses(result).Incidents {
 		lines = append(lines, fmt.Sprintf("%s %v %v: %s", in.Upstream, in.Cause, in.Culprits, in.Text))
 	}
-	return append(lines, result.Limits...)
+	return append(lines, present.NewCauses(result).Limits...)
 }
 
 // turns are ten requests that hit the cache, and then six that do not.
@@ -29,7 +31,7 @@ func turns(missed func(*accounting.Record)) []*accounting.Record {
 		}
 		jobs = append(jobs, j)
 	}
-	return edited(model{}.scene(jobs...), "miss", missed)
+	return edited(machine{}.scene(jobs...), "miss", missed)
 }
 
 func missedFor(cause, changed string) func(*accounting.Record) {
@@ -40,7 +42,7 @@ func named(upstream string, records []*accounting.Record) []*accounting.Record {
 	return edited(records, "", func(r *accounting.Record) { r.Upstream = upstream })
 }
 
-func calm(m model, seed uint64) []*accounting.Record {
+func calm(m machine, seed uint64) []*accounting.Record {
 	return m.run(randomJobs(seed, 300, 1, false)...)
 }
 
@@ -50,70 +52,70 @@ func readingIn(ms float64) []*accounting.Record {
 	for i := range 12 {
 		jobs = append(jobs, job{atMs: float64(2000 * i), prompt: 900, output: 20})
 	}
-	return edited(model{}.run(jobs...), "", func(r *accounting.Record) { r.TTFTMs, r.DurationMs = &ms, new(ms+*r.DecodeMs) })
+	return edited(machine{}.run(jobs...), "", func(r *accounting.Record) { r.TTFTMs, r.DurationMs, r.Steps = &ms, new(ms+*r.DecodeMs), nil })
 }
 
 func TestIncidents(t *testing.T) {
 	type files = [][]*accounting.Record
 	tagged := func(r *accounting.Record) { r.Tags = map[string]string{"user": "batch\x1b", "run": "1"} }
 	readLate := func(r *accounting.Record) { r.MaxGapMs, r.Notes = new(1012.0), []string{note.LateRead} }
-	flat := func(r *accounting.Record) { r.TTFTMs, r.DurationMs = new(100.0), new(100+*r.DecodeMs) }
+	flat := func(r *accounting.Record) { r.TTFTMs, r.DurationMs, r.Steps = new(100.0), new(100+*r.DecodeMs), nil }
 	quitters := []job{{id: "q1", atMs: 200, prompt: 50, output: 5}, {id: "q2", atMs: 300, prompt: 50, output: 5}}
 	timedOut := func(r *accounting.Record) { r.DurationMs, r.Outcome = new(*r.DurationMs+5000), accounting.Timeout }
 	slowShort := job{id: "short", atMs: 500, prompt: 4000, output: 20}
 	sixtyTokens := func(r *accounting.Record) { r.PromptTokens = new(60) }
 	onLlama := func(r *accounting.Record) { r.Engine = "llamacpp" }
 	preempting := append(streams(2, 100), job{id: "last", atMs: 100, prompt: 500, output: 60, preemptAfter: 20})
-	crowd := slices.Concat(calm(model{}, 1), model{}.run(slices.Repeat([]job{{atMs: 900_000, prompt: 10, output: 100}}, 30)...))
+	crowd := slices.Concat(calm(machine{}, 1), machine{}.run(slices.Repeat([]job{{atMs: 900_000, prompt: 10, output: 100}}, 30)...))
 	const stalled = "gpu1 others_prefill [long]: long (8,000 uncached tokens) stalled 3 streams for 800 ms."
-	const fell = "gpu1 lost_cache []: Hits fell from 98% to 3% in 6 requests, costing 380 ms each. " // 3,800 tokens at 0.1 ms
+	const fell = "gpu1 lost_cache []: 6 requests had 3% cached, where 98% could have been, costing 380 ms each. " // 3,800 tokens at 0.1 ms
 
 	for name, c := range map[string]struct {
 		files files
 		want  []string // the start of each incident, and then of each limit
 	}{
 		"no records": {nil, nil},
-		"calm":       {files{calm(model{}, 1)}, nil},
-		"a queue": {files{model{slots: 2}.scene(streams(6, 100)...)},
-			[]string{"gpu1 queue []: 4 requests waited 1.7 s each (2.2 s at worst). At most 2 decode at once, and up to 6 were open."}},
-		"a queue that all give up": {files{edited(model{slots: 2}.scene(append(streams(2, 300), quitters...)...), "q", givenUpAfter(2000))},
-			[]string{"gpu1 queue []: 2 requests waited 2.0 s each, and 2 gave up. At most 2 decode at once"}},
-		"a freeze": {files{edited(model{}.scene(job{id: "s1", prompt: 50, output: 50}, job{id: "s2", prompt: 50, output: 50}), "s", timedOut)},
+		"calm":       {files{calm(machine{}, 1)}, nil},
+		"a queue": {files{machine{slots: 2}.scene(streams(6, 100)...)},
+			[]string{"gpu1 queue [s2 s1 s3 s4]: 4 requests waited 1.7 s each (2.2 s at worst). The engine runs at most 2 at once, and up to 6 were open."}},
+		"a queue that all give up": {files{edited(machine{slots: 2}.scene(append(streams(2, 300), quitters...)...), "q", givenUpAfter(2000))},
+			[]string{"gpu1 queue [s1 s2]: 2 requests waited 2.0 s each, and 2 gave up. The engine runs at most 2 at once"}},
+		"a freeze": {files{edited(machine{}.scene(job{id: "s1", prompt: 50, output: 50}, job{id: "s2", prompt: 50, output: 50}), "s", timedOut)},
 			[]string{"gpu1 pause []: All streams were silent for 5.0 s, which held up 2 requests."}},
-		"a long prompt": {files{edited(longPromptScene(model{}), "long", tagged)},
+		"a long prompt": {files{edited(longPromptScene(machine{}), "long", tagged)},
 			[]string{"gpu1 others_prefill [long]: long (user=batch\\x1b, 8,000 uncached tokens) stalled 3 streams for 800 ms."}},
-		"a short prompt that is slow for once": {files{edited(edited(model{}.scene(append(streams(3, 200), slowShort)...), "short", sixtyTokens), "", onLlama)}, nil},
-		"a preemption":                         {files{model{}.scene(preempting...)}, []string{"gpu1 preempted []: 1 stream fell silent for 9"}},
-		"no preemption on llama-server":        {files{edited(model{}.scene(preempting...), "", onLlama)}, nil},
-		"a pause": {files{model{pauseAtMs: sceneMs + 500}.scene(streams(2, 100)...)},
+		"a short prompt that is slow for once": {files{edited(edited(machine{}.scene(append(streams(3, 200), slowShort)...), "short", sixtyTokens), "", onLlama)}, nil},
+		"a preemption":                         {files{machine{}.scene(preempting...)}, []string{"gpu1 preempted [s2 s1]: 1 request stood still for 9"}},
+		"no preemption on llama-server":        {files{edited(machine{}.scene(preempting...), "", onLlama)}, nil},
+		"a pause": {files{machine{pauseAtMs: sceneMs + 500}.scene(streams(2, 100)...)},
 			[]string{"gpu1 pause []: All streams were silent for 1.0 s, which held up 2 requests."}},
-		"tokwire's own pause": {files{edited(model{}.scene(streams(2, 200)...), "s", readLate)},
+		"tokwire's own pause": {files{edited(machine{}.scene(streams(2, 200)...), "s", readLate)},
 			[]string{"gpu1 unexplained []: tokwire itself read 2 streams up to 1.0 s late"}},
-		"a surge": {files{crowd}, []string{"gpu1 sharing []: Up to 30 requests decoded at once"}},
+		"a surge": {files{crowd}, []string{"gpu1 sharing []: Up to 30 requests ran at once. A token took 40 ms, against 11 ms alone"}},
 
 		"a changing system prompt": {files{turns(missedFor(accounting.MissChanged, "system"))}, []string{fell + `"system" changed in every turn.`}},
 		"the same in first turns":  {files{turns(func(r *accounting.Record) { r.Changed = "system" })}, []string{fell + `"system" changed in every turn.`}},
 		"the same in old records":  {files{turns(func(r *accounting.Record) { r.Conversation = "" })}, []string{fell + "These records do not say"}},
-		"evictions":                {files{turns(missedFor(accounting.MissNotReused, ""))}, []string{fell + "The prompt began as"}},
+		"evictions":                {files{turns(missedFor(accounting.MissNotReused, ""))}, []string{fell + "That is because the prefix, though the same"}},
 		"moved turns":              {files{turns(missedFor(accounting.MissMoved, ""))}, []string{fell + "That is because the turn before went to another"}},
 		"no markers":               {files{turns(missedFor(accounting.MissNotRequested, ""))}, []string{fell + "That is because the API caches only on request"}},
 		"long pauses":              {files{turns(missedFor(accounting.MissExpired, ""))}, []string{fell + "That is because the client was idle"}},
 		"a miss that cost no time": {files{edited(turns(missedFor(accounting.MissChanged, "system")), "", flat)}, nil},
 		"new prompts lose nothing": {files{turns(func(*accounting.Record) {})}, nil},
 
-		"a culprit in another file":  {files{without(longPromptScene(model{}), "long"), without(without(longPromptScene(model{}), "s"), "warm")}, []string{stalled}},
-		"a culprit of another model": {files{edited(longPromptScene(model{}), "long", func(r *accounting.Record) { r.Model = "lora" })}, []string{stalled}},
-		"equal peers":                {files{calm(model{}, 1), named("gpu2", calm(model{}, 2))}, nil},
-		"a slow peer": {files{calm(model{}, 1), named("gpu2", calm(model{slowness: 2}, 2)), named("gpu3", calm(model{}, 3))},
+		"a culprit in another file":  {files{without(longPromptScene(machine{}), "long"), without(without(longPromptScene(machine{}), "s"), "warm")}, []string{stalled}},
+		"a culprit of another model": {files{edited(longPromptScene(machine{}), "long", func(r *accounting.Record) { r.Model = "lora" })}, []string{stalled}},
+		"equal peers":                {files{calm(machine{}, 1), named("gpu2", calm(machine{}, 2))}, nil},
+		"a slow peer": {files{calm(machine{}, 1), named("gpu2", calm(machine{slowness: 2}, 2)), named("gpu3", calm(machine{}, 3))},
 			[]string{"gpu2 decode []: A token took 2"}},
 		"a peer that reads slowly": {files{readingIn(100), named("gpu2", readingIn(600))}, []string{"gpu2 prefill []: A prompt took 589 ms here and at most 89 ms"}},
-		"a slow sidecar":           {files{calm(model{}, 1), calm(model{slowness: 2}, 2)}, []string{"gpu1 decode []: A token took 2"}},
+		"a slow sidecar":           {files{calm(machine{}, 1), calm(machine{slowness: 2}, 2)}, []string{"gpu1 decode []: A token took 2"}},
 
-		"nothing streamed": {files{edited(calm(model{}, 1), "", unstreamed)}, []string{"300 requests had no first token to time"}},
-		"old records":      {files{edited(longPromptScene(model{}), "", asLastRelease)}, []string{stalled[:60], "14 streams had no slow stretches listed"}},
+		"nothing streamed": {files{edited(calm(machine{}, 1), "", unstreamed)}, []string{"300 requests had no first token to time"}},
+		"old records":      {files{edited(longPromptScene(machine{}), "", asLastRelease)}, []string{stalled[:60], "14 streams had no steps listed"}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			got := summaries(analyse(c.files...).Result(Period{}))
+			got := summaries(analyse(c.files...).Result(why.Period{}))
 			if !slices.EqualFunc(got, c.want, strings.HasPrefix) {
 				t.Errorf("got  %q\nwant %q", got, c.want)
 			}
@@ -139,7 +141,7 @@ func TestTheRemedyOfAMissFitsWhoRunsTheCache(t *testing.T) {
 		records := edited(turns(missedFor(c.cause, "")), "", func(r *accounting.Record) {
 			r.Upstream, r.Engine, r.Model = c.upstream, c.engine, c.model
 		})
-		incidents := analyse(records).Result(Period{}).Incidents
+		incidents := present.NewCauses(analyse(records).Result(why.Period{})).Incidents
 		if len(incidents) != 1 || !strings.Contains(incidents[0].Remedy, c.want) {
 			t.Errorf("%v: %+v", c, incidents)
 		} else if c.upstream != "gpu1" && strings.Contains(incidents[0].Remedy, "memory") {
@@ -152,23 +154,23 @@ func TestCutsStandOutWithNoCountOfTheCache(t *testing.T) {
 	records := edited(turns(missedFor(accounting.MissCut, "")), "", func(r *accounting.Record) {
 		r.Engine, r.CachedTokens = "ollama", nil
 	})
-	got := summaries(analyse(records).Result(Period{}))
+	got := summaries(analyse(records).Result(why.Period{}))
 	if len(got) != 1 || !strings.Contains(got[0], "6 requests had to be read anew") {
 		t.Errorf("%q", got)
 	}
 }
 
 func TestAPeriodKeepsItsCulprits(t *testing.T) {
-	a := analyse(longPromptScene(model{}))
+	a := analyse(longPromptScene(machine{}))
 	for _, c := range []struct {
-		period              Period
+		period              why.Period
 		requests, incidents int
 	}{
-		{Period{}, 14, 1},
-		{Period{Until: at(sceneMs)}, 10, 0},
-		{Period{Since: at(sceneMs)}, 4, 1},
-		{Period{Since: at(sceneMs + 1000)}, 0, 1},
-		{Period{Since: at(sceneMs + 2000)}, 0, 0},
+		{why.Period{}, 14, 1},
+		{why.Period{Until: at(sceneMs)}, 10, 0},
+		{why.Period{Since: at(sceneMs)}, 4, 1},
+		{why.Period{Since: at(sceneMs + 1000)}, 0, 1},
+		{why.Period{Since: at(sceneMs + 2000)}, 0, 0},
 	} {
 		if got := a.Result(c.period); got.Requests != c.requests || len(got.Incidents) != c.incidents {
 			t.Errorf("%v: %d requests and %q, want %d and %d", c.period, got.Requests, summaries(got), c.requests, c.incidents)
@@ -196,31 +198,31 @@ func hosted(seed uint64, perSecond float64) (records []*accounting.Record) {
 func TestNothingIsBlamedWithoutOneSchedule(t *testing.T) {
 	for seed := range uint64(48) {
 		perSecond := []float64{0.2, 1, 5, 40}[seed%4]
-		result := analyse(hosted(seed, perSecond)).Result(Period{})
+		result := analyse(hosted(seed, perSecond)).Result(why.Period{})
 		p := result.PartsMs
-		if p[Queue]+p[OthersPrefill]+p[Preempted]+p[Pause] > 0 {
+		if p[why.Queue]+p[why.OthersPrefill]+p[why.Preempted]+p[why.Pause] > 0 {
 			t.Errorf("seed %d, %v a second: the parts are %v", seed, perSecond, p)
 		}
-		if i := slices.IndexFunc(result.Incidents, func(in Incident) bool { return in.Cause != Unexplained }); i >= 0 {
+		if i := slices.IndexFunc(result.Incidents, func(in why.Incident) bool { return in.Cause != why.Unexplained }); i >= 0 {
 			t.Errorf("seed %d: %+v", seed, result.Incidents[i])
 		}
 	}
 }
 
 func TestUnseenPromptsAreNoPauses(t *testing.T) {
-	records := model{}.run(randomJobs(1, 400, 4, true)...)
+	records := machine{}.run(randomJobs(1, 400, 4, true)...)
 	records = slices.DeleteFunc(records, func(r *accounting.Record) bool { return *r.PromptTokens > 420 })
-	result := analyse(records).Result(Period{})
-	if result.PartsMs[Pause] > 0 || len(result.Limits) != 1 || !strings.Contains(result.Limits[0], "does not pass through tokwire") {
-		t.Errorf("%v ms of pause, and %q", result.PartsMs[Pause], summaries(result))
+	result := analyse(records).Result(why.Period{})
+	if result.PartsMs[why.Pause] > 0 || len(present.NewCauses(result).Limits) != 1 || !strings.Contains(present.NewCauses(result).Limits[0], "does not pass through tokwire") {
+		t.Errorf("%v ms of pause, and %q", result.PartsMs[why.Pause], summaries(result))
 	}
 }
 
 func TestARouterShowsNoPreemptions(t *testing.T) {
-	records := slices.Concat(model{}.run(randomJobs(1, 400, 4, true)...), model{}.run(randomJobs(2, 400, 4, true)...))
-	result := analyse(records).Result(Period{})
-	if p := result.PartsMs; p[Preempted]+p[Pause] > 0 || len(result.Limits) != 1 || !strings.Contains(result.Limits[0], "several engines") {
-		t.Errorf("the parts are %v, and the limits %q", p, result.Limits)
+	records := slices.Concat(machine{}.run(randomJobs(1, 400, 4, true)...), machine{}.run(randomJobs(2, 400, 4, true)...))
+	result := analyse(records).Result(why.Period{})
+	if p := result.PartsMs; p[why.Preempted]+p[why.Pause] > 0 || len(present.NewCauses(result).Limits) != 1 || !strings.Contains(present.NewCauses(result).Limits[0], "several engines") {
+		t.Errorf("the parts are %v, and the limits %q", p, present.NewCauses(result).Limits)
 	}
 }
 
@@ -231,9 +233,9 @@ func TestRemediesFitTheEngineAndTheQueue(t *testing.T) {
 		for i := range 4 {
 			jobs = append(jobs, job{id: fmt.Sprint("late-", i), atMs: float64(400 + 100*i), prompt: prompt, output: 10})
 		}
-		return model{chunk: 2048}.scene(jobs...)
+		return machine{chunk: 2048}.scene(jobs...)
 	}
-	full := func() []*accounting.Record { return model{slots: 2}.scene(streams(6, 100)...) }
+	full := func() []*accounting.Record { return machine{slots: 2}.scene(streams(6, 100)...) }
 	for _, tc := range []struct {
 		engine      string
 		records     []*accounting.Record
@@ -243,14 +245,14 @@ func TestRemediesFitTheEngineAndTheQueue(t *testing.T) {
 		{"vllm", behind(15_000), "Add a replica", "--"},
 		{"llamacpp", behind(50), "an engine of their own", "--batch-size"},
 		{"sglang", behind(50), "an engine of their own", "--"},
-		{"vllm", full(), "cannot tell which limit", "Lower"},
+		{"vllm", full(), "Raise --max-num-seqs", "memory"},
 		{"llamacpp", full(), "--kv-unified", "Lower"},
 		{"ollama", full(), "Some models ignore it", "Lower"},
 		{"tgi", full(), "add a replica", "--"},
 	} {
 		records := edited(tc.records, "", func(r *accounting.Record) { r.Engine = tc.engine })
-		incidents := analyse(records).Result(Period{}).Incidents
-		got := incidents[slices.IndexFunc(incidents, func(in Incident) bool { return in.Cause == Queue })].Remedy
+		incidents := present.NewCauses(analyse(records).Result(why.Period{})).Incidents
+		got := incidents[slices.IndexFunc(incidents, func(in present.Incident) bool { return in.Cause == why.Queue })].Remedy
 		if !strings.Contains(got, tc.want) || strings.Contains(got, tc.wrong) {
 			t.Errorf("%s: got %q, want %q and no %q", tc.engine, got, tc.want, tc.wrong)
 		}
@@ -260,11 +262,11 @@ func TestRemediesFitTheEngineAndTheQueue(t *testing.T) {
 // BenchmarkAnalysis takes an engine that is always busy, with about 30 streams, nearly all of which list 8 stalls.
 func BenchmarkAnalysis(b *testing.B) {
 	for _, n := range []int{10_000, 100_000} {
-		records := model{slots: 64}.run(randomJobs(1, n, 6.5, true)...)
+		records := machine{slots: 64}.run(randomJobs(1, n, 6.5, true)...)
 		b.Run(fmt.Sprint(n), func(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {
-				analyse(records).Result(Period{})
+				analyse(records).Result(why.Period{})
 			}
 		})
 	}

@@ -2,124 +2,213 @@ package why
 
 import (
 	"cmp"
+	"maps"
 	"math"
+	"slices"
 	"strings"
 	"unique"
+
+	"github.com/tokwire/tokwire/accounting"
+	"github.com/tokwire/tokwire/internal/analysis/model"
+	"github.com/tokwire/tokwire/internal/engines"
+	"github.com/tokwire/tokwire/internal/explain"
+	"github.com/tokwire/tokwire/internal/note"
 )
 
-// sight says how much of a request's course its record shows.
-type sight uint8
-
+// The most ids that are listed.
 const (
-	opaque    sight = iota // only its ends, as when it was not streamed
-	abandoned              // it was given up before its first token
-	claimed                // its first token, by the engine's own timings
-	streamed               // its first and last tokens, and its longest gap
-	detailed               // its slow stretches too
+	mostCulprits = 10
+	mostVictims  = 5
 )
 
-// unknown stands for a count or a time that the record lacks.
-const unknown = -1
-
-// request is what the analysis keeps of a record. It is small, since there may be millions.
-// Times without a unit in their names are milliseconds on the analysis's clock.
+// request is what is kept of a record, and what was made of it.
 type request struct {
-	ids     string // its id, and after a zero byte its response id
-	context unique.Handle[context]
-	stalls  []stretch
+	model.Request
+	id, responseID string
+	context        unique.Handle[context]
+	place          int
+	durationMs     float64
+	proxyMs        float32
+	lateMs         float32 // by which tokwire read it late
+	queueMs        float32 // by the engine's own timings, or 0
+	missed         int32   // tokens that could have been cached
+	inFlight       int32   // on its upstream at its start
+	streamed       bool
 
-	sent       float64 // on to the engine
-	durationMs float64
-
-	proxyMs    float32 // before it was sent
-	frontMs    float32 // after that, until the engine's scheduler had it
-	ttftMs     float32
-	decodeMs   float32
-	usualGapMs float32
-	stallMs    float32 // lost in all its slow stretches; without that detail, its longest gap
-	lateMs     float32 // the longest that tokwire itself may have held a token
-	batch      float32 // how many decoded at once while it did, itself included
-
-	claimedQueueMs, claimedPromptMs float32
-
-	promptTokens, cachedTokens, missedTokens int32
-	laterTokens                              int32 // those after the first
-
-	place     int32 // among the calls of Add
-	sight     sight
-	isWitness bool // see findWitnesses
+	endsBy float64 // the latest end of this request and of those that were sent before it
+	account
 }
 
 // context is what many requests have in common.
 type context struct {
-	tags   string // in words
-	change cacheChange
+	who                  string // labels and tags, as name=value, with a zero byte between them
+	followed, hasHistory bool   // its conversation was, and the turn before is known
+	changed, miss        string
 }
 
-func (r *request) tags() string        { return r.context.Value().tags }
-func (r *request) change() cacheChange { return r.context.Value().change }
-
-// stretch is a slow stretch of a stream. Its times count from the request's sending.
-type stretch struct {
-	startMs, endMs float32
-	lostShare      uint16 // of its time, in 65,535ths
-	gaps           uint8
-	kind           stretchKind
+// account is where a request's time went.
+type account struct {
+	parts    Parts
+	losses   []loss
+	culprits []culprit // the costliest first
+	caused   [partCount]float32
+	running  model.Span // from its first step to its last
+	engineMs float32
+	workMs   float32 // of its prompt
+	batch    float32
+	loneMs   float32 // the pace of its tokens had it been alone, or 0 if that does not show
+	slots    int32   // of its engine at the time, if they show
+	limits   limits
 }
 
-// appendStretch splits a run that has more gaps than one stretch can count.
-func appendStretch(list []stretch, startMs, endMs, lostMs float32, gaps int) []stretch {
-	gaps = min(max(gaps, 1), math.MaxUint16)
-	gapMs := (endMs - startMs) / float32(gaps)
-	lostShare := uint16(math.Round(math.MaxUint16 * clamp(float64(lostMs/(endMs-startMs)), 0, 1)))
-	for ; gaps > math.MaxUint8; gaps -= math.MaxUint8 {
-		partEndMs := min(startMs+gapMs*math.MaxUint8, endMs)
-		list = append(list, stretch{startMs: startMs, endMs: partEndMs, lostShare: lostShare, gaps: math.MaxUint8})
-		startMs = partEndMs
+// limits is the time of a queue, by what the engine was short of.
+type limits [model.Limits]float32
+
+// chief is the limit that clearly cost most.
+func (l limits) chief() model.Limit {
+	var allMs float32
+	for _, ms := range l {
+		allMs += ms
 	}
-	return append(list, stretch{startMs: startMs, endMs: endMs, lostShare: lostShare, gaps: uint8(gaps)})
+	for limit := model.Slots; limit < model.Limits; limit++ {
+		if l[limit] > float32(model.Tuned().ChiefShare)*allMs {
+			return limit
+		}
+	}
+	return model.Unknown
 }
 
-func (s stretch) lostMs() float64 {
-	return float64(s.endMs-s.startMs) * float64(s.lostShare) / math.MaxUint16
+// loss is some time that a request lost at a known moment.
+type loss struct {
+	model.Span
+	by    *request // the prompt that stalled it, if that was a long one
+	ms    float32
+	cause Part
 }
 
-type stretchKind uint8
-
-const (
-	shared    stretchKind = iota // as far as is known, the whole engine was slow
-	lone                         // other streams went on
-	preempted                    // lone, and it ended as a preemption does
-)
-
-// started is the record's time, which has whole microseconds.
-func (r *request) started() float64 { return roundMs(r.sent - float64(r.proxyMs)) }
-
-// reached is when the engine's scheduler got the request, as far as is known.
-func (r *request) reached() float64 { return r.sent + float64(r.frontMs) }
-
-func (r *request) firstToken() float64 { return r.sent + float64(r.ttftMs) }
-func (r *request) lastToken() float64  { return r.firstToken() + float64(r.decodeMs) }
-func (r *request) end() float64        { return r.sent + r.durationMs }
-func (r *request) hasFirstToken() bool { return r.sight >= claimed }
-func (r *request) uncachedTokens() int { return int(r.promptTokens - r.cachedTokens) }
-
-// decodingSample is one of so many times that are spread evenly over its decoding.
-func (r *request) decodingSample(i, samples int) float64 {
-	return r.firstToken() + float64(r.decodeMs)*(float64(i)+0.5)/float64(samples)
+type culprit struct {
+	*request
+	ms    float32
+	cause Part
 }
 
-func (r *request) spanOf(s stretch) span {
-	return span{r.sent + float64(s.startMs), r.sent + float64(s.endMs)}
+func newRequest(record *accounting.Record, seen model.Request, place int) *request {
+	r := &request{
+		Request: seen, id: record.ID, responseID: record.ServerID, place: place, streamed: record.Stream,
+		durationMs: valueOr(record.DurationMs, seen.End-seen.Sent),
+		inFlight:   int32(min(record.InFlight, math.MaxInt32)),
+		proxyMs:    float32(valueOr(record.ProxyMs, 0)),
+		lateMs:     float32(lateMs(record)),
+		missed:     min(int32(min(explain.MissedTokens(record), int(seen.Prompt))), seen.Prompt-seen.Cached),
+		context: unique.Make(context{
+			who: whoOf(record), followed: record.Conversation != "", hasHistory: record.ReusableTokens != nil,
+			changed: record.Changed, miss: record.CacheMiss,
+		}),
+	}
+	audited := record.Verdict == accounting.Agrees && record.Claimed != nil
+	if audited && !engines.Of(record.Engine).Schedule.ClaimsLoading {
+		r.queueMs = float32(max(valueOr(record.Claimed.QueueMs, 0), 0))
+	}
+	return r
 }
+
+// whoOf leaves out the tag that tokwire gives to each of its own runs.
+func whoOf(record *accounting.Record) string {
+	var pairs []string
+	for _, names := range [...]map[string]string{record.Labels, record.Tags} {
+		for _, name := range slices.Sorted(maps.Keys(names)) {
+			if name != "run" {
+				pairs = append(pairs, name+"="+names[name])
+			}
+		}
+	}
+	return strings.Join(pairs, "\x00")
+}
+
+// lateMs looks beyond the relay's lag. When tokwire reads very late the kernel has merged the packets, and gives
+// them the last one's time. That leaves a long gap that brought all its tokens, and so is no stall.
+func lateMs(record *accounting.Record) float64 {
+	ms, gapMs := valueOr(record.RelayLagMs, 0), valueOr(record.MaxGapMs, 0)
+	stalled := slices.ContainsFunc(record.Stalls, func(s accounting.Stall) bool { return s.LostMs >= gapMs/2 })
+	if record.HasNote(note.LateRead) && record.UsualGapMs != nil && !stalled {
+		return max(ms, gapMs-*record.UsualGapMs)
+	}
+	return ms
+}
+
+func valueOr[T any](p *T, otherwise T) T {
+	if p == nil {
+		return otherwise
+	}
+	return *p
+}
+
+// started is the record's time.
+func (r *request) started() float64 { return roundMs(r.Sent - float64(r.proxyMs)) }
+
+func (r *request) life() model.Span { return model.Span{Start: r.Sent, End: r.End} }
 
 // name is the id that a user can give to --id.
-func (r *request) name() string {
-	id, responseID, _ := strings.Cut(r.ids, "\x00")
-	return cmp.Or(id, responseID)
+func (r *request) name() string { return cmp.Or(r.id, r.responseID) }
+
+func (r *request) who() []string {
+	return strings.FieldsFunc(r.context.Value().who, func(c rune) bool { return c == 0 })
 }
 
-func (r *request) hasID(wanted string) bool {
-	id, responseID, _ := strings.Cut(r.ids, "\x00")
-	return wanted != "" && (id == wanted || responseID == wanted)
+// mostlyMissed reports whether a prompt was long only because it missed the cache.
+func (r *request) mostlyMissed() bool { return 2*r.missed > r.Prompt-r.Cached }
+
+func (r *request) cost() Cost {
+	c := Cost{PartsMs: r.parts, EngineMs: roundMs(float64(r.engineMs))}
+	for part, ms := range r.caused {
+		c.CausedMs[part] = roundMs(float64(ms))
+	}
+	return c
+}
+
+func (c culprit) share() Share {
+	return Share{
+		ID: c.name(), Who: c.who(), Ms: float64(c.ms), Cause: c.cause, Uncached: int(c.Prompt - c.Cached), WorkMs: float64(c.workMs),
+		Missed: c.mostlyMissed(), GivenUp: c.Sight == model.Unbegun && !c.Open, Reread: c.parts[Preempted] > 0,
+	}
+}
+
+func costliestFirst(a, b culprit) int {
+	return cmp.Or(cmp.Compare(b.ms, a.ms), cmp.Compare(a.Sent, b.Sent), cmp.Compare(a.id, b.id))
+}
+
+// idsOf lists up to so many, once each. It is never nil.
+func idsOf(all []culprit, most int) []string {
+	ids := []string{}
+	for _, c := range all {
+		if id := c.name(); id != "" && len(ids) < most && !slices.Contains(ids, id) {
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}
+
+func (e *engine) explain(r *request) Request {
+	explained := Request{
+		ID: r.name(), Start: e.clock.time(r.started()), Upstream: e.Upstream, Cost: r.cost(), Culprits: idsOf(r.culprits, mostCulprits),
+		Settled: r.End <= e.settled, Sight: r.Sight, Batch: float64(r.batch), Missed: int(r.missed),
+	}
+	if r.parts[Queue] >= e.tuning.LossMs {
+		explained.Limit = r.limits.chief()
+	}
+	if float64(r.lateMs) >= e.tuning.PauseMs {
+		explained.LateMs = float64(r.lateMs)
+	}
+	for _, c := range r.culprits {
+		explained.HeldBy = append(explained.HeldBy, c.share())
+	}
+	var victims []culprit
+	for other := range e.openDuring(r.life()) {
+		if i := slices.IndexFunc(other.culprits, func(c culprit) bool { return c.request == r }); i >= 0 {
+			victims = append(victims, culprit{request: other, ms: other.culprits[i].ms})
+		}
+	}
+	slices.SortFunc(victims, costliestFirst)
+	explained.Victims, explained.HeldUp = idsOf(victims, mostVictims), len(victims)
+	return explained
 }

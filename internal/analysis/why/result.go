@@ -3,6 +3,10 @@ package why
 import (
 	"encoding/json"
 	"time"
+
+	"github.com/tokwire/tokwire/internal/analysis/model"
+	"github.com/tokwire/tokwire/internal/engines"
+	"github.com/tokwire/tokwire/sseparse"
 )
 
 // Part is one of the things that a request's time is spent on. It is also the cause of an incident.
@@ -11,6 +15,7 @@ type Part uint8
 // The parts, in the order in which they are shown.
 const (
 	Queue         Part = iota // waiting for the engine to start on the prompt
+	Loading                   // waiting for the model to be loaded
 	Prefill                   // reading the prompt
 	LostCache                 // reading again what could have been cached
 	Decode                    // generating, at the pace of a request that is alone
@@ -19,11 +24,12 @@ const (
 	Preempted                 // taken out of the batch, and computed again
 	Pause                     // the whole engine, or the network, was silent
 	Unexplained               // the evidence supports none of the others
+	Pending                   // a request that is still open may yet explain it
 	partCount
 )
 
 var partNames = [partCount]string{
-	"queue", "prefill", "lost_cache", "decode", "sharing", "others_prefill", "preempted", "pause", "unexplained",
+	"queue", "loading", "prefill", "lost_cache", "decode", "sharing", "others_prefill", "preempted", "pause", "unexplained", "pending",
 }
 
 func (p Part) String() string { return partNames[p] }
@@ -58,23 +64,119 @@ type Period struct{ Since, Until time.Time }
 type Result struct {
 	Requests  int        `json:"requests"` // those that began in the period and have a duration
 	PartsMs   Parts      `json:"parts_ms"`
-	Incidents []Incident `json:"incidents"`        // the costliest first; never nil
-	Limits    []string   `json:"limits,omitempty"` // sentences on what these records could not show
+	Problems  []Problem  `json:"problems"`  // the costliest first; never nil
+	Incidents []Incident `json:"incidents"` // the same
+	Groups    []Group    `json:"groups,omitempty"`
+	Unseen    Unseen     `json:"-"`
+}
+
+// Unseen is what the records could not show.
+type Unseen struct {
+	Unsplit, Stepless int      // requests with no first token that could be placed, and streams with no steps listed
+	Several, Bypassed []string // upstreams that seem to be several engines, and that seem to have other traffic
+	LeastExplained    Share
+	Room, LeftOut     int // of the records near the period
+}
+
+// Engine is where an incident happened.
+type Engine struct {
+	Upstream, Model string
+	File            string // only if another engine has the same upstream and model
+	API             sseparse.API
+	Profile         *engines.Profile
 }
 
 // Incident is a time in which requests lost time to one cause.
 type Incident struct {
-	Start    time.Time `json:"start"`
-	End      time.Time `json:"end"`
-	Upstream string    `json:"upstream"`
-	Cause    Part      `json:"cause"`
-	Requests int       `json:"requests"` // those that lost time
-	LostMs   float64   `json:"lost_ms"`  // summed over them
-	Culprits []string  `json:"culprits"` // ids, the costliest first; never nil
-	Text     string    `json:"text"`     // a sentence or two with the evidence, without the time, the upstream or the cause
-	Remedy   string    `json:"remedy,omitempty"`
-	Victims  []string  `json:"victims,omitempty"` // the ids of the few requests that lost most
-	Ongoing  bool      `json:"ongoing,omitempty"` // it had not ended when the records did
+	Start    time.Time   `json:"start"`
+	End      time.Time   `json:"end"`
+	Upstream string      `json:"upstream"`
+	Cause    Part        `json:"cause"`
+	Limit    model.Limit `json:"limit,omitempty"`   // of a queue
+	Requests int         `json:"requests"`          // those that lost time
+	LostMs   float64     `json:"lost_ms"`           // summed over them
+	Culprits []string    `json:"culprits"`          // ids, the costliest first; never nil
+	Victims  []string    `json:"victims,omitempty"` // the ids of the few requests that lost most
+	Ongoing  bool        `json:"ongoing,omitempty"` // it had not ended when the records did
+	Evidence Evidence    `json:"-"`
+}
+
+// Evidence holds what is known of an incident beyond its cost. Each cause has only some of it.
+type Evidence struct {
+	Engine  *Engine
+	Advice  engines.Problem
+	WorstMs float64 // that one request lost
+	GivenUp int     // of the requests, before their first token
+
+	Culprits  int
+	Costliest Share
+	Blamed    []Blame
+
+	Running, Open int // the most at once
+	// PaceMs is the time of a token or of a prompt, and UsualMs that of a lone request, or on its Peers.
+	PaceMs, UsualMs float64
+	Peers           int
+
+	Miss                     string // a record's cache_miss
+	Changed                  string // the part of the prompts that changed most often, and in how many
+	ChangedIn                int
+	HitRate, PossibleHitRate float64
+}
+
+// Problem is the incidents of one cause, limit and engine.
+type Problem struct {
+	Start     time.Time   `json:"start"`
+	End       time.Time   `json:"end"`
+	Upstream  string      `json:"upstream"`
+	Cause     Part        `json:"cause"`
+	Limit     model.Limit `json:"limit,omitempty"`
+	Incidents int         `json:"incidents"`
+	Requests  int         `json:"requests"`
+	LostMs    float64     `json:"lost_ms"`
+	Blamed    []Blame     `json:"blamed,omitempty"`
+	Worst     Incident    `json:"-"` // whose advice is the problem's
+}
+
+// Blame is a label or a tag that the culprits had.
+type Blame struct {
+	Name  string  `json:"name"`
+	Value string  `json:"value"`
+	Share float64 `json:"share"` // of the delay that has a culprit
+}
+
+// Share is a request, and its part in a delay.
+type Share struct {
+	ID       string
+	Who      []string // its labels and tags, as name=value
+	Ms       float64
+	Cause    Part
+	Uncached int     // its prompt's tokens that had to be read, if that is known
+	WorkMs   float64 // the time that they took
+	Missed   bool    // most of them could have been cached
+	GivenUp  bool    // before its first token
+	Reread   bool    // it was preempted, and so read again
+}
+
+// Cost is where the time of some requests went, and what they cost the engine and the others.
+type Cost struct {
+	PartsMs  Parts   `json:"parts_ms"`            // they add up to the duration
+	EngineMs float64 `json:"engine_ms,omitempty"` // their share of the steps; absent if those do not show
+	CausedMs Parts   `json:"caused_ms,omitzero"`  // what others lost to them
+}
+
+func (c *Cost) add(more Cost) {
+	c.EngineMs = roundMs(c.EngineMs + more.EngineMs)
+	for part := range partCount {
+		c.PartsMs[part] = roundMs(c.PartsMs[part] + more.PartsMs[part])
+		c.CausedMs[part] = roundMs(c.CausedMs[part] + more.CausedMs[part])
+	}
+}
+
+// Group is the requests that share a value.
+type Group struct {
+	Value    string `json:"value"`
+	Requests int    `json:"requests"`
+	Cost
 }
 
 // Request says where the time of one request went.
@@ -82,7 +184,17 @@ type Request struct {
 	ID       string    `json:"id"`
 	Start    time.Time `json:"start"` // the record's time
 	Upstream string    `json:"upstream"`
-	PartsMs  Parts     `json:"parts_ms"` // they add up to its duration
-	Culprits []string  `json:"culprits"` // ids, the costliest first; never nil
-	Text     string    `json:"text"`
+	Cost
+	Limit    model.Limit `json:"limit,omitempty"`   // of its queue
+	Culprits []string    `json:"culprits"`          // ids, the costliest first; never nil
+	Victims  []string    `json:"victims,omitempty"` // the ids of the few that it held up most
+
+	// Settled is false while a request that was open beside it may still change its parts.
+	Settled bool        `json:"-"`
+	HeldBy  []Share     `json:"-"` // the culprits
+	HeldUp  int         `json:"-"` // how many name it as a culprit
+	Sight   model.Sight `json:"-"`
+	Batch   float64     `json:"-"` // the mean in which it decoded
+	Missed  int         `json:"-"` // tokens that could have been cached
+	LateMs  float64     `json:"-"` // by which tokwire itself read it late, if that is notable
 }

@@ -1,4 +1,4 @@
-package why
+package why_test
 
 import (
 	"cmp"
@@ -11,9 +11,10 @@ import (
 	"time"
 
 	"github.com/tokwire/tokwire/accounting"
+	"github.com/tokwire/tokwire/internal/analysis/why"
 )
 
-// These tests check the arithmetic on schedules that are known exactly. Real engines are in internal/test/e2e/why.
+// These tests check the arithmetic on schedules that are known exactly. Real engines are in internal/test/causes.
 
 var noon = time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)
 
@@ -29,15 +30,16 @@ type job struct {
 	arrivals []accounting.Arrival
 }
 
-// model is an engine whose step takes 10 ms, 1 ms for each stream, and 0.1 ms for each token of a prompt.
-type model struct {
+// machine is an engine whose step takes 10 ms, 1 ms for each stream, and 0.1 ms for each token of a prompt.
+type machine struct {
 	slots, chunk int     // 0 is no limit
 	pauseAtMs    float64 // it stands still for a second
 	slowness     float64
+	keepArrivals bool
 	promptsFirst bool // as in SGLang, a step reads one prompt or decodes
 }
 
-func (m model) run(jobs ...job) (records []*accounting.Record) {
+func (m machine) run(jobs ...job) (records []*accounting.Record) {
 	var coming, running, aside []*job
 	for _, j := range jobs {
 		j.left = j.prompt - j.cached
@@ -67,6 +69,9 @@ func (m model) run(jobs ...job) (records []*accounting.Record) {
 			switch {
 			case len(j.arrivals) == j.output:
 				records = append(records, j.record())
+				if m.keepArrivals {
+					records[len(records)-1].Arrivals = j.arrivals
+				}
 				going, aside = append(going, aside...), nil
 			case j.preemptAfter > 0 && len(j.arrivals) == j.preemptAfter && j.left == 0:
 				j.left = j.prompt + j.preemptAfter
@@ -80,7 +85,7 @@ func (m model) run(jobs ...job) (records []*accounting.Record) {
 	return records
 }
 
-func (m model) step(running []*job) float64 {
+func (m machine) step(running []*job) float64 {
 	ms, budget := 10.0, cmp.Or(m.chunk, math.MaxInt)
 	for _, j := range running {
 		if j.left == 0 {
@@ -126,7 +131,7 @@ func warmUp() (jobs []job) {
 const sceneMs = 60_000
 
 // scene plays jobs after the warm-up. Their times count from sceneMs.
-func (m model) scene(jobs ...job) []*accounting.Record {
+func (m machine) scene(jobs ...job) []*accounting.Record {
 	all := warmUp()
 	for _, j := range jobs {
 		j.atMs += sceneMs
@@ -158,8 +163,8 @@ func randomJobs(seed uint64, n int, perSecond float64, longPrompts bool) (jobs [
 	return jobs
 }
 
-func analyse(files ...[]*accounting.Record) *Analysis {
-	a := New()
+func analyse(files ...[]*accounting.Record) *why.Analysis {
+	a := why.New()
 	for i, records := range files {
 		a.StartFile(fmt.Sprintf("pod%d.jsonl", i+1))
 		for _, r := range records {
@@ -184,12 +189,12 @@ func without(records []*accounting.Record, prefix string) []*accounting.Record {
 }
 
 func asLastRelease(r *accounting.Record) {
-	r.UsualGapMs, r.StallMs, r.Stalls, r.Conversation = nil, nil, nil, ""
+	r.UsualGapMs, r.StallMs, r.Stalls, r.Steps, r.Conversation = nil, nil, nil, nil, ""
 }
 
 func unstreamed(r *accounting.Record) {
 	r.Stream, r.TTFTMs, r.DecodeMs, r.MaxGapMs, r.ITLCount = false, nil, nil, nil, 0
-	r.UsualGapMs, r.StallMs, r.Stalls = nil, nil, nil
+	r.UsualGapMs, r.StallMs, r.Stalls, r.Steps = nil, nil, nil, nil
 }
 
 func givenUpAfter(ms float64) func(*accounting.Record) {
@@ -199,7 +204,7 @@ func givenUpAfter(ms float64) func(*accounting.Record) {
 	}
 }
 
-func find(t *testing.T, a *Analysis, id string) Request {
+func find(t *testing.T, a *why.Analysis, id string) why.Request {
 	t.Helper()
 	found := a.Find(id)
 	if len(found) != 1 {

@@ -3,165 +3,303 @@ package why
 import (
 	"math"
 
-	"github.com/tokwire/tokwire/internal/analysis/prefill"
+	"github.com/tokwire/tokwire/internal/analysis/model"
 )
 
-// account is where one request's time went.
-type account struct {
-	*request
-	index  int // in its engine
-	parts  Parts
-	losses []loss
-	// steadyMs is the time of its decoding with nothing in the way, which is the parts decode and sharing.
-	steadyMs float64
+// window reads the accounts of some requests from their steps.
+type window struct {
+	*model.Schedule
+	engine       *engine
+	tuning       *model.Tuning
+	requests     []*request
+	accounts     []account
+	delays       []delay // one for each step
+	longPromptMs float64
+	ledger       ledger // of the request that is being split
 }
 
-// loss is some time that a request lost at a known moment.
-type loss struct {
-	span
-	cause  Part
-	ms     float64
-	prompt *prompt // the culprit, if there is one
-}
+// delay is the time that all requests together were kept out of a step.
+type delay struct{ queueMs, preemptedMs float64 }
 
-func (a *account) lose(cause Part, s span, ms float64) {
-	if ms > 0 {
-		a.parts[cause] += ms
-		a.losses = append(a.losses, loss{span: s, cause: cause, ms: ms})
+func newWindow(e *engine, requests []*request, schedule *model.Schedule) *window {
+	w := &window{
+		Schedule: schedule, engine: e, tuning: &e.tuning, requests: requests,
+		accounts: make([]account, len(requests)), delays: make([]delay, len(schedule.Steps)),
 	}
+	costs := make([]float64, len(requests))
+	for i := range costs {
+		costs[i] = w.Courses[i].WorkMs
+	}
+	w.longPromptMs = min(max(w.tuning.LongPrompt*model.Quantile(costs, 0.5), w.tuning.LossMs), w.tuning.LongMs)
+	w.ledger = newLedger(w)
+	for i := range requests {
+		w.split(i)
+	}
+	for i := range requests {
+		w.charge(i)
+	}
+	return w
 }
 
-// split fills in an account, whose memory it reuses.
-func (e *engine) split(i int, a *account) {
-	r := e.requests[i]
-	*a = account{request: r, index: i, losses: a.losses[:0]}
+func (w *window) split(i int) {
+	r, c, a := w.requests[i], &w.Courses[i], &w.accounts[i]
+	a.running = model.Span{Start: c.Began, End: c.Last}
+	a.slots = int32(w.Model.Slots)
+	a.workMs = float32(c.WorkMs)
+	if r.Sight > model.Opaque || (r.Sight == model.Opaque && r.GivenUp) {
+		first := w.splitStart(i)
+		w.splitDecoding(i, model.Span{Start: first, End: max(c.Last, first)})
+		w.splitTail(i)
+		w.ledger.close(i)
+	}
+	w.engine.balance(r, a)
+}
+
+// splitStart takes the time up to the first token, and returns when that was.
+func (w *window) splitStart(i int) (first float64) {
+	r, c, a := w.requests[i], &w.Courses[i], &w.accounts[i]
+	began := c.Began
+	if r.ReadMs > 0 {
+		began = r.First - float64(r.ReadMs)
+	}
+	waited, restMs := w.splitWait(i, model.Span{Start: r.Reached, End: max(began, r.Reached)})
+	first = max(c.First, waited.End)
+	if r.Sight == model.Opaque && waited.End < began {
+		first = waited.End
+	}
+
+	reading := model.Span{Start: waited.End, End: first}
+	prefillMs := r.Reached - r.Sent + reading.Ms() - w.splitSteps(i, reading, nil)
+	// The model is never exact, least of all for an answer whose steps were counted.
+	marginMs := w.Model.FrontMs + w.tuning.IdleMs + w.tuning.CountError*reading.Ms()
 	switch {
-	case r.hasFirstToken():
-		e.splitTTFT(a)
-		e.splitDecoding(a)
-		e.splitFinalGap(a)
-	case r.sight == abandoned:
-		e.splitAbandoned(a)
+	case restMs <= marginMs:
+		prefillMs += restMs
+	case r.Sight == model.Whole && restMs <= w.tuning.CountError*r.durationMs:
+		a.parts[Decode] += restMs
+	default:
+		w.engine.lose(a, Unexplained, waited, restMs)
 	}
-	a.balance()
+	w.engine.splitPrefill(r, a, reading, prefillMs, w.Model)
+	return first
+}
+
+// splitWait calls a wait a queue as far as the engine was short of something. It returns the wait, and the time left of it.
+func (w *window) splitWait(i int, waited model.Span) (_ model.Span, restMs float64) {
+	r, a := w.requests[i], &w.accounts[i]
+	var queueMs, placedMs float64
+	from, to := w.Touching(waited)
+	for j := from; j < to; j++ {
+		step := &w.Steps[j]
+		// Any request must wait for the step that is running.
+		isRunning := step.Start <= r.Reached+w.Model.FrontMs+w.tuning.JitterMs
+		if step.Limit == model.NoLimit && !isRunning && r.Sight == model.Opaque {
+			waited.End = step.Start // the engine had room, and nothing says that it did not take it
+			break
+		}
+		ms := step.Overlap(waited)
+		var idleMs float64
+		if step.Limit == model.NoLimit || w.IsPause(step) {
+			idleMs = w.loseIdle(i, step, ms)
+		}
+		placedMs += idleMs
+		limit := step.Limit
+		if limit == model.NoLimit && step.WorkMs > 0 {
+			limit = model.StepTokens
+		}
+		if limit != model.NoLimit || (isRunning && step.Running > 0) {
+			a.limits[limit] += float32(ms - idleMs)
+			queueMs += ms - idleMs
+			placedMs += ms - idleMs
+			w.delays[j].queueMs += ms - idleMs
+			w.ledger.wait(i, step, ms-idleMs)
+		}
+	}
+	restMs = waited.Ms() - placedMs
+	if claimedMs := min(float64(r.queueMs), queueMs+restMs); claimedMs > queueMs {
+		a.limits[model.Unknown] += float32(claimedMs - queueMs)
+		restMs -= claimedMs - queueMs
+		queueMs = claimedMs
+	}
+	w.engine.lose(a, Queue, waited, queueMs)
+	w.ledger.waitForHolders(i, waited)
+	return waited, restMs
+}
+
+// splitSteps books the time of a span in which a request was preempted or the engine idle, and returns it.
+// It calls each, which may be nil, with the steps that the request had a part in, and the share of them that lies in the span.
+func (w *window) splitSteps(i int, span model.Span, each func(step *model.Step, share float64)) (lostMs float64) {
+	c, a := &w.Courses[i], &w.accounts[i]
+	from, to := w.Touching(span)
+	for j := from; j < to; j++ {
+		step := &w.Steps[j]
+		ms := step.Overlap(span)
+		if c.IsAbsent(step) {
+			w.delays[j].preemptedMs += ms
+			continue
+		}
+		lostMs += w.loseIdle(i, step, ms)
+		if each != nil {
+			each(step, ms/step.Ms())
+		}
+	}
+	cause := Unexplained
+	if w.Model.Preempts {
+		cause = Preempted
+	}
+	for _, absence := range c.Absences {
+		ms := absence.Overlap(span)
+		w.engine.lose(a, cause, absence, ms)
+		lostMs += ms
+	}
+	return lostMs
+}
+
+// loseIdle takes so much of a step's time.
+func (w *window) loseIdle(i int, step *model.Step, ms float64) (idleMs float64) {
+	if step.IdleMs == 0 {
+		return 0
+	}
+	cause := Unexplained
+	if w.IsPause(step) && (step.Decoding > 1 || !w.engine.lacksOthers(w.requests[i])) {
+		cause = Pause
+	}
+	idleMs = step.IdleMs * ms / step.Ms()
+	w.engine.lose(&w.accounts[i], cause, step.Span, idleMs)
+	return idleMs
+}
+
+func (w *window) splitDecoding(i int, decoding model.Span) {
+	r, a := w.requests[i], &w.accounts[i]
+	var steps, batches, stalledMs float64
+	lostMs := w.splitSteps(i, decoding, func(step *model.Step, share float64) {
+		steps += share
+		batches += share * float64(step.Decoding)
+		stalledMs += w.ledger.stall(i, step, share)
+	})
+	a.batch = float32(batches / max(steps, 1))
+	steadyMs := max(decoding.Ms()-lostMs-stalledMs, 0)
+	if r.Sight >= model.Whole {
+		steps = float64(r.Later) / max(w.Model.TokensPerStep, 1)
+	}
+	loneMs, known := w.Model.LoneStepMs(float64(r.Prompt) + float64(r.Later)/2)
+	if known {
+		a.loneMs = float32(loneMs / max(w.Model.TokensPerStep, 1))
+	}
+	if a.batch > 1 {
+		a.parts[Sharing] = max(steadyMs-steps*loneMs, 0)
+	}
+	a.parts[Decode] += steadyMs - a.parts[Sharing]
+}
+
+// splitTail takes the time after a stream's last token. If several fell silent in one step for good, the engine froze.
+func (w *window) splitTail(i int) {
+	r, a := w.requests[i], &w.accounts[i]
+	tail := model.Span{Start: w.Courses[i].Last, End: r.End}
+	if tail.Ms() <= 0 {
+		return
+	}
+	restMs := tail.Ms()
+	if r.GivenUp {
+		from, to := w.Touching(tail)
+		if from < to && !w.Courses[i].IsAbsent(&w.Steps[to-1]) {
+			last := &w.Steps[to-1]
+			restMs -= w.ledger.stall(i, last, last.Overlap(tail)/last.Ms())
+		}
+		restMs -= w.splitSteps(i, tail, nil)
+	}
+	switch {
+	case restMs < w.tuning.PauseMs:
+		a.parts[Decode] += max(restMs, 0)
+	case len(w.During(tail)) == 0 && float64(r.lateMs) < w.tuning.PauseMs && w.fellSilentWithAnother(r):
+		w.engine.lose(a, Pause, tail, restMs)
+	default:
+		w.engine.lose(a, Unexplained, tail, restMs)
+	}
+}
+
+func (w *window) fellSilentWithAnother(r *request) bool {
+	for other := range w.engine.openDuring(model.Span{Start: r.Last + w.tuning.PauseMs, End: r.End}) {
+		if other != r && other.Sight == model.Timed && math.Abs(other.Last-r.Last) <= w.tuning.IdleMs {
+			return true
+		}
+	}
+	return false
+}
+
+// splitApart takes a request of an upstream that shows no schedule. Only its own times say anything.
+func (e *engine) splitApart(r *request) (a account) {
+	m := e.model
+	reading := model.Span{Start: r.Sent, End: r.Waited()}
+	switch r.Sight {
+	case model.Timed:
+		queueMs := min(float64(r.queueMs), r.First-r.Reached)
+		e.lose(&a, Queue, reading, queueMs)
+		expectedMs := max(e.tuning.Surge*(m.FrontMs+m.PromptMs(int(r.Cached), int(r.Prompt))), float64(r.ReadMs)) + e.tuning.IdleMs
+		prefillMs := min(reading.Ms()-queueMs, r.Reached-r.Sent+expectedMs)
+		e.lose(&a, Unexplained, reading, reading.Ms()-queueMs-prefillMs)
+		e.splitPrefill(r, &a, reading, prefillMs, m)
+		a.parts[Decode] = r.UndisturbedMs()
+		if tailMs := r.End - r.Last; tailMs < e.tuning.PauseMs {
+			a.parts[Decode] += tailMs
+		}
+		e.lose(&a, Unexplained, model.Span{Start: r.First, End: r.End}, r.End-r.First-a.parts[Decode])
+	case model.Unbegun:
+		e.lose(&a, Unexplained, reading, reading.Ms())
+	}
+	e.balance(r, &a)
+	return a
+}
+
+// splitPrefill takes the loading of the model and the price of a cache miss out of a prefill.
+func (e *engine) splitPrefill(r *request, a *account, reading model.Span, prefillMs float64, m *model.Model) {
+	if loadMs := min(float64(r.LoadMs), prefillMs); loadMs >= e.tuning.PauseMs {
+		e.lose(a, Loading, model.Span{Start: r.Sent, End: r.Reached}, loadMs)
+		prefillMs -= loadMs
+	}
+	missedMs := min(r.missedMs(m, float64(a.workMs)), prefillMs)
+	e.lose(a, LostCache, reading, missedMs)
+	a.parts[Prefill] = prefillMs - missedMs
+}
+
+// lose books a loss, and joins it to the one before if that is of the same cause and near.
+func (e *engine) lose(a *account, cause Part, span model.Span, ms float64) {
+	if cause == Pause || cause == Unexplained {
+		if span.End > e.settled {
+			cause = Pending
+		}
+	}
+	if ms <= 0 {
+		return
+	}
+	a.parts[cause] += ms
+	if last := len(a.losses) - 1; last >= 0 && cause == Unexplained && a.losses[last].cause == cause && span.Start-a.losses[last].End < e.tuning.ApartMs {
+		a.losses[last].End = max(a.losses[last].End, span.End)
+		a.losses[last].ms += float32(ms)
+		return
+	}
+	if ms >= e.tuning.CulpritMs || cause == LostCache {
+		a.losses = append(a.losses, loss{Span: span, cause: cause, ms: float32(ms)})
+	}
 }
 
 // balance rounds the parts to microseconds, and makes them add up to the duration. What is missing is unexplained.
-func (a *account) balance() {
+func (e *engine) balance(r *request, a *account) {
+	scale := min(r.durationMs/max(a.parts.Total(), math.SmallestNonzeroFloat64), 1)
 	largest := Unexplained
 	for part, ms := range a.parts {
-		a.parts[part] = roundMs(max(ms, 0))
+		a.parts[part] = roundMs(max(ms*scale, 0))
 		if a.parts[part] > a.parts[largest] {
 			largest = Part(part)
 		}
 	}
 	const roundingMs = 0.05
-	restMs := a.durationMs - a.parts.Total()
-	if restMs > roundingMs {
+	restMs := r.durationMs - a.parts.Total()
+	switch {
+	case restMs > roundingMs && r.End > e.settled:
+		largest = Pending
+	case restMs > roundingMs:
 		largest = Unexplained
 	}
-	a.parts[largest] = roundMs(a.parts[largest] + restMs)
-}
-
-func roundMs(ms float64) float64 { return math.Round(ms*1000) / 1000 }
-
-func (e *engine) splitTTFT(a *account) {
-	p := &e.prompts[e.waits[a.index].prompt]
-	waited := e.waitOf(a.index)
-	reading := span{waited.end, a.firstToken()}
-	e.splitWait(a, waited)
-	a.lose(Pause, reading, e.pauses.msIn(reading))
-	a.lose(Preempted, reading, float64(e.waits[a.index].preemptedMs))
-	restMs := float64(a.ttftMs) - a.parts.Total()
-
-	// The steps that read a prompt also read others, and decode. All that is its prefill, but their idle time is not.
-	readingMs := reading.ms() - a.parts[Preempted]
-	if a.claimedPromptMs == unknown {
-		readingMs -= e.timeline.workIn(reading) - e.placedIn(reading)
-	}
-	prefillMs := restMs
-	mayBeItsOwn := (a.promptTokens == unknown || a.wasCutUncounted()) && e.wasAlone(a.request)
-	if restMs > 1.25*readingMs+2*e.cost.overheadMs+clearStallMs && !mayBeItsOwn {
-		prefillMs = clamp(readingMs+e.cost.overheadMs, 0, restMs)
-	}
-	a.lose(Unexplained, span{a.sent, a.firstToken()}, restMs-prefillMs)
-
-	missedMs := min(e.missedMs(a.request, p), prefillMs)
-	a.lose(LostCache, reading, missedMs)
-	a.parts[Prefill] = prefillMs - missedMs
-}
-
-// splitAbandoned takes a request that was given up before its first token, perhaps while its prompt was being read.
-func (e *engine) splitAbandoned(a *account) {
-	waited := e.waitOf(a.index)
-	waited.end = min(waited.end, a.end())
-	e.splitWait(a, waited)
-	if i := e.waits[a.index].prompt; i != unknown {
-		a.parts[Prefill] = min(e.prompts[i].done, a.end()) - waited.end
-	}
-	a.lose(Unexplained, span{a.sent, a.end()}, a.durationMs-a.parts.Total())
-}
-
-// missedMs is the price of a cache miss. A TTFT alone cannot give one, since it may hold a wait that the records do not show.
-func (e *engine) missedMs(r *request, p *prompt) float64 {
-	if r.missedTokens <= 0 || r.uncachedTokens() <= 0 {
-		return 0
-	}
-	missed := prefill.Between(int(r.cachedTokens), int(r.cachedTokens+r.missedTokens))
-	share := min(missed.Tokens/r.work().Tokens, 1)
-	curve := e.cost.curve
-	switch {
-	case r.claimedPromptMs != unknown && e.cost.isSound:
-		return float64(r.claimedPromptMs) * curve.WorkMs(missed) / (curve.FixedMs + e.cost.workMs(r))
-	case r.claimedPromptMs != unknown:
-		return float64(r.claimedPromptMs) * share
-	case r.wasCutUncounted() && r.sight >= streamed && e.wasAlone(r):
-		return float64(r.ttftMs) * share
-	case e.cost.isSound:
-		return curve.WorkMs(missed)
-	case e.cost.isFlat || e.decoding.at(r.sent) == 0:
-		return 0
-	}
-	return p.costMs() * share // as the other streams' stalls show it
-}
-
-// splitWait calls a wait a queue as far as the engine was seen to be full or reading other prompts.
-func (e *engine) splitWait(a *account, waited span) {
-	if a.claimedQueueMs != unknown {
-		a.lose(Queue, waited, float64(a.claimedQueueMs))
-		return
-	}
-	pausedMs := e.pauses.msIn(waited)
-	a.lose(Pause, waited, pausedMs)
-	if e.wasAlone(a.request) {
-		return
-	}
-
-	restMs := waited.ms() - pausedMs
-	queuedMs := e.queueing.msIn(waited)
-	if e.waits[a.index].released {
-		queuedMs -= pausedMs
-	}
-	// What is left is the wait for the step in progress, if it is that short.
-	if e.scheduled && restMs-queuedMs <= 2*e.stepAt(waited.start) {
-		queuedMs = restMs
-	}
-	a.lose(Queue, waited, min(queuedMs, restMs))
-	e.blame(a, Queue, waited, a.parts[Queue])
-}
-
-// blame notes the prompts that took the time of a loss, with no more than ms between them.
-func (e *engine) blame(a *account, cause Part, s span, ms float64) {
-	placedMs := e.placedIn(s)
-	if ms <= 0 || placedMs <= 0 {
-		return
-	}
-	share := min(ms/placedMs, 1)
-	for p, tookMs := range e.promptsIn(s) {
-		// With no first token to end it, the work may be that of a request which tokwire did not see.
-		doubtful := p.kind == interrupted && e.strays > 0
-		if int(p.request) != a.index && !doubtful {
-			a.losses = append(a.losses, loss{span: s, cause: cause, ms: share * tookMs, prompt: p})
-		}
-	}
+	a.parts[largest] = max(roundMs(a.parts[largest]+restMs), 0)
 }

@@ -1,4 +1,4 @@
-package why
+package why_test
 
 import (
 	"math"
@@ -8,74 +8,75 @@ import (
 	"testing"
 
 	"github.com/tokwire/tokwire/accounting"
+	"github.com/tokwire/tokwire/internal/analysis/why"
 )
 
-func longPromptScene(m model) []*accounting.Record {
+func longPromptScene(m machine) []*accounting.Record {
 	return m.scene(append(streams(3, 200), job{id: "long", atMs: 500, prompt: 8000, output: 20})...)
 }
 
 func TestPartsOfOneRequest(t *testing.T) {
 	long := job{id: "long", atMs: 500, prompt: 8000, output: 20}
 	behind := func() []*accounting.Record {
-		return model{}.scene(append(streams(1, 200), long, job{id: "small", atMs: 700, prompt: 50, output: 20})...)
+		return machine{}.scene(append(streams(1, 200), long, job{id: "small", atMs: 700, prompt: 50, output: 20})...)
 	}
 	twoLong := func() []*accounting.Record {
-		return model{promptsFirst: true}.scene(append(streams(2, 200), job{id: "first", atMs: 490, prompt: 3000, output: 20}, long)...)
+		return machine{promptsFirst: true}.scene(append(streams(2, 200), job{id: "first", atMs: 490, prompt: 3000, output: 20}, long)...)
 	}
-	pausedAtOnce := model{pauseAtMs: sceneMs + 515}.scene(append(streams(2, 200), job{id: "small", atMs: 500, prompt: 50, output: 20})...)
+	pausedAtOnce := machine{pauseAtMs: sceneMs + 515}.scene(append(streams(2, 200), job{id: "small", atMs: 500, prompt: 50, output: 20})...)
 	generic := func(r *accounting.Record) { r.Engine = "generic" }
 	uncounted := func(r *accounting.Record) { r.PromptTokens, r.CachedTokens = nil, nil }
-	oneSlot := func() []*accounting.Record { return model{slots: 1}.scene(streams(3, 100)...) }
-	preempting := model{}.scene(append(streams(2, 100), job{id: "last", atMs: 100, prompt: 500, output: 60, preemptAfter: 20})...)
+	oneSlot := func() []*accounting.Record { return machine{slots: 1}.scene(streams(3, 100)...) }
+	preempting := machine{}.scene(append(streams(2, 100), job{id: "last", atMs: 100, prompt: 500, output: 60, preemptAfter: 20})...)
 	missing := func(r *accounting.Record) { r.ReusableTokens, r.CacheMiss = new(3000), accounting.MissNotReused }
 	claiming := func(r *accounting.Record) {
 		r.Claimed = &accounting.Claimed{QueueMs: new(600.0), PromptMs: new(200.0), DecodeMs: r.DecodeMs}
 		r.Verdict, r.UnaccountedMs = accounting.Agrees, new(10.0)
 	}
 	disagreeing := func(r *accounting.Record) { claiming(r); r.Verdict = accounting.Disagrees }
-	lonely := func() []*accounting.Record { return model{}.scene(long) }
+	lonely := func() []*accounting.Record { return machine{}.scene(long) }
 	small := func(r *accounting.Record) { r.PromptTokens = new(100) }
 	hanging := func(r *accounting.Record) { r.DurationMs, r.Outcome = new(*r.DurationMs+5000), accounting.Timeout }
 
 	for name, c := range map[string]struct {
 		records []*accounting.Record
 		id      string
-		want    Parts // all but those under 100 ms
+		want    why.Parts // all but those under 100 ms
 		culprit string
 	}{
-		"alone":                                {lonely(), "long", Parts{Prefill: 810, Decode: 209}, ""},
-		"alone and slow":                       {edited(lonely(), "long", small), "long", Parts{Decode: 209, Unexplained: 780}, ""},
-		"a batch":                              {model{}.scene(streams(3, 200)...), "s2", Parts{Decode: 2189, Sharing: 390}, ""},
-		"a long prompt":                        {longPromptScene(model{}), "s2", Parts{Decode: 2189, Sharing: 410, OthersPrefill: 805}, "long"},
-		"one in chunks":                        {longPromptScene(model{chunk: 500}), "s2", Parts{Decode: 2189, Sharing: 410, OthersPrefill: 805}, "long"},
-		"in the last release":                  {edited(longPromptScene(model{}), "", asLastRelease), "s2", Parts{Decode: 2189, Sharing: 410, OthersPrefill: 805}, "long"},
-		"one not streamed":                     {edited(longPromptScene(model{}), "long", unstreamed), "s2", Parts{Decode: 2189, Sharing: 410, OthersPrefill: 805}, "long"},
-		"one given up":                         {edited(longPromptScene(model{}), "long", givenUpAfter(300)), "s2", Parts{Decode: 2189, Sharing: 410, OthersPrefill: 805}, "long"},
-		"prompts before decoding":              {twoLong(), "s2", Parts{Decode: 2189, Sharing: 240, OthersPrefill: 1120}, "long"},
-		"the second of those":                  {twoLong(), "long", Parts{Queue: 300, Prefill: 810, Decode: 209}, "first"},
-		"behind one in chunks, with no stream": {model{chunk: 3000}.run(long, job{id: "small", atMs: 700, prompt: 50, output: 20}), "small", Parts{Queue: 630, Decode: 209}, "long"},
-		"one stream of an unknown engine":      {edited(behind(), "", generic), "s1", Parts{Decode: 2189, OthersPrefill: 805}, "long"},
-		"a long prompt with no counts":         {edited(behind(), "", uncounted), "s1", Parts{Decode: 2189, OthersPrefill: 805}, "long"},
-		"a slot with no counts":                {edited(oneSlot(), "", uncounted), "s3", Parts{Queue: 2108, Decode: 1089}, "s2"},
-		"given up while it was read":           {edited(longPromptScene(model{}), "long", givenUpAfter(300)), "long", Parts{Prefill: 300}, ""},
-		"a pause in a small prefill":           {pausedAtOnce, "s1", Parts{Decode: 2189, Sharing: 230, Pause: 1000}, ""},
-		"behind a long prompt":                 {behind(), "small", Parts{Queue: 620, Decode: 209}, "long"},
-		"waiting for a slot":                   {oneSlot(), "s2", Parts{Queue: 1054, Decode: 1089}, "s1"},
-		"the same, in the last":                {edited(oneSlot(), "", asLastRelease), "s3", Parts{Queue: 2108, Decode: 1089}, "s2"},
-		"given up in a queue":                  {edited(oneSlot(), "s3", givenUpAfter(1500)), "s3", Parts{Queue: 1500}, ""},
-		"preempted":                            {preempting, "last", Parts{Decode: 649, Preempted: 940}, ""},
-		"a pause":                              {model{pauseAtMs: sceneMs + 500}.scene(streams(2, 100)...), "s1", Parts{Decode: 1089, Pause: 1000}, ""},
-		"a cache miss":                         {edited(lonely(), "long", missing), "long", Parts{Prefill: 510, LostCache: 300, Decode: 209}, ""},
-		"the engine's timings":                 {edited(lonely(), "long", claiming), "long", Parts{Queue: 600, Prefill: 210, Decode: 209}, ""},
-		"timings that disagree":                {edited(lonely(), "long", disagreeing), "long", Parts{Prefill: 810, Decode: 209}, ""},
-		"not streamed":                         {edited(lonely(), "long", unstreamed), "long", Parts{Unexplained: 1019}, ""},
-		"a hang":                               {edited(lonely(), "long", hanging), "long", Parts{Prefill: 810, Decode: 209, Unexplained: 5000}, ""},
+		"alone":                                {lonely(), "long", why.Parts{why.Prefill: 810, why.Decode: 209}, ""},
+		"alone and slow":                       {edited(lonely(), "long", small), "long", why.Parts{why.Decode: 209, why.Unexplained: 780}, ""},
+		"a batch":                              {machine{}.scene(streams(3, 200)...), "s2", why.Parts{why.Decode: 2189, why.Sharing: 390}, ""},
+		"a long prompt":                        {longPromptScene(machine{}), "s2", why.Parts{why.Decode: 2189, why.Sharing: 410, why.OthersPrefill: 805}, "long"},
+		"one in chunks":                        {longPromptScene(machine{chunk: 500}), "s2", why.Parts{why.Decode: 2189, why.Sharing: 410, why.OthersPrefill: 805}, "long"},
+		"in the last release":                  {edited(longPromptScene(machine{}), "", asLastRelease), "s2", why.Parts{why.Decode: 2189, why.Sharing: 410, why.OthersPrefill: 805}, "long"},
+		"one not streamed":                     {edited(longPromptScene(machine{}), "long", unstreamed), "s2", why.Parts{why.Decode: 2189, why.Sharing: 410, why.OthersPrefill: 805}, "long"},
+		"one given up":                         {edited(longPromptScene(machine{}), "long", givenUpAfter(300)), "s2", why.Parts{why.Decode: 2189, why.Sharing: 410, why.OthersPrefill: 805}, "long"},
+		"prompts before decoding":              {twoLong(), "s2", why.Parts{why.Decode: 2189, why.Sharing: 240, why.OthersPrefill: 1120}, "long"},
+		"the second of those":                  {twoLong(), "long", why.Parts{why.Queue: 300, why.Prefill: 810, why.Decode: 209}, "first"},
+		"behind one in chunks, with no stream": {machine{chunk: 3000}.run(long, job{id: "small", atMs: 700, prompt: 50, output: 20}), "small", why.Parts{why.Queue: 630, why.Decode: 209}, "long"},
+		"one stream of an unknown engine":      {edited(behind(), "", generic), "s1", why.Parts{why.Decode: 2189, why.OthersPrefill: 805}, "long"},
+		"a long prompt with no counts":         {edited(behind(), "", uncounted), "s1", why.Parts{why.Decode: 2189, why.OthersPrefill: 805}, "long"},
+		"a slot with no counts":                {edited(oneSlot(), "", uncounted), "s3", why.Parts{why.Queue: 2108, why.Decode: 1089}, "s2"},
+		"given up while it was read":           {edited(longPromptScene(machine{}), "long", givenUpAfter(300)), "long", why.Parts{why.Prefill: 300}, ""},
+		"a pause in a small prefill":           {pausedAtOnce, "s1", why.Parts{why.Decode: 2189, why.Sharing: 230, why.Pause: 1000}, ""},
+		"behind a long prompt":                 {behind(), "small", why.Parts{why.Queue: 620, why.Decode: 209}, "long"},
+		"waiting for a slot":                   {oneSlot(), "s2", why.Parts{why.Queue: 1054, why.Decode: 1089}, "s1"},
+		"the same, in the last":                {edited(oneSlot(), "", asLastRelease), "s3", why.Parts{why.Queue: 2108, why.Decode: 1089}, "s2"},
+		"given up in a queue":                  {edited(oneSlot(), "s3", givenUpAfter(1500)), "s3", why.Parts{why.Queue: 1500}, "s1"},
+		"preempted":                            {preempting, "last", why.Parts{why.Decode: 649, why.Preempted: 940}, ""},
+		"a pause":                              {machine{pauseAtMs: sceneMs + 500}.scene(streams(2, 100)...), "s1", why.Parts{why.Decode: 1089, why.Pause: 1000}, ""},
+		"a cache miss":                         {edited(lonely(), "long", missing), "long", why.Parts{why.Prefill: 510, why.LostCache: 300, why.Decode: 209}, ""},
+		"the engine's timings":                 {edited(lonely(), "long", claiming), "long", why.Parts{why.Queue: 600, why.Prefill: 210, why.Decode: 209}, ""},
+		"timings that disagree":                {edited(lonely(), "long", disagreeing), "long", why.Parts{why.Prefill: 810, why.Decode: 209}, ""},
+		"not streamed":                         {edited(lonely(), "long", unstreamed), "long", why.Parts{why.Prefill: 810, why.Decode: 209}, ""},
+		"a hang":                               {edited(lonely(), "long", hanging), "long", why.Parts{why.Prefill: 810, why.Decode: 209, why.Unexplained: 5000}, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			got := find(t, analyse(c.records), c.id)
 			for part, ms := range got.PartsMs {
 				if want := c.want[part]; (want > 0 && math.Abs(ms-want) > 25) || (want == 0 && ms >= 100) {
-					t.Errorf("%v is %v ms, want %v, in %v", Part(part), ms, want, got.PartsMs)
+					t.Errorf("%v is %v ms, want %v, in %v", why.Part(part), ms, want, got.PartsMs)
 				}
 			}
 			if first := append(got.Culprits, "")[0]; first != c.culprit {
@@ -127,7 +128,7 @@ func damage(r *accounting.Record, random *rand.Rand) {
 
 func checkParts(t *testing.T, seed uint64) {
 	random := rand.New(rand.NewPCG(seed, 2))
-	m := model{slots: random.IntN(6), chunk: 256 * random.IntN(4), pauseAtMs: 3000}
+	m := machine{slots: random.IntN(6), chunk: 256 * random.IntN(4), pauseAtMs: 3000}
 	jobs := randomJobs(seed, 1+random.IntN(60), 8, true)
 	jobs[random.IntN(len(jobs))].preemptAfter = 5
 	records := m.run(jobs...)
@@ -149,7 +150,7 @@ func checkParts(t *testing.T, seed uint64) {
 			t.Fatalf("seed %d: the parts of %s are %v, and it took %v ms", seed, r.ID, r.PartsMs, durationMs)
 		}
 	}
-	if result := a.Result(Period{}); explained != len(records) || result.Requests != len(records) {
+	if result := a.Result(why.Period{}); explained != len(records) || result.Requests != len(records) {
 		t.Fatalf("seed %d: %d and %d of %d requests are explained", seed, explained, result.Requests, len(records))
 	}
 }
@@ -166,16 +167,16 @@ func FuzzParts(f *testing.F) {
 }
 
 func TestTheOrderOfRecordsAndOfCallsChangesNothing(t *testing.T) {
-	records := model{slots: 4, chunk: 512}.run(randomJobs(1, 200, 5, true)...)
-	want := analyse(records).Result(Period{})
+	records := machine{slots: 4, chunk: 512}.run(randomJobs(1, 200, 5, true)...)
+	want := analyse(records).Result(why.Period{})
 
 	rand.New(rand.NewPCG(1, 1)).Shuffle(len(records)-1, func(i, j int) { records[i+1], records[j+1] = records[j+1], records[i+1] })
 	a := analyse(records[:100])
-	a.Result(Period{})
+	a.Result(why.Period{})
 	for _, r := range records[100:] {
 		a.Add(r)
 	}
-	if got := a.Result(Period{}); len(want.Incidents) == 0 || !reflect.DeepEqual(got, want) {
+	if got := a.Result(why.Period{}); len(want.Incidents) == 0 || !reflect.DeepEqual(got, want) {
 		t.Errorf("got  %+v\nwant %+v", got, want)
 	}
 }

@@ -1,28 +1,28 @@
-// Package why splits the time of requests into its causes, and finds incidents, from records alone.
-// docs/why.md gives the method.
+// Package why splits the time of requests into its causes, says who caused it, and finds incidents. It gives numbers and
+// evidence, and no words.
 //
-// It rebuilds each engine's schedule from the streams' stalls and first tokens (engine.go), splits each request's time by
-// that schedule (split.go), and gathers the larger losses into incidents (incidents.go).
+// Package model rebuilds each engine's steps, for some thousands of requests at a time (engine.go). Each request's time is
+// read from those steps (split.go), and so is its share of the engine and of the others' delay (blame.go). The larger
+// losses become incidents (incidents.go), and those of one kind a problem (problems.go). model.Tuning has the thresholds.
+//
+// To follow a running engine in bounded memory, make an Analysis of its latest records and of its open requests, and
+// count each request once it is settled.
 package why
 
 import (
 	"cmp"
-	"fmt"
 	"iter"
 	"math"
 	"slices"
 	"time"
 
-	"github.com/dustin/go-humanize"
-
 	"github.com/tokwire/tokwire/accounting"
-	"github.com/tokwire/tokwire/internal/engines"
+	"github.com/tokwire/tokwire/internal/analysis/model"
 	"github.com/tokwire/tokwire/internal/history"
-	"github.com/tokwire/tokwire/sseparse"
 )
 
-// mostRecords bounds the memory of an analysis, which keeps about 250 bytes for each.
-const mostRecords = 5_000_000
+// mostRecords bounds the memory of an analysis, which keeps about 700 bytes for each.
+const mostRecords = 2_000_000
 
 // Analysis takes records in any order. It is not safe for use by several goroutines.
 type Analysis struct {
@@ -36,7 +36,6 @@ type Analysis struct {
 	leftOut  int // of the records near the period
 	file     int
 	fileName string
-	store    store
 	sources  []*source
 	byKey    map[sourceKey]*source
 	engines  []*engine // nil until they are needed, and after each Add
@@ -55,27 +54,32 @@ func (a *Analysis) StartFile(name string) {
 // A record without a time or a duration is only counted for the places that Requests gives.
 func (a *Analysis) Add(record *accounting.Record) {
 	a.records++
-	if record.DurationMs == nil || record.Time.IsZero() || !a.takes(record) {
-		return
+	if record.DurationMs != nil && !record.Time.IsZero() && a.takes(record) {
+		s := a.sourceOf(record, a.file)
+		s.add(newRequest(record, model.NewRequest(record, a.clock.origin), a.records-1))
 	}
+}
+
+// AddOpen takes what is known of a request that has not ended by now. It may be a culprit, but has no place and no parts.
+func (a *Analysis) AddOpen(record *accounting.Record, now time.Time) {
+	s := a.sourceOf(record, stillOpen)
+	s.add(newRequest(record, model.NewOpenRequest(*record, a.clock.origin, now), -1))
+}
+
+func (a *Analysis) sourceOf(record *accounting.Record, file int) *source {
 	if len(a.sources) == 0 {
 		a.clock = clock{origin: record.Time}
 	}
-	key := sourceKey{file: a.file, upstream: record.Upstream, model: record.Model}
+	a.engines = nil
+	key := sourceKey{file: file, upstream: record.Upstream, model: record.Model, asked: cmp.Or(record.RequestModel, record.Model)}
 	s := a.byKey[key]
 	if s == nil {
-		s = &source{sourceKey: key, fileName: a.fileName, profile: engines.Generic, api: sseparse.API(record.API)}
+		s = newSource(key, a.fileName, record)
 		a.byKey[key] = s
 		a.sources = append(a.sources, s)
 	}
-	// An engine is generic until it has been recognised.
-	if s.profile == engines.Generic {
-		s.profile = engines.Of(record.Engine)
-	}
-	r := newRequest(record, a.clock.ms(record.Time))
-	r.place = count(a.records - 1)
-	s.requests = append(s.requests, a.store.keep(r))
-	a.engines = nil
+	s.recognise(record)
+	return s
 }
 
 // takes reports whether there is room for the record. The start of a long file must leave some for the period.
@@ -96,11 +100,22 @@ func (a *Analysis) takes(record *accounting.Record) bool {
 func (a *Analysis) allEngines() []*engine {
 	if a.engines == nil {
 		for _, sources := range groupByEngine(a.sources) {
-			a.engines = append(a.engines, newEngine(sources))
+			a.engines = append(a.engines, newEngine(sources, a.clock))
 		}
 		notePeers(a.engines)
 	}
 	return a.engines
+}
+
+// Models yields each engine, with the model of its latest requests.
+func (a *Analysis) Models() iter.Seq2[*Engine, *model.Model] {
+	return func(yield func(*Engine, *model.Model) bool) {
+		for _, e := range a.allEngines() {
+			if !yield(&e.Engine, e.model) {
+				return
+			}
+		}
+	}
 }
 
 // Some is the part of an analysis that concerns some of its requests. The others may still be culprits.
@@ -124,61 +139,76 @@ func (a *Analysis) Requests() iter.Seq2[int, Request] { return a.all().Requests(
 func (s Some) Result(period Period) *Result {
 	a := s.analysis
 	within := a.clock.span(period)
-	result := &Result{Incidents: []Incident{}}
-	var found []*incident
-	var peers fleet
-	var unseen limits
+	result := &Result{Problems: []Problem{}, Incidents: []Incident{}, Unseen: Unseen{Room: a.room, LeftOut: a.leftOut}}
 	for _, e := range a.allEngines() {
-		incidents := newGatherer(e, within)
-		var account account
-		for i, r := range e.requests {
-			if !within.overlaps(span{r.started(), r.end()}) || !s.has(int(r.place)) {
+		var open, begun []*request
+		for _, r := range e.requests {
+			if r.Open || r.started() >= within.End || r.End < within.Start || !s.has(r.place) {
 				continue
 			}
-			e.split(i, &account)
-			incidents.add(&account)
-			if r.started() >= within.start && r.started() < within.end {
-				result.add(&account)
-				peers.add(e, &account)
-				unseen.add(e, &account)
+			open = append(open, r)
+			if r.started() >= within.Start {
+				begun = append(begun, r)
 			}
 		}
-		found = append(found, incidents.notable()...)
-	}
-
-	for _, in := range append(found, peers.slowEngines()...) {
-		result.Incidents = append(result.Incidents, in.describe(a.clock))
+		result.add(e, begun)
+		result.addProblems(e, append(e.findIncidents(open, within), e.compareWithPeers(begun)...))
 	}
 	slices.SortStableFunc(result.Incidents, func(a, b Incident) int { return cmp.Compare(b.LostMs, a.LostMs) })
-	for part, ms := range result.PartsMs {
-		result.PartsMs[part] = roundMs(ms)
-	}
-	result.Limits = unseen.sentences(result.PartsMs)
-	if a.leftOut > 0 {
-		result.Limits = append(result.Limits, fmt.Sprintf(
-			"To bound memory, the search for causes stopped at %s and left out %s. --since and --until choose which.",
-			counted(a.room, "record"), humanize.Comma(int64(a.leftOut))))
-	}
+	slices.SortStableFunc(result.Problems, func(a, b Problem) int { return cmp.Compare(b.LostMs, a.LostMs) })
 	return result
 }
 
-func (r *Result) add(a *account) {
-	r.Requests++
-	for part, ms := range a.parts {
-		r.PartsMs[part] += ms
+func (result *Result) add(e *engine, requests []*request) {
+	unseen := &result.Unseen
+	for _, r := range requests {
+		result.Requests++
+		for part, ms := range r.parts {
+			result.PartsMs[part] = roundMs(result.PartsMs[part] + ms)
+		}
+		switch {
+		case r.Sight != model.Timed && r.Sight != model.Unbegun && r.parts[Unexplained] == r.durationMs:
+			unseen.Unsplit++
+		case r.Sight == model.Timed && r.Last > r.First && !r.ShowsSteps() && r.streamed:
+			unseen.Stepless++
+		}
+		if ms := r.parts[Unexplained]; ms > unseen.LeastExplained.Ms {
+			unseen.LeastExplained = Share{ID: r.name(), Ms: ms}
+		}
+	}
+	if len(requests) > 0 && e.several && !slices.Contains(unseen.Several, e.Upstream) {
+		unseen.Several = append(unseen.Several, e.Upstream)
+	}
+	if len(requests) > 0 && e.bypassed && !slices.Contains(unseen.Bypassed, e.Upstream) {
+		unseen.Bypassed = append(unseen.Bypassed, e.Upstream)
 	}
 }
 
+// Groups adds up the requests by the value that each place has, the heaviest user of the engines first.
+func (s Some) Groups(valueAt func(place int) string) []Group {
+	var groups []Group
+	indexes := map[string]int{}
+	for _, r := range s.requests() {
+		value := valueAt(r.place)
+		if _, ok := indexes[value]; !ok {
+			indexes[value] = len(groups)
+			groups = append(groups, Group{Value: value})
+		}
+		g := &groups[indexes[value]]
+		g.Requests++
+		g.add(r.cost())
+	}
+	slices.SortFunc(groups, func(a, b Group) int {
+		return cmp.Or(cmp.Compare(b.EngineMs, a.EngineMs), cmp.Compare(a.Value, b.Value))
+	})
+	return groups
+}
+
 // Find explains the requests with this id or response id. There are several if a client sent one id again.
-func (a *Analysis) Find(id string) []Request {
-	var found []Request
-	var account account
-	for _, e := range a.allEngines() {
-		for i, r := range e.requests {
-			if r.hasID(id) {
-				e.split(i, &account)
-				found = append(found, e.explain(&account, a.clock))
-			}
+func (a *Analysis) Find(id string) (found []Request) {
+	for e, r := range a.all().requests() {
+		if id != "" && (r.id == id || r.responseID == id) {
+			found = append(found, e.explain(r))
 		}
 	}
 	return found
@@ -187,36 +217,30 @@ func (a *Analysis) Find(id string) []Request {
 // Requests explains every request that has a time and a duration, and gives its place.
 func (s Some) Requests() iter.Seq2[int, Request] {
 	return func(yield func(int, Request) bool) {
-		for e, account := range s.accounts() {
-			if !yield(int(account.place), e.explain(account, s.analysis.clock)) {
+		for e, r := range s.requests() {
+			if !yield(r.place, e.explain(r)) {
 				return
 			}
 		}
 	}
 }
 
-// Parts is Requests without the words.
+// Parts is Requests without the evidence.
 func (s Some) Parts() iter.Seq2[int, Parts] {
 	return func(yield func(int, Parts) bool) {
-		for _, account := range s.accounts() {
-			if !yield(int(account.place), account.parts) {
+		for _, r := range s.requests() {
+			if !yield(r.place, r.parts) {
 				return
 			}
 		}
 	}
 }
 
-// accounts reuses the memory of the one that it yields.
-func (s Some) accounts() iter.Seq2[*engine, *account] {
-	return func(yield func(*engine, *account) bool) {
-		var account account
+func (s Some) requests() iter.Seq2[*engine, *request] {
+	return func(yield func(*engine, *request) bool) {
 		for _, e := range s.analysis.allEngines() {
-			for i, r := range e.requests {
-				if !s.has(int(r.place)) {
-					continue
-				}
-				e.split(i, &account)
-				if !yield(e, &account) {
+			for _, r := range e.requests {
+				if !r.Open && s.has(r.place) && !yield(e, r) {
 					return
 				}
 			}
@@ -233,13 +257,15 @@ func (c clock) time(ms float64) time.Time {
 	return time.UnixMicro(c.origin.UnixMicro() + int64(math.Round(ms*1000))).UTC()
 }
 
-func (c clock) span(p Period) span {
-	s := span{math.Inf(-1), math.Inf(1)}
+func (c clock) span(p Period) model.Span {
+	s := model.Span{Start: math.Inf(-1), End: math.Inf(1)}
 	if !p.Since.IsZero() {
-		s.start = c.ms(p.Since)
+		s.Start = c.ms(p.Since)
 	}
 	if !p.Until.IsZero() {
-		s.end = c.ms(p.Until)
+		s.End = c.ms(p.Until)
 	}
 	return s
 }
+
+func roundMs(ms float64) float64 { return math.Round(ms*1000) / 1000 }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 	"time"
+	"unique"
 
 	"github.com/tokwire/tokwire/internal/analysis/why"
 	"github.com/tokwire/tokwire/internal/app/console"
@@ -43,8 +44,12 @@ func Why(con *console.Streams, names []string, id string, o Options) error {
 			return err
 		}
 	}
-	withID := map[int]history.Entry{} // by place
+	withID := map[int]history.Entry{}         // by place
+	values := map[int]unique.Handle[string]{} // of --by, by place
 	report, err := r.analyse(func(e history.Entry) error {
+		if by := r.options.By; len(by) > 0 && r.options.Filter.Chooses(e) {
+			values[e.Place] = unique.Make(by.Group(e.Record))
+		}
 		if id != "" && (e.ID == id || e.ServerID == id) {
 			withID[e.Place] = e
 		}
@@ -61,6 +66,10 @@ func Why(con *console.Streams, names []string, id string, o Options) error {
 	if err != nil && !isStuck && !lacksID {
 		return err
 	}
+	if len(values) > 0 {
+		chosen := r.causes.Of(func(place int) bool { return values[place] != unique.Handle[string]{} })
+		report.Why.Groups = chosen.Groups(func(place int) string { return values[place].Value() })
+	}
 
 	switch {
 	case id != "":
@@ -71,7 +80,7 @@ func Why(con *console.Streams, names []string, id string, o Options) error {
 		return out.finish(writeRequests(con, out, s.Format, requests))
 	case s.Format == "json":
 		warnOfRepeats(con, report)
-		return out.finish(present.WriteJSON(out, report.Why))
+		return out.finish(present.WriteJSON(out, present.NewCauses(report.Why)))
 	}
 	return out.finish(draw(out, s.Format, present.Why(report, time.Now())))
 }
@@ -104,7 +113,7 @@ func writeRequests(con *console.Streams, w io.Writer, format string, requests []
 		if len(requests) > 1 {
 			fmt.Fprintf(con.Err, "tokwire: %d requests have the id, and this is the slowest: choose another with --since and --until\n", len(requests))
 		}
-		return present.WriteJSON(w, slowest)
+		return present.WriteJSON(w, present.NewAccount(slowest))
 	}
 	for i, request := range requests {
 		if i > 0 {

@@ -81,11 +81,11 @@ func printStall(w io.Writer, records []*accounting.Record) error {
 	for _, r := range records {
 		analysis.Add(r)
 	}
-	incidents := analysis.Result(why.Period{}).Incidents
+	problems := present.NewCauses(analysis.Result(why.Period{})).Problems
 	fmt.Fprintf(w, "\nOn a fourth engine, %d chats froze in mid-answer. \"tokwire why\" says:\n", len(users()))
-	if len(incidents) == 0 {
+	if len(problems) == 0 {
 		fmt.Fprintln(w, "  Nothing stands out. The machine may be too busy for the demo.")
 		return nil
 	}
-	return present.Incident(incidents[0], false).WriteText(w)
+	return problems[0].Item(false).WriteText(w)
 }

@@ -102,3 +102,9 @@ func Alone(t T) {
 	}
 	t.Cleanup(func() { _ = lock.Unlock() })
 }
+
+// VLLMPython returns the path of the Python that has vLLM.
+func VLLMPython(t T) string {
+	t.Helper()
+	return pinned(t, "vllm/bin/python")
+}

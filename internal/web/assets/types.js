@@ -43,7 +43,7 @@
  * From package web.
  * @typedef {{
  *   by: string, groupings: string[][], filters?: [name: string, value: string, words: string][],
- *   tiles: Tile[], alerts?: Alert[], incidents?: Incident[], no_incident?: string, limits?: string[], parts?: Piece[], groups: Record<string, Listing | undefined>,
+ *   tiles: Tile[], alerts?: Alert[], problems?: Incident[], incidents?: Incident[], no_incident?: string, limits?: string[], parts?: Piece[], groups: Record<string, Listing | undefined>,
  *   edges?: number[], charts: TimeChart[], histograms: Histogram[], slowest: Record<string, Strip[]>,
  *   conversations?: Listing, tables?: Listing[],
  * }} Figures

@@ -23,7 +23,7 @@ func llamaRemedies(t *testing.T) {
 	trials := []trial{{
 		// Eight of these requests would overflow the context that four fit in.
 		name: "few slots", setup: setup{settings: settings{"--ctx-size": "512"}, traffic: inOrder(burst(8, 5, 75), alone(1, 300, 2))},
-		cause: "queue", ifBlurred: engines.LlamaCPP.Remedy(engines.NoRoom), figure: firstToken,
+		cause: "queue", ifBlurred: engines.LlamaCPP.Remedy(engines.FewSlots), figure: firstToken,
 		cures: []cure{
 			{
 				"raise --parallel and --ctx-size by the same factor, and set --kv-unified",

@@ -41,12 +41,12 @@ func ollamaRemedies(t *testing.T) {
 	queue := burst(2, 5, 450)
 	newFleet(t, startOllama).try(t, []trial{{
 		name: "few slots", setup: setup{settings: settings{numParallel: "1"}, traffic: queue},
-		cause: "queue", ifBlurred: engines.Ollama.Remedy(engines.NoRoom), figure: firstToken,
+		cause: "queue", ifBlurred: engines.Ollama.Remedy(engines.FewSlots), figure: firstToken,
 		cures: []cure{{raise, setup{settings: fourSlots}}},
 	}, {
 		// More slots are asked for than there are requests, so the queue shows that the variable is ignored.
 		name: "a model that has one slot", setup: setup{settings: settings{numParallel: "4", family: "qwen35"}, traffic: queue},
-		cause: "queue", ifBlurred: engines.Ollama.Remedy(engines.NoRoom), figure: firstToken, otherCase: raise,
+		cause: "queue", ifBlurred: engines.Ollama.Remedy(engines.FewSlots), figure: firstToken, otherCase: raise,
 		cures: []cure{addReplica("For those, add a replica")},
 	}, {
 		name: "short prompts behind a long one", setup: setup{settings: settings{numParallel: "1"}, traffic: behind(1500, 5)},

@@ -25,15 +25,20 @@ func vllmRemedies(t *testing.T) {
 		"Set --long-prefill-token-threshold to a quarter of --max-num-batched-tokens",
 		setup{settings: settings{"--long-prefill-token-threshold": "512"}},
 	}
-	// Each of these trials is in one of the two cases that the remedy tells apart.
+	// Where the limit does not show, the remedy has a case for each. The first is the cure for few slots.
 	const (
 		ifSlots  = "If about --max-num-seqs decoded at once, raise that"
 		ifBlocks = "If fewer did, raise --gpu-memory-utilization"
 	)
 	trials := []trial{{
 		name: "few slots", setup: setup{settings: smallBatch, traffic: burst(16, 20, 90)},
-		cause: "queue", figure: firstToken, otherCase: ifBlocks,
-		cures: []cure{{ifSlots, setup{settings: settings{maxSeqs: "64"}}}, addReplica("add a replica")},
+		cause: "queue", figure: firstToken,
+		cures: []cure{{"Raise --max-num-seqs", setup{settings: settings{maxSeqs: "64"}}}, addReplica("add a replica")},
+	}, {
+		// It has been seen to run more requests than now fit.
+		name: "little memory", setup: setup{settings: smallCache, traffic: burst(8, 1200, 120)}, past: burst(12, 5, 40),
+		cause: "queue", figure: firstToken,
+		cures: []cure{{"Raise --gpu-memory-utilization", moreMemory}, addReplica("add a replica")},
 	}, {
 		name: "no blocks for a newcomer", setup: setup{settings: smallCache, traffic: burst(8, 1200, 120)},
 		cause: "queue", figure: firstToken, otherCase: ifSlots,

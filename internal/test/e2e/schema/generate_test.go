@@ -32,8 +32,8 @@ type format struct {
 var formats = map[string]format{
 	"record": {accounting.Record{}, "A record. Its times are milliseconds from when the request started being written to the engine."},
 	"report": {present.Answer{}, "tokwire report --format json, and the same of run. Shares run from 0 to 1."},
-	"why":    {why.Result{}, "tokwire why --format json"},
-	"why-id": {why.Request{}, "tokwire why --id ID --format json"},
+	"why":    {present.Causes{}, "tokwire why --format json"},
+	"why-id": {present.Account{}, "tokwire why --id ID --format json"},
 	"check":  {check.Report{}, "tokwire check --format json"},
 }
 

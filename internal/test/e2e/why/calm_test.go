@@ -2,11 +2,10 @@ package why_test
 
 import (
 	"flag"
-	"slices"
 	"testing"
 	"time"
 
-	"github.com/tokwire/tokwire/internal/analysis/why"
+	"github.com/tokwire/tokwire/internal/test/causes"
 	"github.com/tokwire/tokwire/internal/test/enginetest"
 )
 
@@ -42,29 +41,8 @@ func TestCalmTraffic(t *testing.T) {
 			c.chat.warmUp(t, engine, c.chat.users)
 			g := newRig(t, "calm-"+c.name, engine)
 			c.chat.playFor(t, *calmLength, g.url(0), "user", seed)
-			dir := g.finish(t, plan{Kind: kindCalm, About: calmLength.String()})
-			judgeCalm(t, []*recording{readRecording(t, dir)})
+			dir := g.finish(t, causes.Plan{Kind: causes.KindCalm, About: calmLength.String()})
+			causes.Judge(t, causes.Read(t, dir))
 		})
 	}
-}
-
-func judgeCalm(t *testing.T, recordings []*recording) {
-	for _, r := range recordings {
-		setAside := 0
-		for _, incident := range r.incidents {
-			if r.pausedDuring(incident) {
-				setAside++
-				t.Logf("%s: set aside: %s", r.name, describe(incident))
-				continue
-			}
-			t.Errorf("%s: a false alarm: %s", r.name, describe(incident))
-		}
-		t.Logf("%s: %d requests in %s gave %d incidents, and %d more during the machine's %d pauses",
-			r.name, len(r.records), r.About, len(r.incidents)-setAside, setAside, len(r.Pauses))
-	}
-}
-
-// pausedDuring reports whether the machine itself paused during an incident.
-func (r *recording) pausedDuring(incident why.Incident) bool {
-	return slices.ContainsFunc(r.Pauses, spanOf(incident).touches)
 }

@@ -2,6 +2,7 @@ package why_test
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"math"
 	"math/rand/v2"
@@ -21,22 +22,30 @@ type message struct {
 	Content string `json:"content"`
 }
 
-// call is a streamed chat request.
+// call is a chat request.
 type call struct {
 	id, user string
 	messages []message
-	tokens   int // of the answer
+	tokens   int           // of the answer
+	whole    bool          // it is not streamed
+	patience time.Duration // after which its client gives up, if not 0
 }
 
 // send returns the answer. Each call has its own connection, because llama-server closes them unannounced.
 func (c call) send(t *testing.T, url string) string {
 	body := must(json.Marshal(map[string]any{
-		"model": enginetest.Model, "stream": true, "temperature": 0, "max_tokens": c.tokens, "messages": c.messages,
+		"model": enginetest.Model, "stream": !c.whole, "temperature": 0, "max_tokens": c.tokens, "messages": c.messages,
 	}))
 	req := must(http.NewRequestWithContext(t.Context(), http.MethodPost, url+"/v1/chat/completions", bytes.NewReader(body)))
-	req.Header = http.Header{"Content-Type": {"application/json"}, "X-Request-Id": {c.id}, "X-User": {c.user}}
+	req.Header = http.Header{"Content-Type": {"application/json"}, "X-Request-Id": {c.id}, "X-User": {c.user}, "X-Team": {c.user}}
 	req.Close = true
-	status, stream, err := servetest.Do(&http.Client{Timeout: 2 * time.Minute}, req)
+	status, stream, err := servetest.Do(&http.Client{Timeout: cmp.Or(c.patience, 2*time.Minute)}, req)
+	if c.patience > 0 && err != nil {
+		return ""
+	}
+	if c.whole && err == nil && status == http.StatusOK {
+		return gjson.Get(stream, "choices.0.message.content").Str
+	}
 	if err != nil || status != http.StatusOK || !strings.HasSuffix(stream, "data: [DONE]\n\n") {
 		t.Errorf("%s: got %d, %v, %.300q", c.id, status, err, stream)
 	}

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tokwire/tokwire/internal/analysis/why"
+	"github.com/tokwire/tokwire/internal/test/causes"
 	"github.com/tokwire/tokwire/internal/test/enginetest"
 )
 
@@ -39,28 +39,8 @@ func TestFleets(t *testing.T) {
 				playing.Go(func() { gpuChat(seed, c.users[i]).playFor(t, 40*time.Second, g.url(i), engine.name+"-user", seed) })
 			}
 			playing.Wait()
-			dir := g.finish(t, plan{Kind: kindFleet, About: fmt.Sprint(c.users, " users"), Slow: c.slow})
-			judgeFleets(t, []*recording{readRecording(t, dir)})
+			dir := g.finish(t, causes.Plan{Kind: causes.KindFleet, About: fmt.Sprint(c.users, " users"), Slow: c.slow})
+			causes.Judge(t, causes.Read(t, dir))
 		})
-	}
-}
-
-// judgeFleets takes an incident that blames an upstream's own pace as naming it slow.
-func judgeFleets(t *testing.T, recordings []*recording) {
-	for _, r := range recordings {
-		r.logIncidents(t)
-		named := false
-		for _, incident := range r.incidents {
-			switch {
-			case incident.Cause != why.Decode && incident.Cause != why.Prefill:
-			case incident.Upstream == r.Slow:
-				named = true
-			default:
-				t.Errorf("%s: %s is as fast as its peers, yet: %s", r.name, incident.Upstream, describe(incident))
-			}
-		}
-		if r.Slow != "" && !named {
-			t.Errorf("%s: %s is not named as slow", r.name, r.Slow)
-		}
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tokwire/tokwire/internal/test/causes"
 	"github.com/tokwire/tokwire/internal/test/enginetest"
 	"github.com/tokwire/tokwire/internal/test/servetest"
 )
@@ -20,7 +21,7 @@ func TestPlantedIncidents(t *testing.T) {
 	longTest(t)
 	for _, seed := range seeds(3) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			judgePlanted(t, []*recording{readRecording(t, recordPlanted(t, seed))})
+			causes.Judge(t, causes.Read(t, recordPlanted(t, seed)))
 		})
 	}
 }
@@ -60,19 +61,19 @@ func recordPlanted(t *testing.T, seed int) (dir string) {
 		what  string
 		plant func() (ids []string)
 	}{
-		{plantedQueue, p.queue},
-		{plantedPrompt, p.longPrompt},
-		{plantedClock, p.clock},
-		{plantedEngineStop, p.stopEngine},
-		{plantedProxyStop, p.stopProxy},
+		{causes.PlantedQueue, p.queue},
+		{causes.PlantedPrompt, p.longPrompt},
+		{causes.PlantedClock, p.clock},
+		{causes.PlantedEngineStop, p.stopEngine},
+		{causes.PlantedProxyStop, p.stopProxy},
 	}
-	done := plan{Kind: kindPlanted, About: fmt.Sprintf("seed %d, %d slots", seed, p.slots)}
+	done := causes.Plan{Kind: causes.KindPlanted, About: fmt.Sprintf("seed %d, %d slots", seed, p.slots)}
 	time.Sleep(calm)
 	for _, i := range p.dice.Perm(len(plants)) {
 		p.waitForStream()
 		start := time.Now()
 		ids := plants[i].plant()
-		done.Planted = append(done.Planted, planted{plants[i].what, span{start, time.Now()}, ids})
+		done.Planted = append(done.Planted, causes.Planted{What: plants[i].what, Span: causes.Span{Start: start, End: time.Now()}, IDs: ids})
 		time.Sleep(calm)
 	}
 	cancel()

@@ -2,6 +2,7 @@ package why_test
 
 import (
 	"context"
+	"encoding/json"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -10,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tokwire/tokwire/internal/test/causes"
 	"github.com/tokwire/tokwire/internal/test/enginetest"
 	"github.com/tokwire/tokwire/internal/test/servetest"
 )
@@ -36,15 +38,15 @@ type rig struct {
 	dir       string
 	upstreams []upstream
 	server    *servetest.Server
-	pauses    func() []span
+	pauses    func() []causes.Span
 }
 
 func newRig(t *testing.T, name string, upstreams ...upstream) *rig {
 	t.Helper()
 	g := &rig{dir: newFolder(t, name), upstreams: upstreams}
 	args := []string{
-		"serve", "--web.listen-address", "off", "--tag", "user=header:X-User",
-		"--arrivals", "--records", filepath.Join(g.dir, recordsFile),
+		"serve", "--web.listen-address", "off", "--tag", "user=header:X-User", "--label", "team=X-Team",
+		"--arrivals", "--records", filepath.Join(g.dir, causes.RecordsFile),
 	}
 	for _, u := range upstreams {
 		args = append(args, "--upstream", u.name+"="+u.Addr, "--listen", enginetest.FreeAddr(t))
@@ -58,7 +60,7 @@ func newRig(t *testing.T, name string, upstreams ...upstream) *rig {
 func (g *rig) url(upstream int) string { return "http://" + g.server.Listen[upstream] }
 
 // finish stops the proxy, completes the recording and returns its folder.
-func (g *rig) finish(t *testing.T, p plan) string {
+func (g *rig) finish(t *testing.T, p causes.Plan) string {
 	t.Helper()
 	p.Pauses = g.pauses()
 	g.server.Signal(t, syscall.SIGTERM)
@@ -74,29 +76,29 @@ func (g *rig) finish(t *testing.T, p plan) string {
 		}
 	}
 	if truth != nil {
-		servetest.Check(t, os.WriteFile(filepath.Join(g.dir, truthFile), truth, 0o644))
+		servetest.Check(t, os.WriteFile(filepath.Join(g.dir, causes.TruthFile), truth, 0o644))
 	}
-	p.write(t, g.dir)
+	servetest.Check(t, os.WriteFile(filepath.Join(g.dir, causes.PlanFile), must(json.MarshalIndent(p, "", "  ")), 0o644))
 	return g.dir
 }
 
 // watchMachine notes the times in which this process could not run. The function that it returns ends the watch.
-func watchMachine(ctx context.Context) func() []span {
+func watchMachine(ctx context.Context) func() []causes.Span {
 	const tick, pause = 10 * time.Millisecond, 100 * time.Millisecond
 	ctx, cancel := context.WithCancel(ctx)
-	var pauses []span
+	var pauses []causes.Span
 	var watching sync.WaitGroup
 	watching.Go(func() {
 		for before := time.Now(); ctx.Err() == nil; {
 			time.Sleep(tick)
 			now := time.Now()
 			if now.Sub(before) >= pause {
-				pauses = append(pauses, span{before, now})
+				pauses = append(pauses, causes.Span{Start: before, End: now})
 			}
 			before = now
 		}
 	})
-	return func() []span {
+	return func() []causes.Span {
 		cancel()
 		watching.Wait()
 		return pauses

@@ -1,52 +1,45 @@
+// Package why_test makes recordings of real engines, which package causes then judges.
 package why_test
 
 import (
 	"cmp"
 	"flag"
+	"os"
 	"path/filepath"
 	"slices"
 	"testing"
 	"time"
 
+	"github.com/tokwire/tokwire/internal/test/causes"
 	"github.com/tokwire/tokwire/internal/test/enginetest"
+	"github.com/tokwire/tokwire/internal/test/servetest"
 )
 
 var (
+	full      = flag.Bool("full", false, "run the long tests")
+	saveDir   = flag.String("save", "", "keep each recording in a folder under this one")
 	firstSeed = flag.Int("seed", 301, "the first seed; the analysis was tuned on those up to 300")
 	seedCount = flag.Int("seeds", 0, "how many seeds each test plays, if not its usual number")
 )
 
-// The kinds of recording.
-const (
-	kindLoad    = "load"
-	kindHalf    = "half"
-	kindPlanted = "planted"
-	kindCalm    = "calm"
-	kindFleet   = "fleet"
-)
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
 
-// TestSaved judges recordings that -save has kept, with no engine.
-func TestSaved(t *testing.T) {
-	plans := must(filepath.Glob(filepath.Join(*loadDir, planFile)))
-	plans = append(plans, must(filepath.Glob(filepath.Join(*loadDir, "*", planFile)))...)
-	if len(plans) == 0 {
-		t.Fatalf("%s holds no recording", *loadDir)
+func fromMs(ms float64) time.Duration { return time.Duration(ms * float64(time.Millisecond)) }
+
+// newFolder returns an empty folder for a recording.
+func newFolder(t *testing.T, name string) string {
+	t.Helper()
+	dir := filepath.Join(cmp.Or(*saveDir, t.TempDir()), name)
+	servetest.Check(t, os.MkdirAll(dir, 0o755))
+	for _, file := range []string{causes.PlanFile, causes.RecordsFile, causes.TruthFile} {
+		servetest.Check(t, os.RemoveAll(filepath.Join(dir, file)))
 	}
-	byKind := map[string][]*recording{}
-	for _, path := range plans {
-		r := readRecording(t, filepath.Dir(path))
-		byKind[r.Kind] = append(byKind[r.Kind], r)
-	}
-	judges := map[string]func(*testing.T, []*recording){
-		kindLoad: judgeLoads, kindHalf: judgeHalves, kindPlanted: judgePlanted, kindCalm: judgeCalm, kindFleet: judgeFleets,
-	}
-	for kind, recordings := range byKind {
-		judge, ok := judges[kind]
-		if !ok {
-			t.Fatalf("%s is of the unknown kind %q", recordings[0].name, kind)
-		}
-		t.Run(kind, func(t *testing.T) { judge(t, recordings) })
-	}
+	return dir
 }
 
 func longTest(t *testing.T) {
@@ -65,11 +58,11 @@ func seeds(usualCount int) (all []int) {
 }
 
 // recordLoads gives each seed's load an engine of its own, and calls record, which returns the recording's folder.
-func recordLoads(t *testing.T, usualCount int, record func(*testing.T, *load, upstream) string) []*recording {
+func recordLoads(t *testing.T, usualCount int, record func(*testing.T, *load, upstream) string) []*causes.Recording {
 	// A running engine needs little CPU, but one that is starting takes a whole core and would delay the others.
 	const together = 2
 	all := seeds(usualCount)
-	recordings := make([]*recording, len(all))
+	recordings := make([]*causes.Recording, len(all))
 	for batch := range slices.Chunk(all, together) {
 		t.Run("batch", func(t *testing.T) {
 			for _, seed := range batch {
@@ -77,12 +70,12 @@ func recordLoads(t *testing.T, usualCount int, record func(*testing.T, *load, up
 				t.Run(l.folder(), func(t *testing.T) {
 					engine := l.startEngine(t)
 					t.Parallel() // This waits until the batch's other engines have started.
-					recordings[seed-all[0]] = readRecording(t, record(t, l, engine))
+					recordings[seed-all[0]] = causes.Read(t, record(t, l, engine))
 				})
 			}
 		})
 	}
-	recordings = slices.DeleteFunc(recordings, func(r *recording) bool { return r == nil })
+	recordings = slices.DeleteFunc(recordings, func(r *causes.Recording) bool { return r == nil })
 	if len(recordings) == 0 {
 		t.Skip("nothing was recorded")
 	}

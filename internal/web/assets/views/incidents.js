@@ -1,4 +1,4 @@
-// The incidents, the costliest first, and where the time went.
+// The problems, the costliest first, and where the time went.
 
 import {chosen, freshLink, link} from 'address.js';
 import {stackedBar} from 'draw/charts.js';
@@ -6,7 +6,7 @@ import {anchor, html, legend, quiet, withCommas} from 'draw/dom.js';
 import {fill} from 'draw/fill.js';
 
 /** @param {Incident[]} incidents @returns {Incident[]} */
-export const listedOf = incidents => chosen('incidents') === 'all' ? incidents : incidents.slice(0, 4);
+export const listedOf = incidents => chosen('incidents') === 'all' ? incidents : incidents.slice(0, 5);
 
 /** @param {string} noun @param {string[] | undefined} ids @param {number} at a moment near these requests @returns {Child} */
 export const idLinks = (noun, ids, at) =>
@@ -16,12 +16,12 @@ export const idLinks = (noun, ids, at) =>
 export const partsFigure = (title, parts) => parts ? [html('h3', {}, title), stackedBar(parts), legend(parts)] : [];
 
 /** @param {Figures} figures */
-export function drawIncidents({incidents = [], no_incident: none, limits, parts}) {
-  const listed = listedOf(incidents);
+export function drawIncidents({problems = [], no_incident: none, limits, parts}) {
+  const listed = listedOf(problems);
   fill('incidents', [
     ...listed.map(incidentLine),
     none && html('p', {}, none),
-    listed.length < incidents.length && html('p', {class: 'links'}, anchor(link({incidents: 'all'}), `Show ${incidents.length - listed.length} more`)),
+    listed.length < problems.length && html('p', {class: 'links'}, anchor(link({incidents: 'all'}), `Show ${problems.length - listed.length} more`)),
     limits && quiet(limits.join(' ')),
   ]);
   fill('parts', partsFigure('Where the time went', parts));

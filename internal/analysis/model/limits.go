@@ -1,0 +1,194 @@
+package model
+
+import "slices"
+
+// Limit is what an engine was short of while requests waited.
+type Limit uint8
+
+// The limits.
+const (
+	NoLimit Limit = iota // nothing shows that the engine could not have taken another request
+	Unknown              // it ran as many as it ever did, which may have filled its slots or its memory
+	Slots
+	Memory
+	StepTokens // its steps were taken up by other prompts
+	Limits     // the number of them
+)
+
+func (l Limit) String() string {
+	return [Limits]string{"", "unknown", "slots", "memory", "step_tokens"}[l]
+}
+
+// MarshalText implements encoding.TextMarshaler.
+func (l Limit) MarshalText() ([]byte, error) { return []byte(l.String()), nil }
+
+// countRequests gives each step the requests that ran in it, and those that waited.
+func (s *Schedule) countRequests() {
+	for i, r := range slices.Backward(s.Requests) {
+		c := &s.Courses[i]
+		if r.Sight == Refused {
+			continue
+		}
+		from, to := s.Indexes(Span{r.Reached, max(c.Last, c.First)})
+		for j := from; j < to; j++ {
+			step := &s.Steps[j]
+			switch {
+			case step.middle() > c.Began && !c.IsAbsent(step):
+				step.Running++
+				step.Held += s.Tokens(i, step.End)
+			case r.Sight != Opaque && step.Start > r.Reached+s.Model.FrontMs+s.tuning.JitterMs:
+				step.Waiting++
+				step.nextTokens = s.Tokens(i, step.End)
+			}
+		}
+	}
+}
+
+// isReading reports whether a step and the next both read prompts, as they do while prompts queue for the steps' tokens.
+func (s *Schedule) isReading(i int) bool {
+	return s.Steps[i].WorkMs > 0 && i+1 < len(s.Steps) && s.Steps[i+1].WorkMs > 0
+}
+
+func (s *Schedule) findLimits() {
+	m := s.Model
+	most := s.mostRunning()
+	for i := range s.Steps {
+		step := &s.Steps[i]
+		switch {
+		case m.Slots > 0 && int(step.Running) >= m.Slots:
+			step.Limit = Slots
+		case m.CacheTokens > 0 && !s.isFine(step) && s.isLongQueue(step) && step.Held >= s.tuning.FullStep*float64(m.CacheTokens):
+			step.Limit = Memory
+		case s.isReading(i):
+			step.Limit = StepTokens
+		case step.Waiting == 0:
+		case m.CacheTokens > 0 && !m.Bypassed && (s.isFine(step) || step.Held+step.nextTokens >= s.tuning.FullCache*float64(m.CacheTokens)):
+			step.Limit = Memory
+		case m.Slots > 0 && float64(step.Running+1) >= s.tuning.Most*float64(m.Slots):
+			step.Limit = Slots // some of the requests were counted out too early
+		case int(step.Running) >= most || m.Bypassed:
+			step.Limit = Unknown
+		}
+	}
+}
+
+// isLongQueue serves where single steps do not show. There, a few requests seem to wait whenever the model is a little off.
+func (s *Schedule) isLongQueue(step *Step) bool {
+	return float64(step.Waiting) >= s.tuning.CountError*float64(step.Running)
+}
+
+// mostRunning leaves out the few steps in which requests that were not streamed may have been miscounted.
+func (s *Schedule) mostRunning() int {
+	var ran, held []int // the steps, by the number that ran in them: all, and those for which others waited
+	for i := range s.Steps {
+		step := &s.Steps[i]
+		for int(step.Running) >= len(ran) {
+			ran, held = append(ran, 0), append(held, 0)
+		}
+		ran[step.Running]++
+		held[step.Running] += int(min(step.Waiting, 1))
+	}
+	most := len(ran) - 1
+	for top := most; top > 1 && top > len(ran)-1-s.tuning.Evidence; top-- {
+		if float64(ran[top]) > s.tuning.StrayShare*float64(slices.Max(held[max(top-s.tuning.Evidence, 0):top])) {
+			break
+		}
+		most = top - 1
+	}
+	return most
+}
+
+// fitLimits looks at the steps that read no prompt although requests waited. The engine was then out of slots or of
+// memory, if the waits ended as other requests did.
+func (s *Schedule) fitLimits(m *Model) {
+	most := s.mostRunning()
+	var mostHeld float64
+	for i := range s.Steps {
+		mostHeld = max(mostHeld, s.Steps[i].Held)
+	}
+	var atMost, withMemory, released float64
+	var below []float64 // what each step needed that could have run more requests
+	endsAtRelease := false
+	for i := len(s.Steps) - 2; i >= 0; i-- {
+		step := &s.Steps[i]
+		if step.Waiting == 0 || step.Running == 0 || s.isReading(i) {
+			continue
+		}
+		if next := &s.Steps[i+1]; next.WorkMs > 0 || next.Waiting == 0 {
+			endsAtRelease = next.Waiting == 0 && next.WorkMs == 0 || next.Decoding < max(step.Running, s.Steps[max(i-1, 0)].Running)
+		}
+		needed := step.Held + step.nextTokens
+		isFull := needed >= s.tuning.FullCache*mostHeld
+		switch {
+		case int(step.Running) >= most:
+			atMost++
+			withMemory += oneIf(needed <= mostHeld)
+		case s.isFine(step) || (step.Seen() && s.isLongQueue(step)):
+			below = append(below, needed)
+			released += oneIf(isFull || (endsAtRelease && s.isFine(step)))
+		}
+	}
+	least := float64(s.tuning.Evidence * s.tuning.AbsentSteps)
+	m.Slots, m.CacheTokens = 0, 0
+	if atMost >= least && (!m.Preempts || (withMemory >= least && atMost > float64(len(below)))) {
+		m.Slots = most
+	}
+	// The cache held what ran, and was too small for the next request as well.
+	if n := float64(len(below)); m.Preempts && n >= max(least, atMost/2, float64(len(s.Steps))/100) && released > s.tuning.Most*n {
+		m.CacheTokens = int(min(Quantile(below, 0.5), mostHeld))
+	}
+	m.StepTokens = s.fitStepTokens()
+}
+
+// fitStepTokens takes the steps after which a prompt was left half read. They were full, if no step read much more.
+func (s *Schedule) fitStepTokens() int {
+	var all, full []float64
+	for i := range s.Steps {
+		step := &s.Steps[i]
+		if step.WorkMs == 0 || !s.isFine(step) {
+			continue
+		}
+		tokens, goesOn := s.tokensIn(step)
+		all = append(all, tokens)
+		if goesOn && s.isReading(i) {
+			full = append(full, tokens)
+		}
+	}
+	tokens := Quantile(full, 0.5)
+	if len(full) < s.tuning.Evidence || tokens < s.tuning.Most*Quantile(all, 0.98) {
+		return 0
+	}
+	return int(tokens)
+}
+
+// tokensIn counts a step's tokens, and reports whether one of its prompts went on after it.
+func (s *Schedule) tokensIn(step *Step) (tokens float64, goesOn bool) {
+	tokens = float64(step.Decoding)
+	for _, read := range step.Reads {
+		r, c := s.Requests[read.Request], &s.Courses[read.Request]
+		tokens += float64(r.Prompt-r.Cached) * read.Ms / max(c.WorkMs, s.costMs(read.Request))
+		goesOn = goesOn || (r.Sight == Timed && step.End < c.First-s.tuning.JitterMs)
+	}
+	return tokens, goesOn
+}
+
+func (s *Schedule) isFull(step *Step) bool {
+	tokens, _ := s.tokensIn(step)
+	return s.Model.StepTokens > 0 && tokens >= s.tuning.FullStep*float64(s.Model.StepTokens)
+}
+
+func oneIf(b bool) float64 {
+	if b {
+		return 1
+	}
+	return 0
+}
+
+// Quantile sorts the values. It is 0 without any.
+func Quantile(values []float64, q float64) float64 {
+	if len(values) == 0 {
+		return 0
+	}
+	slices.Sort(values)
+	return values[int(q*float64(len(values)-1)+0.5)]
+}
