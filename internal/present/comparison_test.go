@@ -216,7 +216,7 @@ func TestARunThatDriftsIsNoPreciseOne(t *testing.T) {
 
 func TestTheOrderOfRecordsDoesNotShow(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	baseline, this := traffic{baselineRuns: 1, runs: 1, requests: 600}.generate(random)
+	baseline, this := generated{baselineRuns: 1, runs: 1, requests: 600}.generate(random)
 	want := compared(t, baseline, this)
 	random.Shuffle(len(this.records), reflect.Swapper(this.records))
 	if got := compared(t, baseline, this); !reflect.DeepEqual(got.Figures, want.Figures) {

@@ -9,8 +9,8 @@ import (
 
 var trials = flag.Int("trials", 0, "comparisons for each case of TestCoverage, which then plays its slow cases too")
 
-// traffic is generated data whose true change is known. Each noise is a standard deviation of the logarithm.
-type traffic struct {
+// generated is data whose true change is known. Each noise is a standard deviation of the logarithm.
+type generated struct {
 	baselineRuns, runs, requests int
 	alternate                    bool
 	drift                        float64 // from one round of alternating runs to the next
@@ -23,7 +23,7 @@ const (
 	requestNoise = 0.1
 )
 
-func (c traffic) generate(random *rand.Rand) (baseline, this *load) {
+func (c generated) generate(random *rand.Rand) (baseline, this *load) {
 	play := func(l *load, hour int, level float64) {
 		l.startRun(hour)
 		level += c.runNoise * random.NormFloat64()
@@ -55,16 +55,16 @@ func (c traffic) generate(random *rand.Rand) (baseline, this *load) {
 func TestCoverage(t *testing.T) {
 	for _, c := range []struct {
 		name string
-		traffic
+		generated
 		slow bool
 	}{
-		{"5 runs each", traffic{baselineRuns: 5, runs: 5, requests: 3, runNoise: 0.05}, false},
-		{"5 rounds, with drift", traffic{baselineRuns: 5, runs: 5, requests: 3, runNoise: 0.05, alternate: true, drift: 0.1}, false},
-		{"5 runs against 1", traffic{baselineRuns: 5, runs: 1, requests: 3, runNoise: 0.05}, true},
-		{"3 runs each", traffic{baselineRuns: 3, runs: 3, requests: 20, runNoise: 0.05}, true},
-		{"10 runs each", traffic{baselineRuns: 10, runs: 10, requests: 20, runNoise: 0.05}, true},
-		{"1 run of 30", traffic{baselineRuns: 1, runs: 1, requests: 30}, true},
-		{"1 run of 1,000, correlated", traffic{baselineRuns: 1, runs: 1, requests: 1000, memory: 0.8}, true},
+		{"5 runs each", generated{baselineRuns: 5, runs: 5, requests: 3, runNoise: 0.05}, false},
+		{"5 rounds, with drift", generated{baselineRuns: 5, runs: 5, requests: 3, runNoise: 0.05, alternate: true, drift: 0.1}, false},
+		{"5 runs against 1", generated{baselineRuns: 5, runs: 1, requests: 3, runNoise: 0.05}, true},
+		{"3 runs each", generated{baselineRuns: 3, runs: 3, requests: 20, runNoise: 0.05}, true},
+		{"10 runs each", generated{baselineRuns: 10, runs: 10, requests: 20, runNoise: 0.05}, true},
+		{"1 run of 30", generated{baselineRuns: 1, runs: 1, requests: 30}, true},
+		{"1 run of 1,000, correlated", generated{baselineRuns: 1, runs: 1, requests: 1000, memory: 0.8}, true},
 	} {
 		if c.slow && *trials == 0 {
 			continue
