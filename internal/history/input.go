@@ -154,8 +154,12 @@ func (in *Input) Keep() error {
 		return nil
 	}
 	var stores []*Store
+	room := 0
+	if in.HasRemotes() { // They are read again for each load of the page.
+		room = heldWhole
+	}
 	for _, s := range in.sources {
-		stores = append(stores, NewStore(s.Name()))
+		stores = append(stores, &Store{name: s.Name(), room: &room})
 	}
 	filling := 0
 	err := in.readJoined(func(e Entry) error {
@@ -172,6 +176,9 @@ func (in *Input) Keep() error {
 		s.Seal()
 	}
 	in.stores = stores
+	for _, archive := range in.remotes() {
+		clear(archive.gathered.files)
+	}
 	return nil
 }
 

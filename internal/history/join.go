@@ -2,9 +2,6 @@ package history
 
 import "github.com/tokwire/tokwire/accounting"
 
-// heldWhole is how many records wait for a join as they are. Any more wait compressed, which is smaller and slower.
-const heldWhole = 200_000
-
 // Join corrects records by what those of other proxies show.
 type Join interface {
 	// Add takes each record that has fingerprints.
@@ -19,40 +16,30 @@ func (in *Input) readJoined(each func(Entry) error) error {
 		return in.read(each)
 	}
 	join := in.options.NewJoin()
-	var held []Entry // past heldWhole, their records are in rest
-	rest := NewStore("")
+	var held []Entry // without their records
+	records := &Store{room: new(heldWhole)}
 	err := in.read(func(e Entry) error {
+		r := e.Record
 		switch {
-		case e.Fingerprints != nil:
-			join.Add(e.Record)
+		case r.Fingerprints != nil:
+			join.Add(r)
 		case held == nil:
 			return each(e)
 		}
+		e.Record = nil
 		held = append(held, e)
-		if len(held) <= heldWhole {
-			return nil
-		}
-		held[len(held)-1].Record = nil
-		return rest.Add(e.Record)
+		return records.Add(r)
 	})
-	if err != nil || held == nil {
+	if err != nil {
 		return err
 	}
-	release := func(e Entry) error {
-		if e.Fingerprints != nil {
-			join.Amend(e.Record)
+	_, err = records.scan(Period{}, func(index int, r *accounting.Record) error {
+		if r.Fingerprints != nil {
+			join.Amend(r)
 		}
-		return each(e)
-	}
-	for _, e := range held[:min(len(held), heldWhole)] {
-		if err := release(e); err != nil {
-			return err
-		}
-	}
-	_, err = rest.scan(Period{}, func(index int, r *accounting.Record) error {
-		e := held[heldWhole+index]
+		e := held[index]
 		e.Record = r
-		return release(e)
+		return each(e)
 	})
 	return err
 }

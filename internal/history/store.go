@@ -14,11 +14,17 @@ import (
 // blockBytes of records are compressed together, and are the least that a scan of a period reads.
 const blockBytes = 256 << 10
 
+// heldWhole records of a fleet, about 150 MB, are not compressed, since decoding them again would be most of the work.
+const heldWhole = 100_000
+
 // Store is a source that keeps its records in memory, compressed to about a fifth of their lines.
 // Add must not run beside a scan.
 type Store struct {
 	name    string
 	records int
+	// Its first records are kept whole, and not copied, while there is room. Stores may share that, and nil is none.
+	room    *int
+	whole   list
 	blocks  []block // the last may still be filling
 	filling bytes.Buffer
 	encoder *zstd.Encoder
@@ -38,6 +44,13 @@ func (s *Store) Name() string { return s.name }
 
 // Add copies a record into the store.
 func (s *Store) Add(r *accounting.Record) error {
+	const arrivalsPerRecord = 50 // in memory
+	if s.room != nil && *s.room > 0 {
+		*s.room -= 1 + len(r.Arrivals)/arrivalsPerRecord
+		s.whole = append(s.whole, r)
+		s.records++
+		return nil
+	}
 	line, err := json.Marshal(r, jsontext.AllowInvalidUTF8(true))
 	if err != nil {
 		return err
@@ -79,6 +92,9 @@ func (s *Store) Seal() {
 
 func (s *Store) scan(during Period, each visit) (Skips, error) {
 	s.Seal()
+	if _, err := s.whole.scan(during, each); err != nil || s.blocks == nil {
+		return nil, err
+	}
 	var wanted []block
 	var frames []io.Reader
 	for _, b := range s.blocks {
