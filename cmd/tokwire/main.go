@@ -18,6 +18,7 @@ type cli struct {
 	Report  reportCmd        `cmd:"" help:"Report on saved records."`
 	Why     whyCmd           `cmd:"" help:"Say why requests were slow, from saved records."`
 	View    viewCmd          `cmd:"" help:"Serve the page of saved records, for any period, filter or grouping."`
+	Plan    planCmd          `cmd:"" help:"Predict what more load, more replicas or other settings would do, from saved records."`
 	Replay  replayCmd        `cmd:"" help:"Send recorded traffic to an engine again, in made-up text."`
 	CA      caCmd            `cmd:"" name:"ca" help:"Make the certificate authority for forward mode."`
 	Check   checkCmd         `cmd:"" help:"Say what can be measured on an engine, and whether its own timings are true."`

@@ -195,6 +195,9 @@ func ParseMinGoodput(spec string) (MinGoodput, error) {
 
 func (m MinGoodput) String() string { return m.spec }
 
+// Share is 0 if it is a rate.
+func (m MinGoodput) Share() float64 { return m.share }
+
 // ReachedBy reports whether so many good requests among the summary's are enough.
 func (m MinGoodput) ReachedBy(good int, s *Summary) bool {
 	// Goodput.Share is rounded, and so could pass a run that missed by one request in millions.

@@ -120,6 +120,8 @@ type Schedule struct {
 	MayBeSeveral bool
 	// FixedSlots is set if each request runs in a slot of fixed memory, so that none is preempted.
 	FixedSlots bool
+	// SlotsFlag sets how many requests it runs at once, or is empty if no one flag does.
+	SlotsFlag string
 	// ClaimsLoading is set if the queue time that it claims is the wait for its model to be loaded.
 	ClaimsLoading bool
 	// HeadersWhenQueued is set if a response's headers are sent once the prompt is tokenised and handed to the scheduler.

@@ -34,7 +34,7 @@ var VLLM = &Profile{
 		NoCache:   vllmCacheHint,
 		NoTimings: "Newer vLLM has --enable-per-request-metrics.", // vllm/entrypoints declares it, off by default
 	},
-	Schedule: Schedule{HeadersWhenQueued: true},
+	Schedule: Schedule{SlotsFlag: "--max-num-seqs", HeadersWhenQueued: true},
 	Counters: &vllmCounters,
 	Remedies: vllmRemedies,
 	Cache:    vllmCache,

@@ -15,13 +15,13 @@ import (
 const shownProblems = 5
 
 // Why is what "tokwire why" says of a report's requests. Times of now's day are shown without their date.
-func Why(r *analysis.Report, now time.Time) *Document {
+func Why(r *analysis.Report, found *Causes, now time.Time) *Document {
 	covered := r.Covered
 	if r.Requests == 0 {
 		covered = r.StillOpen // as a stuck engine has
 	}
 	c := causes{
-		Causes: NewCauses(r.Why), most: shownProblems, forTheRest: "JSON has them all, and --since and --until cut out a period.",
+		Causes: found, most: shownProblems, forTheRest: "JSON has them all, and --since and --until cut out a period.",
 		withDates: needsDates(covered, now), withIDs: true,
 	}
 	subject := "requests " + Period(covered)
@@ -93,6 +93,9 @@ func (c *causes) incidents() Section {
 		item := p.Item(c.withDates)
 		if p.Remedy != "" {
 			item.Paragraphs = append(item.Paragraphs, "Remedy: "+p.Remedy)
+		}
+		if p.Trial != nil {
+			item.Paragraphs = append(item.Paragraphs, "Predicted: "+p.Trial.Text)
 		}
 		if c.withIDs && len(p.Worst.Victims) > 0 {
 			item.Paragraphs = append(item.Paragraphs, "Lost most: "+few(p.Worst.Victims, 3))

@@ -19,7 +19,7 @@ import (
 func explanationFormats(t *testing.T, r *analysis.Report, now time.Time) (text, markdown, json string) {
 	t.Helper()
 	var a, b, c strings.Builder
-	if err := errors.Join(Why(r, now).WriteText(&a), Why(r, now).WriteMarkdown(&b), WriteJSON(&c, NewCauses(r.Why))); err != nil {
+	if err := errors.Join(Why(r, NewCauses(r.Why), now).WriteText(&a), Why(r, NewCauses(r.Why), now).WriteMarkdown(&b), WriteJSON(&c, NewCauses(r.Why))); err != nil {
 		t.Fatal(err)
 	}
 	return a.String(), b.String(), c.String()

@@ -25,6 +25,7 @@ type Problem struct {
 	why.Problem
 	Text   string `json:"text"` // the evidence of the costliest incident, and who is to blame
 	Remedy string `json:"remedy,omitempty"`
+	Trial  *Trial `json:"trial,omitempty"` // in why, if the model can play the remedy
 }
 
 // Incident is a time in which requests lost time to one cause, with its words.
@@ -59,7 +60,7 @@ func newProblem(p why.Problem) Problem {
 		text = fmt.Sprintf("It happened %s, to %s in all. The costliest was at %s: %s",
 			plural(p.Incidents, "time"), plural(p.Requests, "request"), when(p.Worst.Start, p.Worst.Start, false), text)
 	}
-	return Problem{p, sentences(text, blameWords(p.Blamed, p.Worst)), remedy(p.Worst.Evidence)}
+	return Problem{p, sentences(text, blameWords(p.Blamed, p.Worst)), remedy(p.Worst.Evidence), nil}
 }
 
 // blameWords leaves out what the evidence has said of its only culprit.

@@ -51,15 +51,10 @@ func (s *settings) hold(con *console.Streams, names []string) (chosen, others []
 		if len(chosen)+len(others) == mostHeld {
 			return fmt.Errorf("there are more than %d requests: choose a period with --since and --until", mostHeld)
 		}
-		record := *e.Record
-		if len(record.Steps) == 0 && len(record.Arrivals) > 0 {
-			record.FindStalls()
-		}
-		record.Arrivals = nil // They would take most of the memory.
 		if r.options.Filter.Chooses(e) {
-			chosen = append(chosen, &record)
+			chosen = append(chosen, withoutArrivals(e.Record))
 		} else {
-			others = append(others, &record)
+			others = append(others, withoutArrivals(e.Record))
 		}
 		return nil
 	})
@@ -67,6 +62,16 @@ func (s *settings) hold(con *console.Streams, names []string) (chosen, others []
 		return nil, nil, err
 	}
 	return chosen, others, r.check(con, report)
+}
+
+// withoutArrivals returns a copy to keep. Its steps stand in for the arrivals, which would take most of the memory.
+func withoutArrivals(r *accounting.Record) *accounting.Record {
+	kept := *r
+	if len(kept.Steps) == 0 && len(kept.Arrivals) > 0 {
+		kept.FindStalls()
+	}
+	kept.Arrivals = nil
+	return &kept
 }
 
 func (w *Writer) writeMooncake(names []string) error {

@@ -46,7 +46,11 @@ func Why(con *console.Streams, names []string, id string, o Options) error {
 	}
 	withID := map[int]history.Entry{}         // by place
 	values := map[int]unique.Handle[string]{} // of --by, by place
+	var remedies trials
 	report, err := r.analyse(func(e history.Entry) error {
+		if id == "" && r.options.Filter.Period.Holds(e.Time) {
+			remedies.add(e.Record)
+		}
 		if by := r.options.By; len(by) > 0 && r.options.Filter.Chooses(e) {
 			values[e.Place] = unique.Make(by.Group(e.Record))
 		}
@@ -71,6 +75,9 @@ func Why(con *console.Streams, names []string, id string, o Options) error {
 		report.Why.Groups = chosen.Groups(func(place int) string { return values[place].Value() })
 	}
 
+	found := present.NewCauses(report.Why)
+	remedies.try(found.Problems)
+
 	switch {
 	case id != "":
 		requests, err := r.explain(id, withID)
@@ -80,9 +87,9 @@ func Why(con *console.Streams, names []string, id string, o Options) error {
 		return out.finish(writeRequests(con, out, s.Format, requests))
 	case s.Format == "json":
 		warnOfRepeats(con, report)
-		return out.finish(present.WriteJSON(out, present.NewCauses(report.Why)))
+		return out.finish(present.WriteJSON(out, found))
 	}
-	return out.finish(draw(out, s.Format, present.Why(report, time.Now())))
+	return out.finish(draw(out, s.Format, present.Why(report, found, time.Now())))
 }
 
 // explain returns those of the entries that the flags choose, the earliest first.

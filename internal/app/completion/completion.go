@@ -73,7 +73,7 @@ func choices(node *kong.Node, v *kong.Value) string {
 		words = sim.Engines()
 	case v.Name == "engine":
 		words = slices.Concat([]string{"auto"}, engines.Names())
-	case v.Name == "format" && node.Name == "why":
+	case v.Name == "format" && (node.Name == "why" || node.Name == "plan"):
 		words = []string{"text", "markdown", "json"}
 	case v.Name == "format" && node.Name == "report":
 		words = []string{"text", "markdown", "json", "csv", "html", "mooncake"}

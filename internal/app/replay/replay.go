@@ -80,7 +80,8 @@ func (p *player) Prepare(ctx context.Context, url string) (err error) {
 	defer cancel()
 	p.client.url = url
 	defer p.client.http.CloseIdleConnections()
-	if first := p.Traffic.Requests[0].Record; p.Model == "" {
+	if p.Model == "" {
+		first := p.Traffic.Requests[0].Record
 		p.client.chooseModel(ctx, cmp.Or(first.RequestModel, first.Model))
 	}
 	if p.ruler, err = p.client.learnRuler(ctx); err != nil {

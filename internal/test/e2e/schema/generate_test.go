@@ -14,6 +14,7 @@ import (
 	"github.com/invopop/jsonschema"
 
 	"github.com/tokwire/tokwire/accounting"
+	"github.com/tokwire/tokwire/internal/analysis/plan"
 	"github.com/tokwire/tokwire/internal/analysis/sweep"
 	"github.com/tokwire/tokwire/internal/analysis/why"
 	"github.com/tokwire/tokwire/internal/app/check"
@@ -34,6 +35,7 @@ var formats = map[string]format{
 	"report": {present.Answer{}, "tokwire report --format json, and the same of run. Shares run from 0 to 1."},
 	"why":    {present.Causes{}, "tokwire why --format json"},
 	"why-id": {present.Account{}, "tokwire why --id ID --format json"},
+	"plan":   {plan.Plan{}, "tokwire plan --format json"},
 	"check":  {check.Report{}, "tokwire check --format json"},
 }
 
@@ -61,10 +63,14 @@ func newReflector(t *testing.T) *jsonschema.Reflector {
 
 // qualifiedName keeps apart the types that several packages call Result.
 func qualifiedName(t reflect.Type) string {
-	if !token.IsExported(t.Name()) {
+	name, argument, isGeneric := strings.Cut(strings.TrimSuffix(t.Name(), "]"), "[")
+	if !token.IsExported(name) {
 		return ""
 	}
-	return path.Base(t.PkgPath()) + "." + t.Name()
+	if isGeneric {
+		name += "-" + path.Base(argument)
+	}
+	return path.Base(t.PkgPath()) + "." + name
 }
 
 func (f format) schema(r *jsonschema.Reflector) *jsonschema.Schema {

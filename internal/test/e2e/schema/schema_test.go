@@ -69,6 +69,8 @@ func TestOutputsFitTheirSchemas(t *testing.T) {
 	for _, c := range []struct{ name, args string }{
 		{"report", "report @mixed-arrivals --by team,time:20s --slo ttft=2s --since 2000-01-01 --where api=chat"},
 		{"report", "report cmd/tokwire/testdata/records.jsonl"},
+		{"plan", "plan @burst --replicas 2 --by team --slo ttft=2s"},
+		{"plan", "plan cmd/tokwire/testdata/records.jsonl"},
 		{"report", "report @router --behind @sidecar-1"},
 		{"report", "report @burst-32 --baseline @burst --by team --fail-if ttft.p50>5%"},
 		{"report", "run --upstream ENGINE --records RECORDS --tag user=client --sweep c=1,many --slo ttft=1ms LOAD -A {c}"},

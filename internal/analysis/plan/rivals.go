@@ -1,0 +1,99 @@
+package plan
+
+import (
+	"math"
+	"slices"
+)
+
+// Records often cannot tell one cost from another, as when all prompts have one size. A rival is an engine that gives
+// some of one cost's time to another, and still plays the records about as well.
+
+// The kinds of work that a step's time is made of.
+const (
+	perStep = iota
+	perRequest
+	perContext
+	perPromptToken
+	perAttended
+	kindsOfWork
+)
+
+// work is an amount of each kind.
+type work [kindsOfWork]float64
+
+func (e *Engine) costs() [kindsOfWork]*float64 {
+	return [...]*float64{&e.FixedMs, &e.RequestMs, &e.ContextMs, &e.PromptTokenMs, &e.AttentionMs}
+}
+
+// busyMs is the time of some work.
+func (e *Engine) busyMs(amounts work) (ms float64) {
+	for kind, cost := range e.costs() {
+		ms += *cost * amounts[kind]
+	}
+	return ms
+}
+
+// traded moves a share of one cost to another, so that the work that was seen takes as long as before.
+func (t *tuner) traded(from, to int, share float64) Engine {
+	e := t.best
+	costs := e.costs()
+	if t.seen.work[to] > 0 {
+		*costs[to] += share * *costs[from] * t.seen.work[from] / t.seen.work[to]
+		*costs[from] *= 1 - share
+	}
+	return e
+}
+
+// mostTraded is about the largest share that can be traded before the play is clearly worse.
+func (t *tuner) mostTraded(from, to int) float64 {
+	for share := 0.95; share > 0.02 && *t.best.costs()[from] > 0; share /= 2 {
+		if t.play(scenario{Engine: t.traded(from, to, share), load: 1, replicas: 1}).loss() < t.loss*(1+clearly) {
+			return share
+		}
+	}
+	return 0
+}
+
+// splitEvenly shares the time of a batch between its requests and their contexts, where any split would do.
+func (t *tuner) splitEvenly() {
+	for _, pair := range [][2]int{{perRequest, perContext}, {perContext, perRequest}} {
+		from, to := pair[0], pair[1]
+		costs := t.best.costs()
+		fromMs, toMs := *costs[from]*t.seen.work[from], *costs[to]*t.seen.work[to]
+		if fromMs > toMs && t.try(t.traded(from, to, (fromMs-toMs)/(2*fromMs)), -2*slightly) {
+			return
+		}
+	}
+}
+
+// rivals includes the best engine itself.
+func (t *tuner) rivals() []Engine {
+	rivals := []Engine{t.best}
+	for _, pair := range [][2]int{
+		{perStep, perRequest}, {perStep, perContext}, {perRequest, perContext},
+		{perRequest, perPromptToken}, {perContext, perPromptToken}, {perPromptToken, perAttended},
+	} {
+		for range 2 {
+			if share := t.mostTraded(pair[0], pair[1]); share > 0 {
+				rivals = append(rivals, t.traded(pair[0], pair[1], share))
+			}
+			slices.Reverse(pair[:])
+		}
+	}
+	return rivals
+}
+
+// extremes returns the rivals that would take the least and the most time for some work.
+func (p *planner) extremes(amounts work) (quickest, slowest *Engine) {
+	leastMs, mostMs := math.Inf(1), math.Inf(-1)
+	for i := range p.rivals {
+		ms := p.rivals[i].busyMs(amounts)
+		if ms < leastMs {
+			quickest, leastMs = &p.rivals[i], ms
+		}
+		if ms > mostMs {
+			slowest, mostMs = &p.rivals[i], ms
+		}
+	}
+	return quickest, slowest
+}
