@@ -31,6 +31,10 @@ const (
 	checks
 	findings
 	notes
+	partTime
+	causedDelay
+	engineTime
+	queueTime
 
 	// From here on the only base label is upstream.
 	inFlight
@@ -168,6 +172,22 @@ func families(userLabels []string) [familyCount]family {
 		notes: {
 			name: "request_notes_total", labels: []string{"note"},
 			help: "Notes on records: the reasons why a figure is absent or less than exact.",
+		},
+		partTime: {
+			name: "request_part_seconds_total", labels: []string{partLabel(userLabels)},
+			help: "Time that requests spent in each part, as tokwire why estimates it. Added once the requests beside them have ended too.",
+		},
+		causedDelay: {
+			name: "caused_delay_seconds_total", labels: []string{partLabel(userLabels)},
+			help: "Time that other requests lost to these, as tokwire why estimates it. Added with their own parts.",
+		},
+		engineTime: {
+			name: "engine_seconds_total",
+			help: "The share of these requests in the time of the engine's steps, as tokwire why estimates it. Absent while the steps do not show.",
+		},
+		queueTime: {
+			name: "request_queue_time_seconds", buckets: coarse(0.001, 1000),
+			help: sinceSent + "until the engine began on its prompt, as tokwire why estimates it. Once a request whose wait could be split.",
 		},
 		inFlight: {
 			name: "requests_in_flight", labels: []string{"phase"}, gauge: true,

@@ -108,7 +108,7 @@ func buildInfo(version string) prometheus.Collector {
 func droppedRecords(count func() uint64) prometheus.Collector {
 	return prometheus.NewCounterFunc(prometheus.CounterOpts{
 		Name: prefix + "records_dropped_total",
-		Help: "Records that could not be written, because their file or pipe failed or was too slow.",
+		Help: "Records that could not be written, because their file, their pipe or the history failed or was too slow.",
 	}, func() float64 {
 		if count == nil {
 			return 0

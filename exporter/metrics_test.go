@@ -108,6 +108,9 @@ func TestGoldenScrape(t *testing.T) {
 	continued.ReusableTokens = nil
 	continued.AddNote("continued")
 	g.request(continued)
+	g.Settled(missed, Cost{
+		PartsMs: map[string]float64{"queue": 1500, "decode": 0}, CausedMs: map[string]float64{"others_prefill": 250}, EngineMs: new(30.0), QueueMs: new(1500.0),
+	})
 	g.Unmeasured("127.0.0.1:8000", "route")
 	g.Retried("127.0.0.1:8000", "refusal")
 

@@ -32,9 +32,9 @@ tests:
           - exp_labels: {severity: warning, model: bad}
             exp_annotations:
               summary: p99 TTFT of bad is over 5 s
+              page: ""
               description: >-
                 If requests pile up as waiting, add capacity. If not, look for longer prompts or a fall in the cache hit rate.
-                For the cause, run "tokwire why FILE --since 20m" on the records of every upstream of bad.
 
   - interval: 1m
     input_series:
@@ -52,9 +52,9 @@ tests:
           - exp_labels: {severity: warning, model: bad}
             exp_annotations:
               summary: p99 ITL of bad is over 250 ms
+              page: ""
               description: >-
                 Streams stall. Look for long prompts that interrupt decoding, and for preemption.
-                For the cause, run "tokwire why FILE --since 20m" on the records of every upstream of bad.
 
   - interval: 1m
     input_series:
@@ -73,6 +73,7 @@ tests:
           - exp_labels: {severity: critical, upstream: bad, model: m}
             exp_annotations:
               summary: Over 5% of requests for m on bad fail
+              page: ""
               description: Split tokwire_requests_total by outcome. For unreachable and timeout, check that the engine is up. For the rest, read its log.
 
   - interval: 1m
@@ -89,6 +90,7 @@ tests:
           - exp_labels: {severity: warning, upstream: bad, model: m}
             exp_annotations:
               summary: Over 1% of responses for m on bad are cut off
+              page: ""
               description: Look for engine restarts, and for a timeout in a load balancer between tokwire and the engine.
 
   - interval: 1m
@@ -106,6 +108,7 @@ tests:
           - exp_labels: {severity: warning, upstream: bad, model: m, finish_reason: stop}
             exp_annotations:
               summary: bad misreports its timings for m on stop
+              page: ""
               description: Do not trust the engine's own figures. Run tokwire check against it, and send the result to its makers.
 
   - interval: 1m
@@ -122,6 +125,7 @@ tests:
           - exp_labels: {severity: warning, upstream: bad, model: m}
             exp_annotations:
               summary: Over 10% of requests for m on bad have no token counts
+              page: ""
               description: Token totals are too low. Check that --force is not off, read the notes on the records, and run tokwire check.
 
   - interval: 1m
@@ -136,7 +140,8 @@ tests:
           - exp_labels: {severity: warning, job: tokwire, instance: bad}
             exp_annotations:
               summary: bad is dropping records
-              description: Requests and metrics are not affected. Free the disk under --records, or fix what reads the pipe.
+              page: ""
+              description: Requests and metrics are not affected. Free the disk under --history or --records, or fix what reads the pipe.
 
   - interval: 1m
     input_series:
@@ -154,6 +159,7 @@ tests:
           - exp_labels: {severity: warning, job: tokwire, instance: bad}
             exp_annotations:
               summary: bad reads over 20 ms late in a tenth of its requests
+              page: ""
               description: The proxy is short of CPU, which delays tokens and blurs ITL. Remove its CPU limit, give it a core, or add replicas.
 
   # Ten clients give up together, after 4 s. On bad they are the first ever, so the series starts at 10.
@@ -180,15 +186,15 @@ tests:
           - exp_labels: {severity: warning, upstream: bad, model: m}
             exp_annotations:
               summary: Clients give up waiting for m on bad
+              page: ""
               description: >-
                 They waited over 2.5 s and got no token, so TTFT looks better than it is. Look for a full queue, and add capacity.
-                For the cause, run "tokwire why FILE --since 10m" on the records of bad.
           - exp_labels: {severity: warning, upstream: bad-again, model: m}
             exp_annotations:
               summary: Clients give up waiting for m on bad-again
+              page: ""
               description: >-
                 They waited over 2.5 s and got no token, so TTFT looks better than it is. Look for a full queue, and add capacity.
-                For the cause, run "tokwire why FILE --since 10m" on the records of bad-again.
 
   - interval: 1m
     input_series:
@@ -212,15 +218,15 @@ tests:
           - exp_labels: {severity: warning, upstream: bad-end, model: m}
             exp_annotations:
               summary: Over 1% of streams for m on bad-end are silent for over 2 s
+              page: ""
               description: >-
                 Look for a long prompt, for preemption, and for a hung engine in its log.
-                For the cause, run "tokwire why FILE --since 15m" on the records of bad-end.
           - exp_labels: {severity: warning, upstream: bad-middle, model: m}
             exp_annotations:
               summary: Over 1% of streams for m on bad-middle are silent for over 2 s
+              page: ""
               description: >-
                 Look for a long prompt, for preemption, and for a hung engine in its log.
-                For the cause, run "tokwire why FILE --since 15m" on the records of bad-middle.
 
   - interval: 1m
     input_series:
@@ -236,6 +242,7 @@ tests:
           - exp_labels: {severity: warning, upstream: bad, model: m}
             exp_annotations:
               summary: Over 10% of requests for m on bad come through a buffer
+              page: ""
               description: Readers get tokens in lumps. Turn off proxy_buffering and compression on the way, or put tokwire beside the engine.
 
   # An idle upstream that misses a few tokens does not alert, and nor does one that never reports its cache.
@@ -261,11 +268,13 @@ tests:
           - exp_labels: {severity: warning, upstream: hopping, model: m, cause: continued}
             exp_annotations:
               summary: Over 20% of the prompt tokens of m on hopping are uncached, in conversations that came from elsewhere
+              page: ""
               description: Conversations may be hopping between replicas. To be sure, give all proxies one --fleet-key-file, and run "tokwire why" on them together.
           - exp_labels: {severity: warning, upstream: bad, model: m, cause: changed}
             exp_annotations:
               summary: m on bad reads over 20% of its reusable tokens again (changed)
-              description: For the remedy that fits this cause and this cache, run "tokwire why FILE --since 30m" on the records of bad.
+              page: ""
+              description: The page has the remedy that fits this cause and this cache.
 
   # An upstream that never reports its cache does not lower the hit rate.
   - interval: 1m
@@ -277,3 +286,36 @@ tests:
       - expr: round(100 * model:tokwire_cache_hits:ratio_rate5m)
         eval_time: 10m
         exp_samples: [{labels: '{model="m"}', value: 75}]
+
+  # Only here are there proxies to link to.
+  - interval: 1m
+    input_series:
+      - {series: 'tokwire_caused_delay_seconds_total{job="tokwire", instance="a:8411", upstream="gpu 1", team="bad", part="queue"}', values: 0+50x40}
+      - {series: 'tokwire_caused_delay_seconds_total{job="tokwire", instance="a:8411", upstream="gpu 1", team="good", part="queue"}', values: 0+10x40}
+      - {series: 'tokwire_request_part_seconds_total{job="tokwire", instance="a:8411", upstream="gpu 1", team="bad", part="queue"}', values: 0+20x40}
+      - {series: 'tokwire_request_part_seconds_total{job="tokwire", instance="a:8411", upstream="gpu 1", team="good", part="queue"}', values: 0+40x40}
+      - {series: 'tokwire_request_part_seconds_total{job="tokwire", instance="a:8411", upstream="gpu 1", team="good", part="decode"}', values: 0+100x40}
+      - {series: 'tokwire_caused_delay_seconds_total{job="tokwire", instance="b:8411", upstream="alone", part="queue"}', values: 0+50x40}
+      - {series: 'tokwire_request_part_seconds_total{job="tokwire", instance="b:8411", upstream="alone", part="queue"}', values: 0+50x40}
+      - {series: 'tokwire_requests_total{job="tokwire", instance="a:8411", upstream="gpu 1", model="m", outcome="ok"}', values: 0+60x40}
+      - {series: 'tokwire_requests_total{job="tokwire", instance="b:8411", upstream="alone", model="m", outcome="truncated"}', values: 0+60x40}
+      - {series: 'tokwire_page_info{job="tokwire", instance="a:8411"}', values: 1+0x40}
+      - {series: 'tokwire_page_info{job="tokwire", instance="b:8411", url="https://example.com/b"}', values: 1+0x40}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: TokwireNoisyNeighbour, exp_alerts: []}
+      - eval_time: 30m
+        alertname: TokwireNoisyNeighbour
+        exp_alerts:
+          - exp_labels: {severity: warning, job: tokwire, instance: "a:8411", upstream: gpu 1, team: bad}
+            exp_annotations:
+              summary: One group's requests cost the others over 10% of all time on gpu 1
+              page: http://a:8411/#from=1970-01-01T00:10:00Z&to=1970-01-01T00:30:01Z&upstream=gpu+1
+              description: This alert's labels name the group. The page says whether it fills the queue or sends long prompts, and what to do.
+      - eval_time: 30m
+        alertname: TokwireCutStreams
+        exp_alerts:
+          - exp_labels: {severity: warning, upstream: alone, model: m}
+            exp_annotations:
+              summary: Over 1% of responses for m on alone are cut off
+              page: https://example.com/b/#from=1970-01-01T00:10:00Z&to=1970-01-01T00:30:01Z&upstream=alone
+              description: Look for engine restarts, and for a timeout in a load balancer between tokwire and the engine.

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -92,9 +93,10 @@ func (t *tally) digested() digested {
 }
 
 // causeSums lists what a digest keeps of the causes.
-func causeSums(parts *why.Parts) (sums []*float64) {
-	for part := range parts {
-		sums = append(sums, &parts[part])
+func causeSums(cost *why.Cost) []*float64 {
+	sums := []*float64{&cost.EngineMs}
+	for part := range cost.PartsMs {
+		sums = append(sums, &cost.PartsMs[part], &cost.CausedMs[part])
 	}
 	return sums
 }
@@ -110,7 +112,7 @@ func (c *Cell) Requests() int { return c.Counts[0] }
 // IsCurrent reports whether a stored digest has the lists that this version expects.
 func (d *Digest) IsCurrent() bool {
 	want := new(tally).digested()
-	causes := len(causeSums(new(why.Parts)))
+	causes := len(causeSums(new(why.Cost)))
 	return !slices.ContainsFunc(d.Cells, func(c Cell) bool {
 		return len(c.Counts) != len(want.counts) || len(c.Sums) != len(want.sums) || len(c.Totals) != len(want.totals) ||
 			len(c.Names) != len(want.names) || len(c.Bins) != len(want.samples) || len(c.Causes) != causes
@@ -131,7 +133,7 @@ func NewDigest(records []*accounting.Record, period history.Period, causes *Caus
 
 	keys, cells := d.cellsOf(records)
 	tallies := make([]tally, len(keys))
-	parts := make([]why.Parts, len(keys))
+	costs := make([]why.Cost, len(keys))
 	during := make([]activity, len(keys))
 	lines := make([]*series, len(keys))
 	for i := range lines {
@@ -145,11 +147,10 @@ func NewDigest(records []*accounting.Record, period history.Period, causes *Caus
 			lines[cells[i]].addStart(r)
 		}
 	}
-	for place, one := range causes.Of(func(place int) bool { return place < len(records) && period.Holds(records[place].Time) }).Parts() {
-		sums := causeSums(&parts[cells[place]])
-		for i, ms := range causeSums(&one) {
-			*sums[i] += *ms
-		}
+	began := causes.Of(func(place int) bool { return place < len(records) && period.Holds(records[place].Time) })
+	for _, g := range began.Groups(func(place int) string { return strconv.Itoa(cells[place]) }) {
+		cell, _ := strconv.Atoi(g.Value)
+		costs[cell] = g.Cost
 	}
 	for i, cell := range keys {
 		cell.fill(&tallies[i])
@@ -158,7 +159,7 @@ func NewDigest(records []*accounting.Record, period history.Period, causes *Caus
 		cell.During.PromptTokens = during[i].promptTokens
 		cell.During.OutputTokens = during[i].outputTokens
 		cell.Series = packSeries(lines[i], tallies[i].caches)
-		for _, ms := range causeSums(&parts[i]) {
+		for _, ms := range causeSums(&costs[i]) {
 			cell.Causes = append(cell.Causes, *ms)
 		}
 		d.Cells = append(d.Cells, cell)

@@ -138,6 +138,11 @@ func (s *samples) distribution(kind valueKind) *Distribution {
 		return nil
 	}
 	d := &Distribution{Count: s.count, Mean: tidy(s.sum / float64(s.count)), Max: tidy(s.max), Error: s.error, sorted: slices.Clone(s.exact)}
+	if kind == integral && s.error > 0 {
+		for i := range d.sorted {
+			d.sorted[i].Value = math.Round(d.sorted[i].Value)
+		}
+	}
 	if s.sketch != nil {
 		d.Error = SketchError
 		s.sketch.ForEach(func(value, count float64) (stop bool) {

@@ -1,6 +1,7 @@
 package analysis
 
 import (
+	"cmp"
 	"encoding/binary"
 	"math"
 	"slices"
@@ -14,14 +15,14 @@ import (
 type Rollup struct {
 	builder *Builder
 	bins    map[*samples]*binned
-	parts   why.Parts
+	costs   map[string]*why.Group
 	// Blurred are the names in the options by which some digest cannot tell requests apart. With any, the report is wrong.
 	Blurred []string
 }
 
-// NewRollup takes options whose names are upstream, model, api, labels or tags. Its series is no finer than the step.
+// NewRollup takes options whose names are replica, model, api, labels or tags. Its series is no finer than the step.
 func NewRollup(options Options, step time.Duration) *Rollup {
-	r := &Rollup{builder: NewBuilder(options), bins: map[*samples]*binned{}}
+	r := &Rollup{builder: NewBuilder(options), bins: map[*samples]*binned{}, costs: map[string]*why.Group{}}
 	if options.Series {
 		r.builder.series.step = widenedStep(max(step, time.Second), options.Covered, mostPoints)
 	}
@@ -58,7 +59,9 @@ func (r *Rollup) Add(d *Digest) {
 		if len(b.by) > 0 {
 			r.addCell(&b.groups.at(b.by.values(key)).tally, c)
 		}
-		for i, ms := range causeSums(&r.parts) {
+		g := entry(r.costs, b.by.Group(key))
+		g.Requests += c.Requests()
+		for i, ms := range causeSums(&g.Cost) {
 			*ms += c.Causes[i]
 		}
 	}
@@ -102,7 +105,7 @@ func (r *Rollup) addCell(t *tally, c *Cell) {
 	}
 }
 
-// Report has the parts in its Why, and no incidents.
+// Report has the parts and the groups in its Why, and no incidents.
 func (r *Rollup) Report() *Report {
 	for s, b := range r.bins {
 		*s = samples{sum: b.sum, min: b.min, max: b.max, error: DigestError}
@@ -115,7 +118,17 @@ func (r *Rollup) Report() *Report {
 	}
 	report := r.builder.Report(nil)
 	report.UnknownNames = nil
-	report.Why = &why.Result{Requests: report.Requests, PartsMs: r.parts}
+	report.Why = &why.Result{Requests: report.Requests}
+	for value, g := range r.costs {
+		g.Value = value
+		report.Why.Groups = append(report.Why.Groups, *g)
+		for part, ms := range g.PartsMs {
+			report.Why.PartsMs[part] += ms
+		}
+	}
+	slices.SortFunc(report.Why.Groups, func(a, b why.Group) int {
+		return cmp.Or(cmp.Compare(b.EngineMs, a.EngineMs), cmp.Compare(a.Value, b.Value))
+	})
 	return report
 }
 

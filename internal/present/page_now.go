@@ -86,10 +86,11 @@ func LatestOnly(held, all int) string {
 func Lately(result *why.Result, now time.Time) []Alert {
 	for _, i := range result.Incidents {
 		if now.Sub(i.End) < analysis.Lately {
-			shown := pageIncident(Incident{Incident: i}, time.TimeOnly)
+			shown := pageIncident(newIncident(i), time.TimeOnly)
+			headline := shown.Cost + " on " + cmp.Or(shown.Upstream, "the engine") + " in the last minute (" + shown.Name + ")."
 			link := shown.Link
 			link["view"] = "why"
-			return []Alert{{Statement{shown.Name + " on " + cmp.Or(shown.Upstream, "the engine") + ", just now: " + shown.Cost + ".", ""}, link}}
+			return []Alert{{Statement{headline, blameWords(i.Evidence.Blamed, why.Incident{})}, link}}
 		}
 	}
 	return nil
@@ -131,10 +132,10 @@ func joinProblems(all []PastProblem) (joined []PastProblem) {
 	return joined
 }
 
-// SetPastProblems shows each problem by its worst incident.
-func (o *Overview) SetPastProblems(all []PastProblem, where history.Where) {
+// SetPastProblems shows each problem by its worst incident. engines has the upstreams and replicas that the conditions leave.
+func (o *Overview) SetPastProblems(all []PastProblem, where history.Where, engines map[string]bool) {
 	for _, p := range joinProblems(all) {
-		if upstreams, isNarrowed := where["upstream"]; isNarrowed && !slices.Contains(upstreams, p.Worst.Upstream) {
+		if len(where) > 0 && !engines[p.Worst.Upstream] && !engines[""] {
 			continue
 		}
 		shown := p.Worst
@@ -143,8 +144,9 @@ func (o *Overview) SetPastProblems(all []PastProblem, where history.Where) {
 		}
 		o.Problems = append(o.Problems, shown)
 		o.Incidents = append(o.Incidents, p.Worst)
+		o.NoIncident = ""
 	}
-	if len(where) > len(where["upstream"]) && len(o.Incidents) > 0 {
+	if len(where) > len(where[history.OwnReplica]) && len(o.Incidents) > 0 {
 		o.Limits = append(o.Limits, "In so long a period, the incidents are those of all requests, whatever the filter.")
 	}
 }

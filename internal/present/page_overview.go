@@ -198,6 +198,20 @@ func GroupsListing(r *analysis.Report, facetOf func(name string) string) *Listin
 	return l
 }
 
+// CostsListing is the table of "tokwire why --by". It is nil if no engine's steps show.
+func CostsListing(r *analysis.Report) *Listing {
+	if len(r.Why.Groups) == 0 || r.Why.Groups[0].EngineMs == 0 {
+		return nil
+	}
+	l := listingOf(costs(r))
+	l.Title = "Who uses the engine, and who delays others"
+	l.Notes = l.Notes[:1]
+	if rest := len(r.Why.Groups) - len(l.Lines); rest > 0 {
+		l.Notes = append(l.Notes, "This leaves out "+plural(rest, "lighter group")+".")
+	}
+	return l
+}
+
 // FacetWords names what a link filters or groups by, such as label.team.
 func FacetWords(facets string) string {
 	if facets == "api" {

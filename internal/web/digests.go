@@ -206,6 +206,20 @@ func (s *summed) facets(where history.Where) facets {
 	return f
 }
 
+// engines names the upstreams and replicas of the requests that meet the conditions. It has "" if some are not told apart.
+func (s *summed) engines(where history.Where) map[string]bool {
+	names := map[string]bool{}
+	for _, d := range s.digests {
+		for i := range d.Cells {
+			if c := &d.Cells[i]; where.Holds(c.Key()) {
+				names[c.Upstream] = true
+				names[c.Replica] = true
+			}
+		}
+	}
+	return names
+}
+
 // overview puts the figures of the whole period in the place of those of its latest requests.
 func (s *summed) overview(v *viewer, shown *view) error {
 	p := v.page
@@ -241,6 +255,7 @@ func (s *summed) overview(v *viewer, shown *view) error {
 	report.Where = nil
 	answer := &present.Answer{Report: report}
 	f := &figures{By: v.by, Groups: map[string]*present.Listing{v.by: present.GroupsListing(report, p.facetOf)}, Slowest: map[string][]present.Strip{}}
+	f.Costs = present.CostsListing(report)
 	if shown.Figures != nil {
 		f.Slowest = shown.Figures.Slowest
 	}
@@ -249,9 +264,9 @@ func (s *summed) overview(v *viewer, shown *view) error {
 	for _, d := range s.digests {
 		problems = append(problems, d.Problems...)
 	}
-	f.SetPastProblems(problems, v.filter.Where)
-	f.Limits = append(f.Limits, p.latestOnly())
 	v.facets = s.facets(v.filter.Where)
+	f.SetPastProblems(problems, v.filter.Where, s.engines(v.filter.Where))
+	f.Limits = append(f.Limits, p.latestOnly())
 	v.offer(f, report.Requests)
 	shown.Figures = f
 	shown.Problem = ""

@@ -25,10 +25,11 @@ const (
 	// keptEditions bounds the periods that are held at once.
 	keptEditions = 3
 
-	// Work for browsers is paid for with twenty times as long, which bounds it to a twentieth of a core however many ask.
-	// An edition is made again only when it has been paid for. Any question waits while more than mostOwed is owed.
-	payFactor = 20
-	mostOwed  = 10 * time.Minute
+	// Work is paid for with a longer time. An edition is made again only when it has been paid for, so keeping it current
+	// takes a twentieth of a core however many watch. Questions that never let up get half of one.
+	payFactor      = 20
+	questionFactor = 2
+	mostOwed       = 20 * time.Second // before a question waits
 )
 
 // dated is an edition of the live page, for one period.
@@ -84,7 +85,7 @@ func (l *Live) askEditions(ctx context.Context, query url.Values) (json.RawMessa
 		if l.paidAt.Before(start) {
 			l.paidAt = start
 		}
-		l.paidAt = l.paidAt.Add(payFactor * time.Since(start))
+		l.paidAt = l.paidAt.Add(questionFactor * time.Since(start))
 	}()
 
 	if query.Get("ask") == "sheet" {

@@ -53,6 +53,7 @@ func keep(t testing.TB, dir string, requests int, over time.Duration, each func(
 			r := *model
 			r.Time = first.Add(every*time.Duration(round) + r.Time.Sub(covered.Since))
 			r.ID = fmt.Sprint("r", round*len(traffic)+i)
+			r.Upstream, r.Instance, r.Loopback = "gpu1", "pod", true
 			r.Labels = map[string]string{"team": fmt.Sprint("t", i%4)}
 			r.Tags = map[string]string{"user": fmt.Sprint("u", i%50)}
 			servetest.Check(t, json.NewEncoder(&lines).Encode(&r))
@@ -82,9 +83,13 @@ func TestALongPeriodHasTheFiguresOfAScan(t *testing.T) {
 	l := liveOver(t, dir)
 	from, to := all[500].Time, all[len(all)-500].Time
 	period := "&from=" + from.UTC().Format(time.RFC3339Nano) + "&to=" + to.UTC().Format(time.RFC3339Nano)
-	view := summedUp(t, l, "ask=view&by=label.team"+period)
-	if stored, _ := filepath.Glob(filepath.Join(dir, "index", "*."+digestKind)); stored == nil || !view.Get("figures.incidents.0.link.from").Exists() {
+	view := summedUp(t, l, "ask=view&upstream=gpu1&by=label.team"+period)
+	if stored, _ := filepath.Glob(filepath.Join(dir, "index", "*."+digestKind)); stored == nil || !view.Get("figures.problems.0.link.from").Exists() || view.Get("figures.costs.lines.#").Int() != 4 {
 		t.Errorf("stored the digests %v, and shows %.500s", stored, view.Raw)
+	}
+
+	if got := get(t, l, "ask=view&upstream=pod/gpu1"+period); !got.Get("figures.problems.0").Exists() || got.Get("figures.no_incident").Exists() {
+		t.Errorf("narrowed to the replica: %.500s", got.Raw)
 	}
 
 	for _, where := range []history.Where{nil, {"team": {"t1"}}} {

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net/url"
 	"slices"
+	"unique"
 
 	"github.com/tokwire/tokwire/internal/analysis"
 	"github.com/tokwire/tokwire/internal/explain"
@@ -38,8 +39,9 @@ type view struct {
 type figures struct {
 	present.Overview
 	By            string                      `json:"by"`
-	Groupings     [][2]string                 `json:"groupings"` // each with its words
-	Groups        map[string]*present.Listing `json:"groups"`    // for those that were asked for
+	Groupings     [][2]string                 `json:"groupings"`       // each with its words
+	Groups        map[string]*present.Listing `json:"groups"`          // for those that were asked for
+	Costs         *present.Listing            `json:"costs,omitempty"` // for By
 	Filters       [][3]string                 `json:"filters,omitempty"`
 	Slowest       map[string][]present.Strip  `json:"slowest"`
 	Conversations *present.Listing            `json:"conversations,omitempty"`
@@ -52,7 +54,9 @@ type viewer struct {
 	whole   bool   // the filter is the page's own
 	by      string // its builder also has the series
 	groups  map[string]*analysis.Builder
+	groupAt map[int]string // of the chosen requests, by place
 	facets  facets
+	names   analysis.By // of by
 	threads analysis.Threads
 	slowest map[string]*analysis.Top
 	latest  analysis.Top
@@ -68,7 +72,7 @@ func (p *page) newViewer(choices url.Values, groupings ...string) (*viewer, erro
 	v := &viewer{
 		page: p, filter: filter, by: cmp.Or(choices.Get("by"), p.usualGrouping()),
 		whole:  filter.Period == own.Period && maps.EqualFunc(filter.Where, own.Where, slices.Equal),
-		groups: map[string]*analysis.Builder{}, facets: facets{}, threads: analysis.Threads{},
+		groups: map[string]*analysis.Builder{}, groupAt: map[int]string{}, facets: facets{}, threads: analysis.Threads{},
 		slowest: map[string]*analysis.Top{"duration": {Limit: slowestShown}, "ttft": {Limit: slowestShown}, "gap": {Limit: slowestShown}},
 		latest:  analysis.Top{Limit: dotsDrawn},
 	}
@@ -84,6 +88,7 @@ func (p *page) newViewer(choices url.Values, groupings ...string) (*viewer, erro
 		if err != nil {
 			return nil, err
 		}
+		v.names = by // The chosen one comes last.
 		v.groups[name] = analysis.NewBuilder(analysis.Options{
 			Filter: filter, By: by, SLO: p.options.SLO, Series: name == v.by, Covered: covered.Within(filter.Period),
 		})
@@ -102,6 +107,7 @@ func (v *viewer) add(e history.Entry) {
 		return
 	}
 	v.facets.add(e.Record)
+	v.groupAt[e.Place] = unique.Make(v.names.Group(e.Record)).Value()
 	v.threads.Add(e.Record)
 	v.latest.Offer(e, analysis.EpochMs(e.Record))
 	offer := func(measure string, ms *float64) {
@@ -141,6 +147,11 @@ func (v *viewer) view() *view {
 			reports[by] = builder.Report(nil)
 		}
 		f.Groups[by] = present.GroupsListing(reports[by], p.facetOf)
+	}
+	if !v.names.HasTime() {
+		chosen := p.causes.Of(func(place int) bool { return v.groupAt[place] != "" })
+		report.Why.Groups = chosen.Groups(func(place int) string { return v.groupAt[place] })
+		f.Costs = present.CostsListing(report)
 	}
 	// The scan skipped what the narrowing leaves out, so the report's notes on that would give wrong counts.
 	report.Period = history.Period{}

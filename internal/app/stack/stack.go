@@ -23,6 +23,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/tokwire/tokwire/exporter"
+	"github.com/tokwire/tokwire/internal/analysis/follow"
 	"github.com/tokwire/tokwire/internal/app/admin"
 	"github.com/tokwire/tokwire/internal/app/console"
 	"github.com/tokwire/tokwire/internal/app/listen"
@@ -53,11 +54,12 @@ type Stack struct {
 	proxy      *proxy.Proxy
 	logs       *spool.Writer
 	turnstile  sock.Turnstile
-	records    *exporter.Records // nil if it is off, like the next four
+	records    *exporter.Records // nil if it is off, like the next five
 	history    *keeper
 	traces     *exporter.Traces
 	admin      *admin.Server
 	live       *web.Live
+	follower   *follow.Follower
 	leaving    sync.WaitGroup // the handover of the admin address
 	brokenPipe chan os.Signal
 
@@ -115,6 +117,7 @@ func (s *Stack) start(stdout io.Writer, cfg *Config) error {
 	if s.admin != nil {
 		s.admin.SetReady(true)
 		go s.admin.Serve()
+		go s.followCauses()
 		go s.live.SumUp(s.background)
 	}
 	return nil
@@ -148,7 +151,9 @@ func (s *Stack) startExporters(stdout io.Writer, cfg *Config) ([]proxy.Observer,
 		if err := s.bindAdmin(cfg.Web, registry); err != nil {
 			return nil, err
 		}
-		exporters = append(exporters, metrics, s.live)
+		// A request that has just ended must be with the follower before the page stops listing it as open.
+		s.follower = newFollower(metrics)
+		exporters = append(exporters, metrics, proxy.OnEnd(s.follower.Ended), s.live)
 	}
 	audit := &auditWarner{log: s.Log}
 	return append(exporters, proxy.OnEnd(audit.warn)), nil
@@ -172,7 +177,7 @@ func (s *Stack) startRecords(stdout io.Writer, cfg *Config) error {
 
 func (s *Stack) newMetrics(cfg *Config) (*prometheus.Registry, *exporter.Metrics, error) {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), pageInfo(cfg.Web.ExternalURL))
 	opts := exporter.MetricsOptions{
 		Labels:       slices.Sorted(maps.Keys(cfg.Proxy.Labels)),
 		MaxLabelSets: cfg.Web.MaxLabelSets,

@@ -45,7 +45,7 @@
  *   by: string, groupings: string[][], filters?: [name: string, value: string, words: string][],
  *   tiles: Tile[], alerts?: Alert[], problems?: Incident[], incidents?: Incident[], no_incident?: string, limits?: string[], parts?: Piece[], groups: Record<string, Listing | undefined>,
  *   edges?: number[], charts: TimeChart[], histograms: Histogram[], slowest: Record<string, Strip[]>,
- *   conversations?: Listing, tables?: Listing[],
+ *   costs?: Listing, conversations?: Listing, tables?: Listing[],
  * }} Figures
  * @typedef {Partial<Period> & {remark?: string, bars?: Bar[]}} Clock
  * @typedef {{

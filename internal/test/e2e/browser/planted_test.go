@@ -13,6 +13,31 @@ import (
 	"github.com/tokwire/tokwire/internal/test/servetest"
 )
 
+const never = 100 // as the turn from which a system prompt changes
+
+// calmly plants an incident a second into two long answers, and follows it with healthy turns.
+func (g *engineRig) calmly(name string, plant func()) {
+	var open sync.WaitGroup
+	for _, user := range []string{"ana", "ben"} {
+		open.Go(func() { g.ask(user+"-"+name, 150, g.system, user+name) })
+	}
+	time.Sleep(time.Second)
+	plant()
+	open.Wait()
+	g.talk("chen"+name[:1], 4, 50, never)
+}
+
+func (g *engineRig) plantQueue() {
+	var open sync.WaitGroup
+	for i := range 8 {
+		open.Go(func() { g.ask(fmt.Sprint("batch-", i+1), 50, g.system, letters(100+i, 20)) })
+		time.Sleep(30 * time.Millisecond)
+	}
+	open.Wait()
+}
+
+func (g *engineRig) plantLongPrompt() { g.ask("batch-long", 10, g.system, letters(200, 2400)) }
+
 // TestPlantedIncidents finds each incident from the live page alone. It needs a machine that is otherwise idle.
 func TestPlantedIncidents(t *testing.T) {
 	if !*full {
@@ -24,30 +49,11 @@ func TestPlantedIncidents(t *testing.T) {
 	g := b.openEngine(engine)
 	page := b.value("location.href")
 	b.open("about:blank") // drawing would take the engine's core
-	const never = 100
-	// calmly plants an incident a second into two long answers, and follows it with healthy turns.
-	calmly := func(name string, plant func()) {
-		var open sync.WaitGroup
-		for _, user := range []string{"ana", "ben"} {
-			open.Go(func() { g.ask(user+"-"+name, 150, g.system, user+name) })
-		}
-		time.Sleep(time.Second)
-		plant()
-		open.Wait()
-		g.talk("chen"+name[:1], 4, 50, never)
-	}
 	g.talk("chen", 8, 50, never)
-	calmly("warm", func() { g.ask("dev-warm", 20, g.system, "Hello") })
-	calmly("queue", func() {
-		var open sync.WaitGroup
-		for i := range 8 {
-			open.Go(func() { g.ask(fmt.Sprint("batch-", i+1), 50, g.system, letters(100+i, 20)) })
-			time.Sleep(30 * time.Millisecond)
-		}
-		open.Wait()
-	})
-	calmly("prompt", func() { g.ask("batch-long", 10, g.system, letters(200, 2400)) })
-	calmly("stop", func() {
+	g.calmly("warm", func() { g.ask("dev-warm", 20, g.system, "Hello") })
+	g.calmly("queue", g.plantQueue)
+	g.calmly("prompt", g.plantLongPrompt)
+	g.calmly("stop", func() {
 		servetest.Check(t, syscall.Kill(engine.PID, syscall.SIGSTOP))
 		time.Sleep(time.Second)
 		servetest.Check(t, syscall.Kill(engine.PID, syscall.SIGCONT))

@@ -31,10 +31,13 @@ func (b *browser) showsTraffic() {
 	b.count("dialog rect.bin.burst", 2)
 	b.checkPage()
 	b.closeDialog()
-	b.click("#scatters circle[data-n='20']")
+	b.enter("#search", "r1900")
+	b.shows("#listed", "1 of 1")
+	b.click("#scatters circle[data-n='" + b.value(element("#requests [data-n]")+".dataset.n") + "']")
 	b.shows("dialog h2", "r1900")
 	b.closeDialog()
 	b.enter("#search", "R280")
+	b.shows("#requests", "r2800")
 	b.count("#requests tbody tr", 1)
 }
 

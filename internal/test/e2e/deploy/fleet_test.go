@@ -267,7 +267,7 @@ func (p prometheus) dashboard(t *testing.T) {
 		t.Errorf("found only %d queries", len(queries))
 	}
 	for _, query := range queries {
-		p.await(t, strings.NewReplacer("$upstream", ".*", "$model", ".*", "$__rate_interval", "1m").Replace(query))
+		p.await(t, strings.NewReplacer("$upstream", ".*", "$model", ".*", "$group", "model", "$__rate_interval", "1m").Replace(query))
 	}
 	t.Logf("%d queries", len(queries))
 }

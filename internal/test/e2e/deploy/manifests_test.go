@@ -52,6 +52,7 @@ func TestDeployment(t *testing.T) {
 	t.Run("compose", d.compose)
 	t.Run("systemd", d.systemd)
 	t.Run("duckdb", d.duckDB)
+	t.Run("causes", d.causes)
 	t.Run("fleet", d.fleet)
 }
 

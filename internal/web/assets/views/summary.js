@@ -35,11 +35,13 @@ export function drawTiles({tiles}, idle) {
 }
 
 /** @param {Figures} figures @param {string | undefined} command serves what a saved page lacks */
-export function drawGroups({by: usual, groupings, groups}, command) {
+export function drawGroups({by: usual, groupings, groups, costs}, command) {
   const by = chosen('by') ?? usual;
   const listing = Object.hasOwn(groups, by) ? groups[by] : undefined;
   fillSelect('by', groupings, by);
   fill('groups', listing ? table(listing) : [quiet(`This file has no figures for that grouping. This command serves them: ${command}`)]);
+  show('costs-card', by === usual && costs);
+  fill('costs', costs ? table(costs) : []);
 }
 
 /** @param {Figures} figures */
