@@ -134,7 +134,8 @@ func (a *Archive) Count(pieces []Piece, during Period, limit int) (n int, err er
 	}
 	r := reading{archive: a}
 	for range r.linesDuring(edges, during) {
-		if n++; n > limit {
+		n++
+		if n > limit {
 			break
 		}
 	}
@@ -323,7 +324,8 @@ func (l *lineReader) Read(p []byte) (n int, err error) {
 	for n < len(p) {
 		if len(l.rest) == 0 {
 			var more bool
-			if l.rest, more = l.next(); !more {
+			l.rest, more = l.next()
+			if !more {
 				return n, io.EOF
 			}
 		}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -141,8 +142,7 @@ func (w *Writer) applyLimits(now time.Time) {
 	}
 	indexes := w.indexFiles(now)
 	room := w.options.Size - 3*int64(w.pieceLimit())
-	for i := len(pieces) - 1; i >= 0; i-- {
-		p := pieces[i]
+	for _, p := range slices.Backward(pieces) {
 		isTooOld := !p.IsOpen() && now.Sub(p.Covered.Until) > w.options.Age
 		if !isTooOld {
 			room -= p.bytes + indexes[p.id].bytes

@@ -150,9 +150,12 @@ func (l *Live) sum(ctx context.Context, pieces []history.Piece, period history.P
 		s.wanted++
 		start := time.Now()
 		var d *digest
-		if !p.LiesWithin(period) || !l.isFinal(p) {
+		if p.LiesWithin(period) && l.isFinal(p) {
+			d = l.storedDigest(p)
+		} else {
 			d, err = l.digestOf(pieces, i, period)
-		} else if d = l.storedDigest(p); d == nil && once < summingLimit && ctx.Err() == nil {
+		}
+		if d == nil && err == nil && once < summingLimit && ctx.Err() == nil {
 			d, err = l.makeDigest(pieces, i)
 			once += time.Since(start)
 		}

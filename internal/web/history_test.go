@@ -154,7 +154,8 @@ func TestTheFirstLineSaysWhatIsWrongNow(t *testing.T) {
 		for range n {
 			r := recent(40_000)
 			l.Started(r)
-			if f := l.flights[r]; tokens {
+			if tokens {
+				f := l.flights[r]
 				f.firstMs, f.lastMs = 20, 40
 				l.flights[r] = f
 			}
