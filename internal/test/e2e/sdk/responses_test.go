@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -81,7 +82,7 @@ func (m *responsesMock) serveStream(w http.ResponseWriter, r *http.Request) {
 
 func (m *responsesMock) serveSocket(w http.ResponseWriter, r *http.Request) {
 	socket := must(websocket.Accept(w, r, &websocket.AcceptOptions{CompressionMode: websocket.CompressionContextTakeover, CompressionThreshold: 1}))
-	defer socket.CloseNow()
+	defer func() { _ = socket.CloseNow() }()
 	socket.SetReadLimit(-1)
 	for {
 		_, message, err := socket.Reader(r.Context())
@@ -114,7 +115,7 @@ func (m *responsesMock) respond(p *play, request []byte, came time.Time, send fu
 	item := m.output(p.thread, p.turn, request)
 	added := `{"type":"response.output_item.added","item":` + item + `}`
 	first := []string{added}
-	if bytes.Contains([]byte(item), []byte(`"output_text"`)) {
+	if strings.Contains(item, `"output_text"`) {
 		first = append(first, script.TextDelta("Done."))
 	}
 	time.Sleep(time.Until(came.Add(firstTokenAfter)))
