@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"strings"
 	"testing"
 	"time"
 
@@ -51,12 +52,12 @@ func TestPlays(t *testing.T) {
 	} {
 		s := scenario{Engine: evenEngine(), load: 1, replicas: 1}
 		c.change(&s)
-		var got string
+		var got strings.Builder
 		for _, j := range newWorkload(&traffic.Traffic{Requests: c.requests}).play(s).jobs {
-			got += fmt.Sprintf("%.0f %.0f %d, ", j.first, j.end, j.cached)
+			fmt.Fprintf(&got, "%.0f %.0f %d, ", j.first, j.end, j.cached)
 		}
-		if got != c.want {
-			t.Errorf("%s: got %s want %s", name, got, c.want)
+		if got.String() != c.want {
+			t.Errorf("%s: got %s want %s", name, &got, c.want)
 		}
 	}
 }

@@ -69,9 +69,6 @@ func (w *workload) findPool() {
 	}
 }
 
-// spanMs is the time over which the requests arrive.
-func (w *workload) spanMs() float64 { return w.requests[len(w.requests)-1].AtMs }
-
 // scenario is all that a play depends on, apart from the traffic.
 type scenario struct {
 	Engine
