@@ -38,6 +38,7 @@ func (s *Schedule) countRequests() {
 				step.Held += s.Tokens(i, step.End)
 			case r.Sight != Opaque && step.Start > r.Reached+s.Model.FrontMs+s.tuning.JitterMs:
 				step.Waiting++
+				step.nextWaitedMs = step.Start - r.Reached
 				step.nextTokens = s.Tokens(i, step.End)
 			}
 		}
@@ -55,6 +56,8 @@ func (s *Schedule) findLimits() {
 	for i := range s.Steps {
 		step := &s.Steps[i]
 		switch {
+		case step.Decoding == 0 && step.WorkMs > 0:
+			step.Limit = StepTokens // another slot would have waited for the prompt too
 		case m.Slots > 0 && int(step.Running) >= m.Slots:
 			step.Limit = Slots
 		case m.CacheTokens > 0 && !s.isFine(step) && s.isLongQueue(step) && step.Held >= s.tuning.FullStep*float64(m.CacheTokens):
@@ -111,7 +114,7 @@ func (s *Schedule) fitLimits(m *Model) {
 	endsAtRelease := false
 	for i := len(s.Steps) - 2; i >= 0; i-- {
 		step := &s.Steps[i]
-		if step.Waiting == 0 || step.Running == 0 || s.isReading(i) {
+		if step.nextWaitedMs < s.tuning.IdleMs || step.Running == 0 || s.isReading(i) {
 			continue
 		}
 		if next := &s.Steps[i+1]; next.WorkMs > 0 || next.Waiting == 0 {

@@ -1,6 +1,9 @@
 package model
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 // regress finds the costs, none of them negative, with the least absolute error relative to each sample's time.
 // Unlike least squares, that is not moved by the samples in which something else happened.
@@ -8,6 +11,7 @@ func regress(samples []sample) (costs [terms]float64) {
 	const (
 		reweighings = 8
 		sweeps      = 300
+		settled     = 1e-4 // the share by which no cost changes any more
 		noiseShare  = 0.05
 	)
 	// A large prompt that seems to have taken no time would pull hardest of all, unless the fit starts near the others.
@@ -38,6 +42,7 @@ func regress(samples []sample) (costs [terms]float64) {
 		}
 		// Each cost in turn takes its best value. Where the samples cannot tell two terms apart, the earlier gets the time.
 		for range sweeps {
+			before := costs
 			for j := range terms {
 				if products[j][j] == 0 {
 					continue
@@ -47,6 +52,9 @@ func regress(samples []sample) (costs [terms]float64) {
 					rest -= products[j][k] * cost
 				}
 				costs[j] = max(costs[j]+rest/products[j][j], 0)
+			}
+			if slices.EqualFunc(before[:], costs[:], func(a, b float64) bool { return math.Abs(a-b) <= settled*b }) {
+				break
 			}
 		}
 	}

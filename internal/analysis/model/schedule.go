@@ -30,10 +30,11 @@ type Step struct {
 	Waiting           int32 // requests that had come before it began, and had no part in it
 	Limit             Limit // what kept them out
 
-	nextTokens float64 // that the first of those needs room for
-	withinMs   float32 // how well it was timed, or 0 if the model made it up
-	usualMs    float32 // of the stream that timed it
-	promptOnly bool    // the streams got no token from it
+	nextWaitedMs float64 // how long the first of those had waited
+	nextTokens   float64 // that it needs room for
+	withinMs     float32 // how well it was timed, or 0 if the model made it up
+	usualMs      float32 // of the stream that timed it
+	promptOnly   bool    // the streams got no token from it
 }
 
 // Seen reports whether a stream timed the step. The model made up the others.

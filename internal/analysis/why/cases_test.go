@@ -68,14 +68,15 @@ func TestProblems(t *testing.T) {
 		records []*accounting.Record
 		want    []string
 	}{
-		"a model that is loaded":         {edited(edited(machine{}.scene(job{id: "cold", prompt: 50, output: 20}), "cold", loading), "", onOllama), []string{"loading"}},
-		"an alias":                       {edited(edited(machine{slots: 1}.scene(quitters...), "", answered), "q", aliased), []string{"queue slots"}},
-		"answers of a few tokens":        {machine{slots: 4}.scene(short...), []string{"queue slots"}},
-		"a large loss with no cause":     {edited(calm(machine{}, 1), "chatcmpl-0000000000000000000000000000002a", late), []string{"unexplained"}},
-		"one record that is copied":      {copiedOut, nil},
-		"streams that send now and then": {everyTenth(append(streams(4, 300), long)), []string{"others_prefill"}},
-		"one team fills the queue":       {crowding(), []string{"queue slots team=evals"}},
-		"a batch that never lets up":     {machine{}.scene(crawl...), []string{"sharing"}},
+		"a model that is loaded":          {edited(edited(machine{}.scene(job{id: "cold", prompt: 50, output: 20}), "cold", loading), "", onOllama), []string{"loading"}},
+		"one slot, held by a long prompt": {machine{slots: 1}.scene(append(streams(4, 20), job{id: "long", atMs: -100, prompt: 30_000, output: 4})...), []string{"queue step_tokens"}},
+		"an alias":                        {edited(edited(machine{slots: 1}.scene(quitters...), "", answered), "q", aliased), []string{"queue slots"}},
+		"answers of a few tokens":         {machine{slots: 4}.scene(short...), []string{"queue slots"}},
+		"a large loss with no cause":      {edited(calm(machine{}, 1), "chatcmpl-0000000000000000000000000000002a", late), []string{"unexplained"}},
+		"one record that is copied":       {copiedOut, nil},
+		"streams that send now and then":  {everyTenth(append(streams(4, 300), long)), []string{"others_prefill"}},
+		"one team fills the queue":        {crowding(), []string{"queue slots team=evals"}},
+		"a batch that never lets up":      {machine{}.scene(crawl...), []string{"sharing"}},
 	} {
 		var got []string
 		for _, p := range analyse(c.records).Result(why.Period{}).Problems {

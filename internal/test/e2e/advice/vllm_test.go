@@ -36,7 +36,7 @@ func vllmRemedies(t *testing.T) {
 		cures: []cure{{"Raise --max-num-seqs", setup{settings: settings{maxSeqs: "64"}}}, addReplica("add a replica")},
 	}, {
 		// It has been seen to run more requests than now fit.
-		name: "little memory", setup: setup{settings: smallCache, traffic: burst(8, 1200, 120)}, past: burst(12, 5, 40),
+		name: "little memory", setup: setup{settings: smallCache, traffic: burst(8, 1200, 120)}, past: usually(12, 12),
 		cause: "queue", figure: firstToken,
 		cures: []cure{{"Raise --gpu-memory-utilization", moreMemory}, addReplica("add a replica")},
 	}, {

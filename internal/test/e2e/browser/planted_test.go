@@ -64,7 +64,7 @@ func TestPlantedIncidents(t *testing.T) {
 	b.shows("#requests", "eve-12")
 	t.Log(b.value(element("#incidents") + ".innerText"))
 	for _, c := range []struct{ cause, says, victim, explains string }{
-		{"queue", "At most 3 decode at once", "batch-8", "queue "},
+		{"queue", "runs at most 3 at once", "batch-8", "queue "},
 		{"others_prefill", "batch-long (user=batch", "ana-prompt", "read the prompt of batch-long"},
 		{"pause", "silent", "ana-stop", "pause "},
 		{"lost_cache", `"system" changed`, "eve-8", `because "system" changed`},

@@ -103,11 +103,11 @@ func (b *browser) differencesFromJSON(answer gjson.Result) (differences []string
 	for _, part := range []string{"prefill", "decode"} {
 		compare(strings.TrimPrefix(b.texts("#parts .legend ." + part)[0], part+" "), "why.parts_ms."+part, 100/allMs)
 	}
-	if answer.Get("why.incidents.0").Exists() {
+	if answer.Get("why.problems.0").Exists() {
 		requests, lost, _ := strings.Cut(b.texts(".incident .links a")[0], " lost ")
-		compare(requests, "why.incidents.0.requests", 1)
+		compare(requests, "why.problems.0.requests", 1)
 		if !strings.HasSuffix(lost, "min") {
-			compare(lost, "why.incidents.0.lost_ms", 1)
+			compare(lost, "why.problems.0.lost_ms", 1)
 		}
 	}
 	return differences
