@@ -148,7 +148,7 @@ type PageIncident struct {
 func pageIncident(i Incident, stamp Stamp) PageIncident {
 	return PageIncident{
 		Span: Span{epochMs(i.Start), epochMs(i.End)}, Cause: i.Cause.String(), Name: causeName(i.Cause, i.Limit),
-		When: lasting(i.Start, i.End, i.Ongoing, stamp == time.DateTime), Upstream: history.Clip(i.Upstream), Text: i.Text, Remedy: i.Remedy,
+		When: lasting(i.Start, i.End, i.Ongoing, stamp == time.DateTime), Upstream: history.Clip(cmp.Or(i.Replica, i.Upstream)), Text: i.Text, Remedy: i.Remedy,
 		Cost: plural(i.Requests, "request") + " lost " + longDuration(i.LostMs), Culprits: Named(i.Culprits), Victims: Named(i.Victims),
 		Link: IncidentChoices(i.Incident),
 	}
@@ -158,7 +158,9 @@ func pageIncident(i Incident, stamp Stamp) PageIncident {
 func Named(ids []string) []string { return ids[:min(len(ids), 3)] }
 
 // IncidentChoices narrow the page to an incident.
-func IncidentChoices(i why.Incident) Choices { return around(i.Start, i.End, i.Upstream) }
+func IncidentChoices(i why.Incident) Choices {
+	return around(i.Start, i.End, cmp.Or(i.Replica, i.Upstream))
+}
 
 // partPieces labels the parts that are large enough to be seen.
 func partPieces(parts why.Parts, label func(ms float64) string) (pieces []Piece) {

@@ -157,6 +157,7 @@ func (v *viewer) view() *view {
 	report.Period = history.Period{}
 	report.Where = nil
 	report.Repeated = p.answer.Repeated
+	report.MissingSources = p.answer.MissingSources
 	answer := &present.Answer{Report: report}
 	if v.whole && !p.isLive() {
 		answer = p.answer

@@ -13,12 +13,12 @@ func notePeers(all []*engine) {
 	namesakes := map[[2]string]int{}
 	for _, e := range all {
 		byModel[e.Model] = append(byModel[e.Model], e)
-		namesakes[[2]string{e.Upstream, e.Model}]++
+		namesakes[[2]string{e.Name(), e.Model}]++
 	}
 	for _, e := range all {
 		some := byModel[e.Model]
 		e.peers = slices.DeleteFunc(slices.Clone(some[:min(len(some), mostCompared)]), func(peer *engine) bool { return peer == e })
-		if namesakes[[2]string{e.Upstream, e.Model}] == 1 {
+		if namesakes[[2]string{e.Name(), e.Model}] == 1 {
 			e.File = ""
 		}
 	}

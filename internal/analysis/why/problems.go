@@ -29,7 +29,7 @@ func (result *Result) addProblems(e *engine, incidents []*incident) {
 		p := byKind[in.kind]
 		if p == nil {
 			p = &problem{victims: map[*request]bool{}, blamed: map[*request]float64{}}
-			p.Problem = Problem{Start: described.Start, Upstream: e.Upstream, Cause: in.cause, Limit: in.limit, Worst: described}
+			p.Problem = Problem{Start: described.Start, Upstream: e.Upstream, Replica: e.Replica, Cause: in.cause, Limit: in.limit, Worst: described}
 			byKind[in.kind] = p
 			problems = append(problems, p)
 		}
@@ -175,7 +175,7 @@ func (e *engine) describe(in *incident, culprits []culprit) Incident {
 	}
 	lasting := in.cause == LostCache || in.advice == engines.SlowEngine
 	return Incident{
-		Start: e.clock.time(in.Start), End: e.clock.time(in.End), Upstream: e.Upstream, Cause: in.cause, Limit: in.limit,
+		Start: e.clock.time(in.Start), End: e.clock.time(in.End), Upstream: e.Upstream, Replica: e.Replica, Cause: in.cause, Limit: in.limit,
 		Requests: len(in.victims), LostMs: math.Round(in.lostMs), Culprits: idsOf(culprits, mostCulprits), Victims: idsOf(victims, mostVictims),
 		Ongoing: lasting && len(in.victims) >= e.tuning.Victims && later < e.tuning.Victims, Evidence: ev,
 	}

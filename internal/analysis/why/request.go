@@ -190,7 +190,7 @@ func idsOf(all []culprit, most int) []string {
 
 func (e *engine) explain(r *request) Request {
 	explained := Request{
-		ID: r.name(), Start: e.clock.time(r.started()), Upstream: e.Upstream, Cost: r.cost(), Culprits: idsOf(r.culprits, mostCulprits),
+		ID: r.name(), Start: e.clock.time(r.started()), Upstream: e.Upstream, Replica: e.Replica, Cost: r.cost(), Culprits: idsOf(r.culprits, mostCulprits),
 		Settled: r.End <= e.settled, Sight: r.Sight, Batch: float64(r.batch), Missed: int(r.missed),
 	}
 	if r.parts[Queue] >= e.tuning.LossMs {

@@ -1,6 +1,7 @@
 package why
 
 import (
+	"cmp"
 	"encoding/json"
 	"time"
 
@@ -81,16 +82,21 @@ type Unseen struct {
 // Engine is where an incident happened.
 type Engine struct {
 	Upstream, Model string
+	Replica         string // empty if the upstream names it
 	File            string // only if another engine has the same upstream and model
 	API             sseparse.API
 	Profile         *engines.Profile
 }
+
+// Name tells the engine from the others of a fleet.
+func (e *Engine) Name() string { return cmp.Or(e.Replica, e.Upstream) }
 
 // Incident is a time in which requests lost time to one cause.
 type Incident struct {
 	Start    time.Time   `json:"start"`
 	End      time.Time   `json:"end"`
 	Upstream string      `json:"upstream"`
+	Replica  string      `json:"replica,omitempty"` // the backend, or the instance and its upstream on loopback
 	Cause    Part        `json:"cause"`
 	Limit    model.Limit `json:"limit,omitempty"`   // of a queue
 	Requests int         `json:"requests"`          // those that lost time
@@ -128,6 +134,7 @@ type Problem struct {
 	Start     time.Time   `json:"start"`
 	End       time.Time   `json:"end"`
 	Upstream  string      `json:"upstream"`
+	Replica   string      `json:"replica,omitempty"` // the backend, or the instance and its upstream on loopback
 	Cause     Part        `json:"cause"`
 	Limit     model.Limit `json:"limit,omitempty"`
 	Incidents int         `json:"incidents"`
@@ -184,6 +191,7 @@ type Request struct {
 	ID       string    `json:"id"`
 	Start    time.Time `json:"start"` // the record's time
 	Upstream string    `json:"upstream"`
+	Replica  string    `json:"replica,omitempty"` // the backend, or the instance and its upstream on loopback
 	Cost
 	Limit    model.Limit `json:"limit,omitempty"`   // of its queue
 	Culprits []string    `json:"culprits"`          // ids, the costliest first; never nil

@@ -20,9 +20,10 @@ const stillOpen = -1
 // sourceKey tells records apart that may come from different engines: one upstream can be a router to several models,
 // and every sidecar in a fleet may call its own engine localhost:8000.
 type sourceKey struct {
-	file            int
-	upstream, model string
-	asked           string // the model that the request named
+	file           int
+	instance       string
+	replica, model string
+	asked          string // the model that the request named
 }
 
 // source holds the requests of one key.
@@ -35,10 +36,14 @@ type source struct {
 
 func newSource(key sourceKey, fileName string, record *accounting.Record) *source {
 	never := model.Span{Start: math.Inf(1), End: math.Inf(-1)}
-	return &source{
+	s := &source{
 		sourceKey: key, sent: never, ended: never,
-		Engine: Engine{Upstream: key.upstream, Model: key.model, File: fileName, API: sseparse.API(record.API), Profile: engines.Generic},
+		Engine: Engine{Upstream: record.Upstream, Model: key.model, File: fileName, API: sseparse.API(record.API), Profile: engines.Generic},
 	}
+	if key.replica != record.Upstream {
+		s.Replica = key.replica
+	}
+	return s
 }
 
 // recognise takes the engine's name, which a record has only once it has been found out.
@@ -62,36 +67,36 @@ func groupByEngine(sources []*source) [][]*source {
 	aliases := map[[2]string]string{}
 	for _, s := range slices.Backward(sources) {
 		if s.asked != s.model {
-			aliases[[2]string{s.upstream, s.asked}] = s.model
+			aliases[[2]string{s.replica, s.asked}] = s.model
 		}
 	}
 
 	var groups [][]*source
-	byUpstream := map[string][]int{}
+	byReplica := map[string][]int{}
 	for _, s := range sources {
 		if s.asked == s.model {
-			s.Model = cmp.Or(aliases[[2]string{s.upstream, s.model}], s.model)
+			s.Model = cmp.Or(aliases[[2]string{s.replica, s.model}], s.model)
 		}
-		candidates := byUpstream[s.upstream]
+		candidates := byReplica[s.replica]
 		candidates = candidates[:min(len(candidates), mostCompared)]
 		if i := slices.IndexFunc(candidates, func(group int) bool { return s.belongsTo(groups[group]) }); i >= 0 {
 			groups[candidates[i]] = append(groups[candidates[i]], s)
 			continue
 		}
-		byUpstream[s.upstream] = append(byUpstream[s.upstream], len(groups))
+		byReplica[s.replica] = append(byReplica[s.replica], len(groups))
 		groups = append(groups, []*source{s})
 	}
 	return groups
 }
 
-// belongsTo takes a group of the same upstream. A file that follows the group's in time is the same engine, rotated.
+// belongsTo takes a group of the same replica. A file that follows the group's in time is the same engine, rotated.
 // Beside them, or with another model, it takes evidence: stalls in one that end at the other's first tokens.
 func (s *source) belongsTo(group []*source) bool {
 	beside := false
 	for _, other := range group {
 		// Records are written as requests end. So rotated files share no ends, and only a few sendings.
 		sideBySide := sharesMoreThan(0.1, s.ended, other.ended) || sharesMoreThan(0.5, s.sent, other.sent)
-		twoFiles := other.file != s.file && other.file != stillOpen && s.file != stillOpen
+		twoFiles := other.instance != s.instance || (other.file != s.file && other.file != stillOpen && s.file != stillOpen)
 		beside = beside || (twoFiles && other.Model == s.Model && sideBySide)
 	}
 	if !beside && s.Model == group[0].Model {

@@ -71,7 +71,10 @@ func (a *Analysis) sourceOf(record *accounting.Record, file int) *source {
 		a.clock = clock{origin: record.Time}
 	}
 	a.engines = nil
-	key := sourceKey{file: file, upstream: record.Upstream, model: record.Model, asked: cmp.Or(record.RequestModel, record.Model)}
+	key := sourceKey{
+		file: file, instance: record.Instance, replica: history.Replica(record),
+		model: record.Model, asked: cmp.Or(record.RequestModel, record.Model),
+	}
 	s := a.byKey[key]
 	if s == nil {
 		s = newSource(key, a.fileName, record)
@@ -176,11 +179,11 @@ func (result *Result) add(e *engine, requests []*request) {
 			unseen.LeastExplained = Share{ID: r.name(), Ms: ms}
 		}
 	}
-	if len(requests) > 0 && e.several && !slices.Contains(unseen.Several, e.Upstream) {
-		unseen.Several = append(unseen.Several, e.Upstream)
+	if len(requests) > 0 && e.several && !slices.Contains(unseen.Several, e.Name()) {
+		unseen.Several = append(unseen.Several, e.Name())
 	}
-	if len(requests) > 0 && e.bypassed && !slices.Contains(unseen.Bypassed, e.Upstream) {
-		unseen.Bypassed = append(unseen.Bypassed, e.Upstream)
+	if len(requests) > 0 && e.bypassed && !slices.Contains(unseen.Bypassed, e.Name()) {
+		unseen.Bypassed = append(unseen.Bypassed, e.Name())
 	}
 }
 
