@@ -2,7 +2,6 @@ package measure
 
 import (
 	"bytes"
-	"net"
 	"regexp"
 	"strings"
 )
@@ -45,12 +44,5 @@ func cleanBackend(value []byte) string {
 	return strings.ToValidUTF8(backend[:min(len(backend), maxBackendBytes)], "")
 }
 
-// isOnThisMachine takes host:port, or a socket's path.
-func isOnThisMachine(address string) bool {
-	host, _, err := net.SplitHostPort(address)
-	if err != nil {
-		return address != ""
-	}
-	ip := net.ParseIP(host)
-	return strings.EqualFold(host, "localhost") || ip.IsLoopback() || ip.IsUnspecified()
-}
+// onThisMachine matches a socket's path, and a host:port on loopback.
+var onThisMachine = regexp.MustCompile(`^[^:]+$|/|^(?i:localhost|127(\.\d+){3}|0\.0\.0\.0|\[::1?\]):\d+$`)

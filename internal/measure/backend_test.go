@@ -32,3 +32,14 @@ func FuzzBackend(f *testing.F) {
 		}
 	})
 }
+
+func TestOnThisMachine(t *testing.T) {
+	for address, want := range map[string]bool{
+		"127.0.0.1:8000": true, "LocalHost:80": true, "[::1]:8000": true, "0.0.0.0:8000": true, "/run/vllm.sock": true,
+		"10.0.0.7:8000": false, "127.example.com:443": false, "[fd00::1]:8000": false, "": false,
+	} {
+		if onThisMachine.MatchString(address) != want {
+			t.Errorf("%q: want %v", address, want)
+		}
+	}
+}

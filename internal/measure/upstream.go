@@ -23,7 +23,7 @@ type Upstream struct {
 func (c *Core) NewUpstream(name, address, host string) *Upstream {
 	fixed := cmp.Or(c.engine, engines.ByHost(host))
 	return &Upstream{
-		core: c, name: name, address: address, isLocal: isOnThisMachine(address), host: strings.ToLower(host),
+		core: c, name: name, address: address, isLocal: onThisMachine.MatchString(address), host: strings.ToLower(host),
 		fixed: fixed, memory: engines.NewMemory(fixed, c.level),
 	}
 }
