@@ -28,14 +28,14 @@ func Why(r *analysis.Report, found *Causes, now time.Time) *Document {
 	if len(r.Where) > 0 {
 		subject += ", with " + conditions(r.Where)
 	}
-	return &Document{Command: "why", Subject: subject, Warnings: RepeatedWarnings(r), Sections: withContent(append(c.sections(), costs(r))...)}
+	return &Document{Command: "why", Subject: subject, Warnings: SourceWarnings(r), Sections: withContent(append(c.sections(), costs(r))...)}
 }
 
 // WhyRequest is what "tokwire why --id" says of one request.
 func WhyRequest(r why.Request) *Document {
 	subject := []string{r.ID}
 	if r.Upstream != "" {
-		subject = append(subject, r.Upstream)
+		subject = append(subject, cmp.Or(r.Replica, r.Upstream))
 	}
 	if !r.Start.IsZero() {
 		subject = append(subject, r.Start.UTC().Format(time.DateTime+".000")+" UTC")
@@ -144,7 +144,7 @@ func costs(r *analysis.Report) Section {
 // Item gives a problem's heading and its evidence.
 func (p Problem) Item(withDates bool) Item {
 	cost := causeName(p.Cause, p.Limit) + ": " + longDuration(p.LostMs) + " lost"
-	heading := []string{lasting(p.Start, p.End, p.Worst.Ongoing, withDates), cmp.Or(p.Upstream, history.None), cost}
+	heading := []string{lasting(p.Start, p.End, p.Worst.Ongoing, withDates), cmp.Or(p.Replica, p.Upstream, history.None), cost}
 	return Item{Heading: heading, Paragraphs: []string{p.Text}}
 }
 

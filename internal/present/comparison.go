@@ -48,7 +48,7 @@ func NewComparison(r *compare.Result, baseline, this *analysis.Report) *Comparis
 	if r.WholeRounds != nil {
 		c.Warnings = append(c.Warnings, cutShortWarning(*r.WholeRounds))
 	}
-	for _, w := range RepeatedWarnings(baseline) {
+	for _, w := range SourceWarnings(baseline) {
 		c.Warnings = append(c.Warnings, Statement{"In the baseline: " + w.Headline, w.Detail})
 	}
 	return c

@@ -84,6 +84,9 @@ func remedy(ev why.Evidence) string {
 	if ev.Miss == "" {
 		return e.Profile.Remedy(ev.Advice)
 	}
+	if ev.Miss == accounting.MissNotReused && e.Several {
+		return "This upstream seems to be several engines, so the prefix may be on another. " + explain.MissRemedy(accounting.MissMoved, "")
+	}
 	host, _, _ := strings.Cut(strings.ToLower(e.Upstream), ":")
 	own := engines.CacheOf(e.Profile, host, e.API, e.Model).Remedy(e.Profile, ev.Advice)
 	if ev.Miss == accounting.MissChanged {
@@ -225,7 +228,7 @@ func unseenWords(r *why.Result) (all []string) {
 			roundPercent(unexplainedMs/r.PartsMs.Total()), roughly(unseen.LeastExplained.Ms), nameOf(unseen.LeastExplained))
 	}
 	for _, upstream := range unseen.Several {
-		say("The streams of %s do not stall together, so it seems to be several engines. Put tokwire in front of each.", explain.Printable(upstream))
+		say("The streams of %s do not stall together, so it seems to be several engines. Put tokwire in front of each, or give it --backend-header.", explain.Printable(upstream))
 	}
 	for _, upstream := range unseen.Bypassed {
 		say("%s often stalled with no prompt to account for it. It may be short of CPU, or have traffic that does not pass through tokwire.",

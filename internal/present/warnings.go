@@ -70,7 +70,7 @@ func waitLength(w *analysis.Waits) string {
 }
 
 func inputWarnings(r *analysis.Report) []Statement {
-	warnings := append(missingWarnings(r), RepeatedWarnings(r)...)
+	warnings := SourceWarnings(r)
 	if r.MostlyCached {
 		warnings = append(warnings, Statement{
 			"This benchmark was mostly cached: " + percent(r.CacheHitRate) + " of its prompt tokens were hits.",
@@ -94,11 +94,12 @@ func missingWarnings(r *analysis.Report) []Statement {
 	}}
 }
 
-// RepeatedWarnings are about the requests that are in the input more than once.
-func RepeatedWarnings(r *analysis.Report) (warnings []Statement) {
+// SourceWarnings are about the sources that are missing, and the requests that are in the input more than once.
+func SourceWarnings(r *analysis.Report) []Statement {
+	warnings := missingWarnings(r)
 	repeated := r.Repeated
 	if repeated == nil {
-		return nil
+		return warnings
 	}
 	if repeated.Copies > 0 {
 		warnings = append(warnings, Statement{"Left out as copies: " + plural(repeated.Copies, "record") + ".", "Each of those requests counts once."})

@@ -21,7 +21,7 @@ type engine struct {
 	peers    []*engine    // other engines with the same model
 	settled  float64      // no open request can change the accounts of those that had ended by then
 
-	several, bypassed            bool    // it seems to be several engines, or to have traffic that tokwire does not see
+	bypassed                     bool    // it seems to have traffic that tokwire does not see
 	typicalTokenMs, typicalBatch float64 // the medians, with nothing in the way but the batch
 }
 
@@ -72,7 +72,7 @@ func (e *engine) account(from, to int) {
 		seen[i] = &r.Request
 	}
 	e.model = model.FitRequests(seen, e.Profile.Schedule, e.model)
-	e.several = e.several || e.model.Several
+	e.Several = e.Several || e.model.Several
 	e.bypassed = e.bypassed || e.model.Bypassed
 	if !e.model.Shared {
 		for _, r := range e.requests[from:to] {

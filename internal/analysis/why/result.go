@@ -84,6 +84,7 @@ type Engine struct {
 	Upstream, Model string
 	Replica         string // empty if the upstream names it
 	File            string // only if another engine has the same upstream and model
+	Several         bool   // it seems to be several engines behind one address
 	API             sseparse.API
 	Profile         *engines.Profile
 }

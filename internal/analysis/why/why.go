@@ -179,7 +179,7 @@ func (result *Result) add(e *engine, requests []*request) {
 			unseen.LeastExplained = Share{ID: r.name(), Ms: ms}
 		}
 	}
-	if len(requests) > 0 && e.several && !slices.Contains(unseen.Several, e.Name()) {
+	if len(requests) > 0 && e.Several && !slices.Contains(unseen.Several, e.Name()) {
 		unseen.Several = append(unseen.Several, e.Name())
 	}
 	if len(requests) > 0 && e.bypassed && !slices.Contains(unseen.Bypassed, e.Name()) {

@@ -177,7 +177,7 @@ func (w *Writer) Write(a *present.Answer) error {
 	var err error
 	switch {
 	case w.Format == "json":
-		warnOfRepeats(w.con, a.Report)
+		warnOfSources(w.con, a.Report)
 		err = present.WriteJSON(w.out, a)
 	case w.Format == "html":
 		err = web.Save(w.out, w.reading.input, w.reading.causes, a, w.reading.options)
@@ -186,7 +186,7 @@ func (w *Writer) Write(a *present.Answer) error {
 	case w.Format == "csv" && a.Sweep != nil:
 		err = a.Sweep.WriteCSV(w.out)
 	case w.Format == "csv":
-		warnOfRepeats(w.con, a.Report)
+		warnOfSources(w.con, a.Report)
 		err = w.rows.Flush()
 	default:
 		err = draw(w.out, w.Format, a.Document())
@@ -194,9 +194,9 @@ func (w *Writer) Write(a *present.Answer) error {
 	return w.out.finish(err)
 }
 
-// warnOfRepeats is for the formats in which nobody would see a warning.
-func warnOfRepeats(con *console.Streams, r *analysis.Report) {
-	for _, warning := range present.RepeatedWarnings(r) {
+// warnOfSources is for the formats in which nobody would see a warning.
+func warnOfSources(con *console.Streams, r *analysis.Report) {
+	for _, warning := range present.SourceWarnings(r) {
 		fmt.Fprintln(con.Err, "tokwire:", warning)
 	}
 }

@@ -86,7 +86,7 @@ func Why(con *console.Streams, names []string, id string, o Options) error {
 		}
 		return out.finish(writeRequests(con, out, s.Format, requests))
 	case s.Format == "json":
-		warnOfRepeats(con, report)
+		warnOfSources(con, report)
 		return out.finish(present.WriteJSON(out, found))
 	}
 	return out.finish(draw(out, s.Format, present.Why(report, found, time.Now())))
