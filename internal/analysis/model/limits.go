@@ -107,7 +107,10 @@ func (s *Schedule) fitLimits(m *Model) {
 	most := s.mostRunning()
 	var mostHeld float64
 	for i := range s.Steps {
-		mostHeld = max(mostHeld, s.Steps[i].Held)
+		// A prompt that is being read holds only a part of its tokens, so its step does not show that all of them fit.
+		if step := &s.Steps[i]; step.WorkMs == 0 && int(step.Running) <= most {
+			mostHeld = max(mostHeld, step.Held)
+		}
 	}
 	var atMost, withMemory, released float64
 	var below []float64 // what each step needed that could have run more requests
