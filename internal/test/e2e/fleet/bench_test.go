@@ -8,16 +8,12 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
-	"net/http"
-	"os/exec"
-	"regexp"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
 
 	"github.com/klauspost/compress/zstd"
-	"github.com/tidwall/gjson"
 
 	"github.com/tokwire/tokwire/accounting"
 	"github.com/tokwire/tokwire/internal/app/s3"
@@ -42,15 +38,7 @@ func BenchmarkLastHour(b *testing.B) {
 		}
 		b.Run(fmt.Sprint(instances, " instances"), func(b *testing.B) {
 			for b.Loop() {
-				cmd := exec.Command(g.binary, "view", address, "--since", "2026-03-01T23:00:00Z")
-				cmd.Env = g.env
-				p := servetest.Start(b, cmd)
-				servetest.Eventually(b, "the page", func() bool { return p.Exited() || strings.HasSuffix(p.Out.String(), "\n") })
-				req, err := http.NewRequestWithContext(b.Context(), http.MethodGet, regexp.MustCompile(`http://\S+`).FindString(p.Out.String())+"?ask=view", nil)
-				servetest.Check(b, err)
-				if _, view, err := servetest.Do(http.DefaultClient, req); err != nil || !gjson.Get(view, "figures").Exists() {
-					b.Fatalf("%v: %.300s %s", err, view, &p.Log)
-				}
+				p, cmd, _ := (&rig{b, g.binary, g.env}).view(address, "--since", "2026-03-01T23:00:00Z")
 				b.StopTimer()
 				p.Signal(b, syscall.SIGTERM)
 				p.Wait(b)
