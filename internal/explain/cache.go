@@ -78,11 +78,11 @@ func MissRemedy(cause, changed string) string {
 	case accounting.MissNotRequested:
 		return "Put the API's cache marker, such as cache_control, on the last message of every request."
 	case accounting.MissExpired:
-		return "Have the prefix kept for longer: tokwire why names the setting."
+		return "Have the prefix kept for longer. If the misses cost much, tokwire why names the setting."
 	case accounting.MissCut:
 		return "Give the model a longer context, or have the client trim the history seldom and in large steps."
 	case accounting.MissNotReused:
-		return "The remedy depends on who runs the cache: tokwire why names it."
+		return "The remedy depends on who runs the cache. If the misses cost much, tokwire why names it."
 	}
 	return ""
 }
