@@ -104,7 +104,7 @@ func Start(t testing.TB, cmd *exec.Cmd) *Process {
 		return strings.HasPrefix(variable, state) && !slices.Contains(os.Environ(), variable)
 	}
 	if !slices.ContainsFunc(cmd.Env, isChosen) {
-		dir, err := os.MkdirTemp("", "state") // Unlike t.TempDir, it keeps the test's name out of the log.
+		dir, err := os.MkdirTemp("", "state") //nolint:usetesting // t.TempDir would put the test's name in the log, which tests search
 		Check(t, err)
 		t.Cleanup(func() { Check(t, os.RemoveAll(dir)) })
 		cmd.Env = append(cmd.Environ(), state+dir, "TOKWIRE_HISTORY=")

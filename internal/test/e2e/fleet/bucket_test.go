@@ -87,7 +87,7 @@ func TestHistoryOutlivesItsSidecars(t *testing.T) {
 	var lost int
 	servetest.Eventually(t, "the upload to catch up", func() bool {
 		open, _ := filepath.Glob(killed.History + "/open_*")
-		lost = recordsIn(killed.History+"/open_*")
+		lost = recordsIn(killed.History + "/open_*")
 		return len(open) == 1 && inBucket("pod-0")+lost == 2*each
 	})
 	killed.Signal(t, syscall.SIGKILL)

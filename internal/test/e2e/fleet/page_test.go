@@ -40,8 +40,8 @@ func TestOnePageShowsTheFleet(t *testing.T) {
 	down := "http://" + servetest.Listen(t, http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
 	sources := []string{down}
 	var targets []*enginetest.Engine
-	for i, pace := range []time.Duration{1, 1, 20, 1} {
-		engine := servetest.Sim(t, sim.Config{PrefixCache: true, Pace: pace * time.Millisecond})
+	for i, paceMs := range []int{1, 1, 20, 1} {
+		engine := servetest.Sim(t, sim.Config{PrefixCache: true, Pace: time.Duration(paceMs) * time.Millisecond})
 		s := g.serve("vllm="+engine, "--instance", fmt.Sprint("pod-", i), "--fleet-key-file", key)
 		targets = append(targets, &enginetest.Engine{Addr: s.Listen[0]})
 		sources = append(sources, "http://"+s.Web)

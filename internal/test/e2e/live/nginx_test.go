@@ -23,7 +23,10 @@ func timeCall(t *testing.T, addr, body string) (call timedCall) {
 	t.Helper()
 	client := &http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: patience}
 	began := time.Now()
-	resp := must(client.Post("http://"+addr+chatPath, "application/json", strings.NewReader(body)))
+	resp, err := client.Post("http://"+addr+chatPath, "application/json", strings.NewReader(body))
+	if err != nil {
+		t.Fatal(err)
+	}
 	defer resp.Body.Close()
 	resp.Header.Del("Date")
 	call.text = fmt.Sprintln(resp.Status, resp.Header)
