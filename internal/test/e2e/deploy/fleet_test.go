@@ -120,10 +120,12 @@ func faultyEngine(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// missTheCache holds a conversation whose system prompt changes. Its model is its own, so that no other figure moves.
+// missTheCache holds a conversation that began elsewhere, and whose system prompt changes. Its model is its own, so that no
+// other figure moves.
 func missTheCache(t *testing.T, url string) {
 	t.Helper()
 	history := fmt.Sprintf(`{"role":"user","content":%q}`, strings.Repeat(rand.Text()+" ", 400))
+	history += `,{"role":"assistant","content":"I see."},{"role":"user","content":"Go on."}`
 	for range 2 {
 		body := fmt.Sprintf(`{"model":"agent","max_tokens":1,"messages":[{"role":"system","content":%q},%s]}`, rand.Text(), history)
 		req, err := http.NewRequest(http.MethodPost, url+"/v1/chat/completions", strings.NewReader(body))
