@@ -88,6 +88,7 @@ func tune(w *workload, m *model.Model) *tuner {
 			t.tuneStepTokens()
 		}
 	}
+	t.straighten()
 	t.splitEvenly()
 	t.centreFront()
 	return t
@@ -104,6 +105,17 @@ func (t *tuner) tuneStart() {
 			t.try(e.slowed(min(recorded/played, mostJitter), 1), slightly)
 		}
 	}
+}
+
+// straighten drops the model's bends unless the play needs them. A batch that the records passed through only briefly
+// has the jitter of that moment for its bend, and a change may make it the usual batch.
+func (t *tuner) straighten() {
+	straight := &tuner{workload: t.workload, loss: math.Inf(1)}
+	e := t.best
+	e.Bends = nil
+	straight.try(e, 0)
+	straight.tuneCosts(0.25)
+	t.try(straight.best, -slightly)
 }
 
 // medians gives a figure of all the records, and of their play on an engine.

@@ -15,6 +15,8 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/tokwire/tokwire/internal/test/enginetest"
 	"github.com/tokwire/tokwire/internal/test/servetest"
 )
@@ -108,8 +110,13 @@ func observe(t *testing.T, binary, marker string) outputs {
 	for _, question := range []string{"present", "view", "list"} {
 		paths["live page's "+question] = "/?ask=" + question
 	}
-	for n := range requests {
-		paths[fmt.Sprint("live page's request ", n+1)] = fmt.Sprint("/?ask=sheet&request=", n+1)
+	_, list := server.Admin(t, fmt.Sprint("/?ask=list&listed=", requests))
+	numbers := gjson.Get(list, "table.lines.#.n").Array()
+	if len(numbers) != requests {
+		t.Fatalf("the live page lists %d of %d requests", len(numbers), requests)
+	}
+	for i, n := range numbers {
+		paths[fmt.Sprint("live page's request ", i+1)] = "/?ask=sheet&request=" + n.Raw
 	}
 	for name, path := range paths {
 		status, body := server.Admin(t, path)
