@@ -25,6 +25,7 @@ type Tuning struct {
 
 	PauseMs    float64 // a pause lasts this long,
 	PauseSteps float64 // and this many steps
+	LoadMs     float64 // Ollama claims shorter times of loading even for a model that is loaded
 	LossMs     float64 // the least loss of a request that counts in an incident
 	LongMs     float64 // a loss that stands out by itself
 	CulpritMs  float64 // the least that a request must have cost another to be named
@@ -47,7 +48,7 @@ func Tuned() Tuning {
 		JitterMs: 4, FineMs: 16, SparseTokens: 6, ClearMs: 6, ClearShare: 0.2, IdleMs: 25, AbsentSteps: 3, ReadShare: 0.85,
 		LeastError: 0.03, MostError: 0.5, CountError: 0.2, Stretch: 4, Rounds: 3, ManyPrompts: 16, NearlyAlone: 3, Evidence: 3, Most: 0.75, FullCache: 0.7, FullStep: 0.9, StrayShare: 0.1,
 
-		PauseMs: 300, PauseSteps: 5, LossMs: 200, LongMs: 1000, CulpritMs: 25, Victims: 3, LongPrompt: 4, Surge: 2, Crawl: 3.5,
+		PauseMs: 300, PauseSteps: 5, LoadMs: 500, LossMs: 200, LongMs: 1000, CulpritMs: 25, Victims: 3, LongPrompt: 4, Surge: 2, Crawl: 3.5,
 		ChiefShare: 0.55, BlameShare: 0.4, SlowPeer: 1.5, ApartMs: 3000, TurnsMs: 30_000, SettleMs: 600_000, Window: 3000,
 	}
 }

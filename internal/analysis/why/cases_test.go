@@ -42,11 +42,16 @@ func everyTenth(jobs []job) (records []*accounting.Record) {
 }
 
 func TestProblems(t *testing.T) {
-	loading := func(r *accounting.Record) {
-		r.TTFTMs, r.DurationMs, r.Steps = new(*r.TTFTMs+1500), new(*r.DurationMs+1500), nil
-		r.Claimed, r.Verdict = &accounting.Claimed{QueueMs: new(1500.0)}, accounting.Agrees
+	loading := func(ms float64, jobs ...job) []*accounting.Record {
+		return edited(machine{}.scene(jobs...), "", func(r *accounting.Record) {
+			r.Engine = "ollama"
+			if r.ID == "cold" {
+				r.TTFTMs, r.DurationMs, r.Steps = new(*r.TTFTMs+ms), new(*r.DurationMs+ms), nil
+				r.Claimed, r.Verdict = &accounting.Claimed{QueueMs: new(ms)}, accounting.Agrees
+			}
+		})
 	}
-	onOllama := func(r *accounting.Record) { r.Engine = "ollama" }
+	cold := func(atMs float64) job { return job{id: "cold", atMs: atMs, prompt: 50, output: 20} }
 	answered := func(r *accounting.Record) { r.RequestModel = "gpt-4o" }
 	aliased := func(r *accounting.Record) { givenUpAfter(2000)(r); r.Model = "gpt-4o" }
 	quitters := append(streams(1, 300), slices.Repeat([]job{{id: "q", atMs: 200, prompt: 50, output: 5}}, 4)...)
@@ -68,7 +73,8 @@ func TestProblems(t *testing.T) {
 		records []*accounting.Record
 		want    []string
 	}{
-		"a model that is loaded":          {edited(edited(machine{}.scene(job{id: "cold", prompt: 50, output: 20}), "cold", loading), "", onOllama), []string{"loading"}},
+		"a model that is loaded":          {loading(1500, cold(0)), []string{"loading"}},
+		"the claims of a model in memory": {loading(400, cold(0), cold(1000), cold(2000)), nil},
 		"one slot, held by a long prompt": {machine{slots: 1}.scene(append(streams(4, 20), job{id: "long", atMs: -100, prompt: 30_000, output: 4})...), []string{"queue step_tokens"}},
 		"an alias":                        {edited(edited(machine{slots: 1}.scene(quitters...), "", answered), "q", aliased), []string{"queue slots"}},
 		"answers of a few tokens":         {machine{slots: 4}.scene(short...), []string{"queue slots"}},

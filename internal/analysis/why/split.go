@@ -253,7 +253,7 @@ func (e *engine) splitApart(r *request) (a account) {
 
 // splitPrefill takes the loading of the model and the price of a cache miss out of a prefill.
 func (e *engine) splitPrefill(r *request, a *account, reading model.Span, prefillMs float64, m *model.Model) {
-	if loadMs := min(float64(r.LoadMs), prefillMs); loadMs >= e.tuning.PauseMs {
+	if loadMs := min(float64(r.LoadMs), prefillMs); loadMs >= e.tuning.LoadMs {
 		e.lose(a, Loading, model.Span{Start: r.Sent, End: r.Reached}, loadMs)
 		prefillMs -= loadMs
 	}

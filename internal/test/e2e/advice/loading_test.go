@@ -20,7 +20,8 @@ import (
 // Only Ollama's own API reports the time to load a model, and the trials speak OpenAI's.
 func TestAModelThatIsKeptLoaded(t *testing.T) {
 	loadingWith := func(keepAlive string) gjson.Result {
-		engine := enginetest.Ollama(t, "OLLAMA_KEEP_ALIVE="+keepAlive)
+		// The model is so small that only the memory of many slots makes its load take over a second.
+		engine := enginetest.Ollama(t, "OLLAMA_KEEP_ALIVE="+keepAlive, "OLLAMA_NUM_PARALLEL=24")
 		p := &played{binary: enginetest.Tokwire(t), file: filepath.Join(t.TempDir(), "records.jsonl")}
 		proxy := servetest.Serve(t, exec.Command(p.binary,
 			"serve", "--web.listen-address", "off", "--records", p.file, "--upstream", engine.Addr, "--listen", enginetest.FreeAddr(t)))
