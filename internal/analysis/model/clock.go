@@ -24,6 +24,7 @@ func (s *Schedule) readClock() []Step {
 		}
 	}
 	slices.SortStableFunc(coming, func(a, b int) int { return cmp.Compare(s.Requests[a].First, s.Requests[b].First) })
+	c.seen = make([]Step, 0, s.likelySteps(coming))
 
 	for now := math.Inf(-1); !math.IsInf(now, 1); {
 		for len(coming) > 0 && s.Requests[coming[0]].First <= now {
@@ -41,6 +42,20 @@ func (s *Schedule) readClock() []Step {
 		c.findAbsences(i)
 	}
 	return c.seen
+}
+
+// likelySteps guesses how many steps some streams, in the order of their first tokens, saw between them. Growing the
+// list step by step would be a third of all that an analysis allocates.
+func (s *Schedule) likelySteps(streams []int) int {
+	const margin = 1.1
+	steps, covered := 0.0, math.Inf(-1)
+	for _, i := range streams {
+		if r := s.Requests[i]; r.Last > max(covered, r.First) {
+			steps += float64(r.steps) * (r.Last - max(covered, r.First)) / (r.Last - r.First)
+			covered = r.Last
+		}
+	}
+	return int(margin*steps) + len(streams)
 }
 
 // advance follows the finest stream that is in the batch to the end of its run, or to a limit. It returns that time.
