@@ -90,7 +90,7 @@ function requestBar(bar, x, box, culprit) {
   /** @param {string} style @param {number} from @param {number} to @returns {Child} */
   const piece = (style, from, to) => to > from && svg('rect', {...box, class: style, x: from, width: to - from});
   const label = `culprit: ${bar.id}`;
-  const roomy = box.height > 12 && right - left > 6.5 * label.length + 8;
+  const roomy = box.height > 12 && right - left > 7.5 * label.length + 8;
   return svg('g', {class: bar.pale ? 'request pale' : 'request', 'data-n': bar.n},
     svg('title', {}, bar.title),
     piece('bin waiting', left, right),
