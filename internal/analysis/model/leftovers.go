@@ -84,6 +84,8 @@ func (s *Schedule) giveLeftover(step *Step, request int, leftMs float64, open []
 	marginMs := s.tuning.Stretch*s.Model.PromptError*s.costMs(request) + s.tuning.JitterMs
 	runsOut := s.Model.CacheTokens > 0 && !s.Model.Bypassed
 	switch {
+	case r.Sight == Unbegun && s.Model.Slots > 0 && int(step.Decoding) >= s.Model.Slots:
+		return 0 // It had no slot.
 	case r.Sight < Whole:
 		// Its prompt has no size. It is read in one go, and before those that came later.
 		hasHadAll := c.WorkMs > 0 && step.Start > c.First+s.tuning.JitterMs

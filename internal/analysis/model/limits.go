@@ -35,6 +35,7 @@ func (s *Schedule) countRequests() {
 			switch {
 			case step.middle() > c.Began && !c.IsAbsent(step):
 				step.Running++
+				step.guessed += int32(oneIf(r.Sight == Unbegun))
 				step.Held += s.Tokens(i, step.End)
 			case r.Sight != Opaque && step.Start > r.Reached+s.Model.FrontMs+s.tuning.JitterMs:
 				step.Waiting++
@@ -85,11 +86,12 @@ func (s *Schedule) mostRunning() int {
 	var ran, held []int // the steps, by the number that ran in them: all, and those for which others waited
 	for i := range s.Steps {
 		step := &s.Steps[i]
-		for int(step.Running) >= len(ran) {
+		running := int(step.Running - step.guessed)
+		for running >= len(ran) {
 			ran, held = append(ran, 0), append(held, 0)
 		}
-		ran[step.Running]++
-		held[step.Running] += int(min(step.Waiting, 1))
+		ran[running]++
+		held[running] += int(min(step.Waiting, 1))
 	}
 	most := len(ran) - 1
 	for top := most; top > 1 && top > len(ran)-1-s.tuning.Evidence; top-- {

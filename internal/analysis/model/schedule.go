@@ -30,6 +30,7 @@ type Step struct {
 	Waiting           int32 // requests that had come before it began, and had no part in it
 	Limit             Limit // what kept them out
 
+	guessed      int32   // of the running requests, those that never showed that they had begun
 	nextWaitedMs float64 // how long the first of those had waited
 	nextTokens   float64 // that it needs room for
 	withinMs     float32 // how well it was timed, or 0 if the model made it up

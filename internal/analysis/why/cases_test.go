@@ -1,8 +1,11 @@
 package why_test
 
 import (
+	"bytes"
+	"encoding/json"
 	"fmt"
 	"math"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -176,5 +179,28 @@ func TestWindowsJoinUp(t *testing.T) {
 		if math.Abs(got[why.Queue]-want[why.Queue])+math.Abs(got[why.OthersPrefill]-want[why.OthersPrefill]) > 30 {
 			t.Errorf("%s: %v, and %v in one window", r.ID, got, want)
 		}
+	}
+}
+
+// These records are from llama-server with two slots, on a host so busy that many steps have time to spare. A client
+// that gave up in the queue must not be taken to have had that time, and with it a third slot.
+func TestAQuitterIsNoProofOfASlot(t *testing.T) {
+	lines, err := os.ReadFile("testdata/quitter.jsonl")
+	if err != nil {
+		t.Fatal(err)
+	}
+	var records []*accounting.Record
+	for line := range bytes.Lines(lines) {
+		records = append(records, new(accounting.Record))
+		if err := json.Unmarshal(line, records[len(records)-1]); err != nil {
+			t.Fatal(err)
+		}
+	}
+	a := analyse(records)
+	if first := a.Result(why.Period{}).Problems[0]; first.Cause != why.Queue || first.Limit != model.Slots {
+		t.Errorf("the costliest problem is %v %v", first.Cause, first.Limit)
+	}
+	if parts := a.Find("1a363c99925a251b")[0].PartsMs; parts[why.Queue] < 11_900 {
+		t.Errorf("the 12 s of the quitter went on %v", parts)
 	}
 }
