@@ -78,6 +78,7 @@ func tune(w *workload, m *model.Model) *tuner {
 	t := &tuner{workload: w, loss: math.Inf(1)}
 	first := Engine{Model: *m}
 	first.StepTokens = roundedStepTokens(m.StepTokens)
+	first.Bends = smoothed(m.Bends)
 	t.try(first, 0)
 	t.tuneStart()
 	t.tuneFront()
@@ -88,10 +89,19 @@ func tune(w *workload, m *model.Model) *tuner {
 			t.tuneStepTokens()
 		}
 	}
-	t.straighten()
 	t.splitEvenly()
 	t.centreFront()
 	return t
+}
+
+// smoothed gives each bend the median of itself and its neighbours, which keeps a real jump. A batch that the records
+// passed through only briefly has the jitter of that moment for its bend, and a change may make it the usual batch.
+func smoothed(bends []model.Bend) []model.Bend {
+	smooth := slices.Clone(bends)
+	for i := 1; i < len(bends)-1; i++ {
+		smooth[i].Ms = model.Quantile([]float64{bends[i-1].Ms, bends[i].Ms, bends[i+1].Ms}, 0.5)
+	}
+	return smooth
 }
 
 // tuneStart undoes two things that jitter does to the model: its steps come out short, and waits pass for a full cache.
@@ -105,17 +115,6 @@ func (t *tuner) tuneStart() {
 			t.try(e.slowed(min(recorded/played, mostJitter), 1), slightly)
 		}
 	}
-}
-
-// straighten drops the model's bends unless the play needs them. A batch that the records passed through only briefly
-// has the jitter of that moment for its bend, and a change may make it the usual batch.
-func (t *tuner) straighten() {
-	straight := &tuner{workload: t.workload, loss: math.Inf(1)}
-	e := t.best
-	e.Bends = nil
-	straight.try(e, 0)
-	straight.tuneCosts(0.25)
-	t.try(straight.best, -slightly)
 }
 
 // medians gives a figure of all the records, and of their play on an engine.
