@@ -4,14 +4,10 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
-	"iter"
 	"slices"
 	"time"
-
-	"github.com/tidwall/gjson"
 
 	"github.com/tokwire/tokwire/accounting"
 )
@@ -39,132 +35,44 @@ type Archive struct {
 func (a *Archive) Name() string { return a.name }
 
 // Pieces lists the pieces, in the order of their writing.
-func (a *Archive) Pieces() ([]Piece, error) {
-	if a.gathered != nil {
-		return slices.Clone(a.gathered.pieces), a.gathered.failure()
+func (a *Archive) Pieces() ([]Piece, error) { return a.list("") }
+
+func (a *Archive) list(id string) ([]Piece, error) {
+	if a.gathered != nil && (id == "" || a.gathered.failure() != nil) {
+		return a.gathered.pieces, a.gathered.failure()
 	}
-	return a.shelf.list("")
+	return a.shelf.list(id)
 }
 
-// Covered is the time from the first start to the last end, to the second. Only open pieces are read for it.
-func (a *Archive) Covered() (covered Period, err error) {
-	pieces, err := a.Pieces()
-	if err != nil {
-		return covered, err
-	}
-	for _, p := range pieces {
-		covered.Include(p.Covered)
-	}
-	open := slices.DeleteFunc(pieces, func(p Piece) bool { return !p.IsOpen() })
-	r := reading{archive: a}
-	for line := range r.lines(open) {
-		covered.Include(openDuring(line))
-	}
-	return covered, r.err
-}
-
-// Since is the start of Covered, which mostly needs no piece to be read.
+// Since is the start of the earliest request, to the second. Only open pieces are read for it.
 func (a *Archive) Since() (time.Time, error) {
-	pieces, err := a.Pieces()
-	var covered Period
-	for _, p := range pieces {
-		covered.Include(p.Covered)
-	}
-	if err == nil && covered.IsZero() {
-		covered, err = a.Covered()
-	}
-	return covered.Since, err
+	c := choice{during: never()}
+	s, err := scanInTurn(a.batches(c), c, func(*accounting.Record) error { return nil })
+	return s.covered.Since, err
 }
 
 // ReadID calls each for the records with this id, response id or conversation.
 func (a *Archive) ReadID(id string, each func(*accounting.Record) error) error {
-	pieces, err := a.shelf.list(id)
-	if err != nil {
-		return err
-	}
-	r := reading{archive: a}
-	_, err = decodeInTurn(func(yield func([]byte) bool) {
-		for line := range r.lines(pieces) {
-			if slices.Contains(idsOf(line), id) && !yield(line) {
-				return
-			}
-		}
-	}, each)
-	return cmp.Or(err, r.err)
-}
-
-// Find gives the time covered by the records of ReadID. It is zero if there are none.
-func (a *Archive) Find(id string) (covered Period, err error) {
-	err = a.ReadID(id, func(r *accounting.Record) error {
-		covered.Extend(r)
-		return nil
-	})
-	return covered, err
-}
-
-func idsOf(line []byte) []string {
-	var ids []string
-	for _, member := range [...]string{"id", "response_id", "conversation"} {
-		if id := gjson.GetBytes(line, member).Str; id != "" {
-			ids = append(ids, id)
-		}
-	}
-	return ids
+	c := choice{id: id}
+	_, err := scanInTurn(a.batches(c), c, each)
+	return err
 }
 
 // Read calls each for the records in these pieces whose requests were open during the period.
 func (a *Archive) Read(pieces []Piece, during Period, each func(*accounting.Record) error) error {
-	r := reading{archive: a}
-	_, err := r.records(pieces, during, each)
+	_, err := scanInTurn(a.batchesOf(pieces, during), choice{during: during}, each)
 	return err
 }
 
-// Count is the number of records that Read would give. Once that is over the limit, it may stop counting.
-func (a *Archive) Count(pieces []Piece, during Period, limit int) (n int, err error) {
-	var edges []Piece
-	for _, p := range pieces {
-		if p.LiesWithin(during) {
-			n += p.Records
-		} else {
-			edges = append(edges, p)
+// scanInTurn is scan for a proxy, which must keep to one core.
+func scanInTurn(all batches, c choice, each func(*accounting.Record) error) (s scanned, err error) {
+	for batch, failure := range all {
+		err = s.deliver(c.decode(batch), func(_ int, r *accounting.Record) error { return each(r) })
+		if err := cmp.Or(err, failure); err != nil {
+			return s, err
 		}
 	}
-	if n > limit {
-		return n, nil
-	}
-	r := reading{archive: a}
-	for range r.linesDuring(edges, during) {
-		n++
-		if n > limit {
-			break
-		}
-	}
-	return n, r.err
-}
-
-// ReadLatest is Read for only so many records, those that were written last.
-func (a *Archive) ReadLatest(pieces []Piece, during Period, most int, each func(*accounting.Record) error) error {
-	r := reading{archive: a}
-	var latest [][]byte
-	for i := len(pieces) - 1; i >= 0 && len(latest) < most; i-- {
-		var earlier [][]byte
-		for line := range r.linesDuring(pieces[i:i+1], during) {
-			earlier = append(earlier, bytes.Clone(line))
-		}
-		latest = append(earlier, latest...)
-	}
-	_, err := decodeInTurn(func(yield func([]byte) bool) {
-		const linesInAStep = 64
-		for i, line := range latest[max(len(latest)-most, 0):] {
-			if i%linesInAStep == 0 {
-				a.pause()
-			}
-			if !yield(line) {
-				return
-			}
-		}
-	}, each)
-	return cmp.Or(err, r.err)
+	return s, nil
 }
 
 func (a *Archive) pause() {
@@ -173,121 +81,60 @@ func (a *Archive) pause() {
 	}
 }
 
-func (a *Archive) scan(during Period, each visit) (Skips, error) {
-	_, skips, err := a.scanNear(during, each)
-	return skips, err
-}
-
-// passed describes the records that a scan left out.
-type passed struct {
-	records int
-	covered Period
-}
-
-func (a *Archive) scanNear(during Period, each visit) (passed, Skips, error) {
-	pieces, err := a.Pieces()
-	if err != nil {
-		return passed{}, nil, err
-	}
-	r := reading{archive: a}
-	index := -1
-	skips, err := r.records(pieces, during, func(record *accounting.Record) error {
-		index++
-		return each(index, record)
-	})
-	return r.passed, skips, err
-}
-
-// reading is one pass over some pieces.
-type reading struct {
-	archive *Archive
-	passed  passed
-	damage  Skips
-	err     error
-}
-
-func (r *reading) records(pieces []Piece, during Period, each func(*accounting.Record) error) (skips Skips, err error) {
-	lines := r.linesDuring(pieces, during)
-	if r.archive.giveWay != nil {
-		skips, err = decodeInTurn(lines, each)
-	} else {
-		next, stop := iter.Pull(lines)
-		defer stop()
-		skips, err = Read(&lineReader{next: next}, each)
-	}
-	return append(skips, r.damage...), cmp.Or(err, r.err)
-}
-
-func decodeInTurn(lines iter.Seq[[]byte], each func(*accounting.Record) error) (skips Skips, err error) {
-	number := 0
-	for line := range lines {
-		number++
-		if err := deliver(decodeAll([]item{{line: number, object: line}}), &skips, each); err != nil {
-			return skips, err
-		}
-	}
-	return skips, nil
-}
-
-func (r *reading) linesDuring(pieces []Piece, during Period) iter.Seq[[]byte] {
-	if during.IsZero() {
-		return r.lines(pieces)
-	}
-	var wanted []Piece
-	for _, p := range pieces {
-		if p.MayHold(during) {
-			wanted = append(wanted, p)
-		} else {
-			r.passed.records += p.Records
-			r.passed.covered.Include(p.Covered)
-		}
-	}
-	return func(yield func([]byte) bool) {
-		for line := range r.lines(wanted) {
-			if open := openDuring(line); !open.IsZero() && !during.Overlaps(open) {
-				r.passed.records++
-				r.passed.covered.Include(open)
-			} else if !yield(line) {
-				return
+// batches ends without an error for an archive on another machine, so that the other sources still answer.
+func (a *Archive) batches(c choice) batches {
+	return func(yield func([]item, error) bool) {
+		pieces, err := a.list(c.id)
+		if err == nil {
+			for batch, failure := range a.batchesOf(pieces, c.during) {
+				if err = failure; err == nil && !yield(batch, nil) {
+					return
+				}
 			}
 		}
+		if a.gathered != nil {
+			a.gathered.fail(err)
+		} else if err != nil {
+			yield(nil, err)
+		}
 	}
 }
 
-// lines yields each line of the pieces, which is valid until the next.
-func (r *reading) lines(pieces []Piece) iter.Seq[[]byte] {
-	return func(yield func([]byte) bool) {
+func (a *Archive) batchesOf(pieces []Piece, during Period) batches {
+	return func(yield func([]item, error) bool) {
 		for _, p := range pieces {
-			if !r.yieldPiece(p, yield) {
+			var goOn bool
+			if p.MayHold(during) {
+				goOn = a.yieldPiece(p, yield)
+			} else {
+				goOn = yield([]item{{unread: p.Records, covered: p.Covered}}, nil)
+			}
+			if !goOn {
 				return
 			}
 		}
 	}
 }
 
-func (r *reading) yieldPiece(p Piece, yield func([]byte) bool) (goOn bool) {
-	p, file, err := r.archive.fetch(p)
+func (a *Archive) yieldPiece(p Piece, yield func([]item, error) bool) (goOn bool) {
+	p, file, err := a.fetch(p)
 	if errors.Is(err, fs.ErrNotExist) {
 		return true // The limits have taken it since it was listed.
 	}
 	if err != nil {
-		r.err = err
+		yield(nil, err)
 		return false
 	}
-	found := 0
+	lost := p.Records
 	for text := range p.text(file) {
-		for line := range bytes.Lines(text) {
-			found++
-			if !yield(line) {
-				return false
-			}
+		batch := linesOf(text)
+		lost -= len(batch)
+		if !yield(batch, nil) {
+			return false
 		}
-		r.archive.pause()
+		a.pause()
 	}
-	if lost := p.Records - found; lost > 0 && !p.IsOpen() {
-		r.damage = append(r.damage, Skip{Count: lost, Reason: fmt.Sprintf("%d in %s, which is damaged", lost, p.Name)})
-	}
-	return true
+	return lost <= 0 || p.IsOpen() || yield([]item{{err: damageError{p.Name, lost}}}, nil)
 }
 
 // fetch follows an open piece that has been closed since it was listed.
@@ -309,29 +156,7 @@ func (a *Archive) fetch(p Piece) (Piece, []byte, error) {
 	defer in.Close()
 	file := bytes.NewBuffer(make([]byte, 0, min(p.bytes, pieceBytes)+frameBytes))
 	if _, err := file.ReadFrom(io.LimitReader(in, 2*maxRecordBytes)); err != nil {
-		return p, nil, fmt.Errorf("%s: %w", a.name, err)
+		return p, nil, named(a.name, err)
 	}
 	return p, file.Bytes(), nil
-}
-
-// lineReader is the text of some lines.
-type lineReader struct {
-	next func() ([]byte, bool)
-	rest []byte
-}
-
-func (l *lineReader) Read(p []byte) (n int, err error) {
-	for n < len(p) {
-		if len(l.rest) == 0 {
-			var more bool
-			l.rest, more = l.next()
-			if !more {
-				return n, io.EOF
-			}
-		}
-		copied := copy(p[n:], l.rest)
-		l.rest = l.rest[copied:]
-		n += copied
-	}
-	return n, nil
 }

@@ -2,7 +2,6 @@ package history
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"path"
 )
@@ -40,17 +39,10 @@ func (b bucketShelf) list(string) (pieces []Piece, err error) {
 			pieces = append(pieces, p)
 		}
 	})
-	return pieces, b.named(err)
+	return pieces, named(b.Name(), err)
 }
 
 func (b bucketShelf) open(p Piece) (io.ReadCloser, error) {
 	object, err := b.Get(context.Background(), p.Name)
-	return object, b.named(err)
-}
-
-func (b bucketShelf) named(err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("%s: %w", b.Name(), err)
+	return object, named(b.Name(), err)
 }

@@ -41,15 +41,6 @@ var decoding = json.JoinOptions(
 	)),
 )
 
-func decodeAll(batch []item) []item {
-	for i := range batch {
-		if it := &batch[i]; it.err == nil {
-			it.record, it.err = decode(it.object)
-		}
-	}
-	return batch
-}
-
 // decode never quotes a value in its error, so that there are few different ones.
 func decode(object []byte) (*accounting.Record, error) {
 	// validate rejects this time. So an object with none differs from a record with Go's zero time.
@@ -144,8 +135,7 @@ func numbers(array []byte, least int) (values [4]float64, err error) {
 
 // validate names the first field that no sound record could have.
 func validate(r *accounting.Record) error {
-	modern := r.Time.Year() >= 1970 && r.Time.Year() < 2200
-	if HasTime(r) && !modern {
+	if HasTime(r) && !isModern(r.Time) {
 		return errors.New("time is missing, or is not between 1970 and 2200")
 	}
 	fields := reflect.ValueOf(r).Elem()
@@ -164,3 +154,5 @@ func validate(r *accounting.Record) error {
 }
 
 func inRange(v float64) bool { return v >= 0 && v <= MaxFigure }
+
+func isModern(t time.Time) bool { return t.Year() >= 1970 && t.Year() < 2200 }

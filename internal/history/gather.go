@@ -132,15 +132,6 @@ func (a *Archive) gather(wanted func(Piece) bool, used *atomic.Int64) {
 	_ = all.Wait() // g has any failure.
 }
 
-// tolerate notes the failure of an archive on another machine, and returns that of any other.
-func (a *Archive) tolerate(err error) error {
-	if a.gathered == nil {
-		return err
-	}
-	a.gathered.fail(err)
-	return nil
-}
-
 // noteMissing fails if no source is left.
 func (in *Input) noteMissing() error {
 	in.Missing = nil

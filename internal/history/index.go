@@ -73,12 +73,14 @@ func appendIDHashes(hashes []byte, ids ...string) []byte {
 func (f *folder) mayHave(p Piece, id string) bool {
 	hashes := f.index(p, idsKind)
 	if hashes == nil {
-		r := reading{archive: &Archive{shelf: f, giveWay: f.giveWay}}
-		for line := range r.lines([]Piece{p}) {
-			hashes = appendIDHashes(hashes, idsOf(line)...)
-		}
-		if r.err != nil {
-			return true // so that the reader meets the failure
+		archive := &Archive{shelf: f, giveWay: f.giveWay}
+		for batch, err := range archive.batchesOf([]Piece{p}, Period{}) {
+			if err != nil {
+				return true // so that the reader meets the failure
+			}
+			for _, it := range batch {
+				hashes = appendIDHashes(hashes, idsOf(it.object)...)
+			}
 		}
 		f.keepIndex(p, idsKind, hashes)
 	}

@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"hash/maphash"
 	"slices"
 	"sync/atomic"
@@ -57,10 +58,11 @@ type Input struct {
 
 	sources   []Source
 	options   Options
-	near      Period // all that is read of an archive
+	near      Period // all that is decoded
 	isRead    bool
 	runStarts map[Run]time.Time
-	stores    []*Store // nil until Keep
+	ends      []int  // the place after the last record of each source
+	kept      *Store // nil until Keep
 
 	gatheredBytes atomic.Int64
 }
@@ -93,25 +95,29 @@ func (in *Input) Survey() (Period, error) {
 	return in.Covered, err
 }
 
-// Extent is Survey, but takes an archive's word for what it covers, to the second.
+// Extent is Survey without decoding. It takes an archive's word for what it covers, to the second.
 func (in *Input) Extent() (covered Period, err error) {
+	if slices.ContainsFunc(in.sources, isPipe) {
+		return in.Survey()
+	}
+	return in.look(choice{during: never()}, func(int, *accounting.Record) error { return nil })
+}
+
+// look scans the sources for a few records, and returns the time that it met.
+func (in *Input) look(c choice, each visit) (covered Period, err error) {
 	in.gather(Piece.IsOpen)
-	for _, s := range in.sources {
-		archive, isArchive := s.(*Archive)
-		if !isArchive {
-			return in.Survey()
-		}
-		one, err := archive.Covered()
-		if err := archive.tolerate(err); err != nil {
+	for _, source := range in.sources {
+		s, err := scan(source.batches(c), c, each)
+		if err != nil {
 			return covered, err
 		}
-		covered.Include(one)
+		covered.Include(s.covered)
 	}
 	return covered, in.noteMissing()
 }
 
-// Narrow says that only this period matters, so that little else is read of an archive. It must come before the first
-// scan. A warm-up is counted from the first record of all, so with one it does nothing.
+// Narrow says that only this period matters, so that little else is decoded. It must come before the first scan.
+// A warm-up is counted from the first record of all, so with one it does nothing.
 func (in *Input) Narrow(period Period) {
 	if in.options.Skip == 0 && !in.isRead {
 		in.near = period.Widened(Margin)
@@ -120,27 +126,16 @@ func (in *Input) Narrow(period Period) {
 
 // NarrowTo is Narrow for the time of the requests with this id.
 func (in *Input) NarrowTo(id string) error {
+	if slices.ContainsFunc(in.sources, isPipe) {
+		return nil
+	}
 	var period Period
-	in.gather(Piece.IsOpen)
-	for _, s := range in.sources {
-		archive, isArchive := s.(*Archive)
-		if !isArchive {
-			return nil
-		}
-		if archive.gathered.failure() != nil {
-			continue
-		}
-		found, err := archive.Find(id)
-		if err := archive.tolerate(err); err != nil {
-			return err
-		}
-		period.Include(found)
-	}
-	if period.IsZero() {
-		period.Until = time.Unix(0, 0) // before any record
-	}
-	in.Narrow(period)
-	return nil
+	_, err := in.look(choice{id: id}, func(_ int, r *accounting.Record) error {
+		period.Extend(r)
+		return nil
+	})
+	in.Narrow(cmp.Or(period, never()))
+	return err
 }
 
 func isPipe(s Source) bool {
@@ -150,32 +145,15 @@ func isPipe(s Source) bool {
 
 // Keep reads the input into memory. It can then be scanned any number of times, and quickly for a short period.
 func (in *Input) Keep() error {
-	if in.stores != nil {
+	if in.kept != nil {
 		return nil
 	}
-	var stores []*Store
-	room := 0
-	if in.HasRemotes() { // They are read again for each load of the page.
-		room = heldWhole
-	}
-	for _, s := range in.sources {
-		stores = append(stores, &Store{name: s.Name(), room: &room})
-	}
-	filling := 0
-	err := in.readJoined(func(e Entry) error {
-		if e.Source != filling {
-			stores[filling].Seal()
-			filling = e.Source
-		}
-		return stores[filling].Add(e.Record)
-	})
-	if err != nil {
+	store := &Store{room: heldWhole}
+	if err := in.readJoined(func(e Entry) error { return store.Add(e.Record) }); err != nil {
 		return err
 	}
-	for _, s := range stores {
-		s.Seal()
-	}
-	in.stores = stores
+	store.Seal()
+	in.kept = store
 	for _, archive := range in.remotes() {
 		clear(archive.gathered.files)
 	}
@@ -190,18 +168,12 @@ func (in *Input) Scan(during Period, each func(Entry) error) error {
 			return err
 		}
 	}
-	if in.stores == nil {
+	if in.kept == nil {
 		return in.readJoined(each)
 	}
-	first := 0
-	for source, store := range in.stores {
-		_, err := store.scan(during, func(index int, r *accounting.Record) error { return each(in.entry(r, source, first+index)) })
-		if err != nil {
-			return err
-		}
-		first += store.records
-	}
-	return nil
+	c := choice{during: during}
+	_, err := scan(in.kept.batches(c), c, func(place int, r *accounting.Record) error { return each(in.entry(r, place)) })
+	return err
 }
 
 // read goes through the sources themselves.
@@ -210,15 +182,17 @@ func (in *Input) read(each func(Entry) error) error {
 	in.Copies = 0
 	in.Unread = 0
 	in.Skips = nil
+	in.ends = nil
 	in.gather(func(p Piece) bool { return p.MayHold(in.near) })
+	c := choice{during: in.near}
 	seen := newSeen()
-	for source, s := range in.sources {
-		skips, err := in.readSource(s, func(_ int, r *accounting.Record) error {
+	for _, source := range in.sources {
+		s, err := scan(source.batches(c), c, func(_ int, r *accounting.Record) error {
 			if seen.before(r) {
 				in.Copies++
 				return nil
 			}
-			e := in.entry(r, source, in.Records)
+			e := in.entry(r, in.Records)
 			in.Records++
 			in.noteStart(e)
 			return each(e)
@@ -226,31 +200,17 @@ func (in *Input) read(each func(Entry) error) error {
 		if err != nil {
 			return err
 		}
-		in.Skips = append(in.Skips, skips)
+		in.Unread += s.unread
+		in.Covered.Include(s.covered)
+		in.Skips = append(in.Skips, s.skips)
+		in.ends = append(in.ends, in.Records)
 	}
 	in.isRead = true
 	return in.noteMissing()
 }
 
-func (in *Input) readSource(s Source, each visit) (Skips, error) {
-	archive, isArchive := s.(*Archive)
-	if !isArchive {
-		return s.scan(Period{}, each)
-	}
-	var eachErr error
-	rest, skips, err := archive.scanNear(in.near, func(index int, r *accounting.Record) error {
-		eachErr = each(index, r)
-		return eachErr
-	})
-	in.Unread += rest.records
-	in.Covered.Include(rest.covered)
-	if eachErr != nil {
-		return skips, eachErr
-	}
-	return skips, archive.tolerate(err)
-}
-
-func (in *Input) entry(r *accounting.Record, source, place int) Entry {
+func (in *Input) entry(r *accounting.Record, place int) Entry {
+	source, _ := slices.BinarySearch(in.ends, place+1)
 	e := Entry{Record: r, Place: place, Source: source, SourceName: in.sources[source].Name(), Run: Run{Source: source}}
 	if tag := r.Tags[RunTag]; tag != "" && !in.options.SourcesAreRuns {
 		e.Run = Run{Tag: Clip(tag)}
@@ -266,7 +226,6 @@ func (in *Input) entry(r *accounting.Record, source, place int) Entry {
 }
 
 func (in *Input) noteStart(e Entry) {
-	in.Covered.Extend(e.Record)
 	hasOwnWarmUp := e.Run.Tag != "" || in.options.SourcesAreRuns
 	if !hasOwnWarmUp || !HasTime(e.Record) {
 		return

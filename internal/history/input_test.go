@@ -2,6 +2,8 @@ package history
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"reflect"
 	"strings"
 	"testing"
@@ -66,9 +68,14 @@ func TestAKeptPipeGivesTheSameEntriesAndReadsOnlyAPeriodsBlocks(t *testing.T) {
 	if covered, err := kept.Survey(); err != nil || covered.Length() != 5001*time.Second || !reflect.DeepEqual(entriesOf(t, kept, Period{}), want) {
 		t.Fatalf("the kept entries differ, over %v: %v", covered, err)
 	}
+	store := NewStore("")
+	for _, e := range want {
+		must(t, store.Add(e.Record))
+	}
+	kept.kept = store // Keep compresses only a far larger input.
 	some := entriesOf(t, kept, Period{Since: request(3000).Time, Until: request(3001).Time})
 	first := some[0].Place
-	if len(some) > 2000 || first > 3001 || first+len(some) <= 3001 || !reflect.DeepEqual(some, want[first:first+len(some)]) {
+	if len(some) > 3 || first > 3001 || first+len(some) <= 3001 || !reflect.DeepEqual(some, want[first:first+len(some)]) {
 		t.Errorf("got %d entries from place %d", len(some), first)
 	}
 }
@@ -102,4 +109,28 @@ func FuzzParseWhere(f *testing.F) {
 			t.Errorf("%q gives %v, and then %v, %v", condition, where, again, err)
 		}
 	})
+}
+
+func TestOnlyTheSurroundingsOfAPeriodOrAnIDAreDecoded(t *testing.T) {
+	var text strings.Builder
+	for i := range 5000 {
+		text.WriteString(lineOf(numbered(i)) + "\n")
+	}
+	text.WriteString(`{"v":1,"time":"2020-01-01T00:00:00Z","level":"info"}` + "\n")
+	path := filepath.Join(t.TempDir(), "records.jsonl")
+	must(t, os.WriteFile(path, []byte(text.String()), 0o600))
+	for _, narrow := range []func(*Input){
+		func(in *Input) { in.Narrow(Period{request(3000).Time, request(3001).Time}) },
+		func(in *Input) { must(t, in.NarrowTo("r3000")) },
+	} {
+		sources, _ := Open([]string{path}, nil, nil)
+		in := NewInput(sources, Options{})
+		covered, err := in.Extent()
+		must(t, err)
+		narrow(in)
+		wantSeconds(t, in, seconds(2399, 3602))
+		if in.Unread != 5000-in.Records || in.Skips[0].Total() != 1 || covered.Length() != 5000*time.Second || in.Covered != covered {
+			t.Errorf("%d unread and %v skipped, over %v and %v", in.Unread, in.Skips, covered, in.Covered)
+		}
+	}
 }

@@ -16,30 +16,25 @@ func (in *Input) readJoined(each func(Entry) error) error {
 		return in.read(each)
 	}
 	join := in.options.NewJoin()
-	var held []Entry // without their records
-	records := &Store{room: new(heldWhole)}
+	first := 0 // the place of the first that waits
+	waiting := &Store{room: heldWhole}
 	err := in.read(func(e Entry) error {
-		r := e.Record
-		switch {
-		case r.Fingerprints != nil:
-			join.Add(r)
-		case held == nil:
+		if e.Fingerprints != nil {
+			join.Add(e.Record)
+		} else if e.Place == first {
+			first++
 			return each(e)
 		}
-		e.Record = nil
-		held = append(held, e)
-		return records.Add(r)
+		return waiting.Add(e.Record)
 	})
 	if err != nil {
 		return err
 	}
-	_, err = records.scan(Period{}, func(index int, r *accounting.Record) error {
+	_, err = scan(waiting.batches(choice{}), choice{}, func(index int, r *accounting.Record) error {
 		if r.Fingerprints != nil {
 			join.Amend(r)
 		}
-		e := held[index]
-		e.Record = r
-		return each(e)
+		return each(in.entry(r, first+index))
 	})
 	return err
 }

@@ -11,9 +11,6 @@ import (
 	"time"
 
 	"github.com/klauspost/compress/zstd"
-	"github.com/tidwall/gjson"
-
-	"github.com/tokwire/tokwire/accounting"
 )
 
 const (
@@ -104,8 +101,7 @@ func (p Piece) text(file []byte) iter.Seq[[]byte] {
 			yieldRuns(file, yield)
 			return
 		}
-		// It fails only for a wrong option.
-		decoder, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(2*maxRecordBytes))
+		decoder := newDecoder()
 		defer decoder.Close()
 		var lines []byte
 		for len(file) > 0 {
@@ -159,12 +155,13 @@ func nextFrame(decoder *zstd.Decoder, file, buffer []byte) (lines, rest []byte) 
 	return nil, file[nextStart(0):]
 }
 
-// openDuring reads from a line only when its request was open, which is ten times cheaper than decoding it.
-// It is zero if the line does not say.
-func openDuring(line []byte) (p Period) {
-	start, _ := time.Parse(time.RFC3339, gjson.GetBytes(line, "time").Str)
-	proxyMs := gjson.GetBytes(line, "proxy_ms").Num
-	durationMs := gjson.GetBytes(line, "duration_ms").Num
-	p.Extend(&accounting.Record{Time: start, ProxyMs: &proxyMs, DurationMs: &durationMs})
-	return p
+func newDecoder() *zstd.Decoder {
+	decoder, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(2*maxRecordBytes)) // only a wrong option fails
+	return decoder
+}
+
+func newEncoder(window int) *zstd.Encoder {
+	// Only a wrong option fails.
+	encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(window))
+	return encoder
 }

@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"runtime"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
@@ -15,55 +14,33 @@ import (
 	"github.com/tokwire/tokwire/accounting"
 )
 
-const (
-	// maxDecoders bounds how many batches are decoded at once.
-	maxDecoders = 8
-	// maxZstdWindow bounds the memory that a file can ask for. The zstd command has the same limit, and --long stays within it.
-	maxZstdWindow = 128 << 20
-)
+// maxZstdWindow bounds the memory that a file can ask for. The zstd command has the same limit, and --long stays within it.
+const maxZstdWindow = 128 << 20
 
 // Read calls each, in order, for every record in r, in bounded memory. The records are the caller's to keep.
 //
 // A record is a JSON object, and the text around it is free: line ends, an array's punctuation, or a log's prefix.
 // The input may be compressed with gzip or zstd. Lines that hold something else are counted in the result.
 func Read(r io.Reader, each func(*accounting.Record) error) (Skips, error) {
-	plain, err := decompress(r)
-	if err != nil {
-		return nil, err
-	}
-	defer plain.Close()
-	objects := newSplitter(transform.NewReader(plain, unicode.BOMOverride(transform.Nop)))
-
-	// Decoding is most of the work, so it runs ahead on other cores.
-	ahead := min(runtime.GOMAXPROCS(0), maxDecoders)
-	var decoding []chan []item
-	var skips Skips
-	for {
-		for len(decoding) <= ahead && objects.err == nil {
-			batch := objects.next()
-			decoded := make(chan []item, 1)
-			decoding = append(decoding, decoded)
-			go func() { decoded <- decodeAll(batch) }()
-		}
-		if len(decoding) == 0 {
-			return skips, objects.failure()
-		}
-		if err := deliver(<-decoding[0], &skips, each); err != nil {
-			return skips, err
-		}
-		decoding = decoding[1:]
-	}
+	s, err := scan(objectsIn(r), choice{}, func(_ int, record *accounting.Record) error { return each(record) })
+	return s.skips, err
 }
 
-func deliver(batch []item, skips *Skips, each func(*accounting.Record) error) error {
-	for _, it := range batch {
-		if it.err != nil {
-			skips.add(it.err, it.line)
-		} else if err := each(it.record); err != nil {
-			return err
+func objectsIn(r io.Reader) batches {
+	return func(yield func([]item, error) bool) {
+		plain, err := decompress(r)
+		if err != nil {
+			yield(nil, err)
+			return
+		}
+		defer plain.Close()
+		objects := &splitter{in: transform.NewReader(plain, unicode.BOMOverride(transform.Nop)), line: 1}
+		for objects.err == nil {
+			if batch := objects.next(); !yield(batch, objects.failure()) {
+				return
+			}
 		}
 	}
-	return nil
 }
 
 func decompress(r io.Reader) (io.ReadCloser, error) {

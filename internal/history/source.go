@@ -22,12 +22,9 @@ import (
 type Source interface {
 	// Name is for messages.
 	Name() string
-	// scan calls each for the records, in order. It may leave out those that were not open during the period.
-	scan(during Period, each visit) (Skips, error)
+	// batches may leave out what the choice does not need.
+	batches(c choice) batches
 }
-
-// visit takes a record, which it may keep, and its index in the source.
-type visit func(index int, r *accounting.Record) error
 
 // Open returns the sources with these names. A folder stands for the histories and other files in it, a URL for the running
 // tokwires at its host's addresses, s3:// for a bucket, and - for stdin. With no name, it opens this user's history.
@@ -136,41 +133,33 @@ type file struct {
 
 func (f *file) Name() string { return f.name }
 
-func (f *file) scan(_ Period, each visit) (Skips, error) {
-	in := f.stdin
-	if in == nil {
-		opened, err := os.Open(f.name)
-		if err != nil {
-			return nil, err
+func (f *file) batches(choice) batches {
+	return func(yield func([]item, error) bool) {
+		in := f.stdin
+		if in == nil {
+			opened, err := os.Open(f.name)
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			defer opened.Close()
+			in = opened
 		}
-		defer opened.Close()
-		in = opened
+		for batch, err := range objectsIn(in) {
+			if !yield(batch, named(f.name, err)) {
+				return
+			}
+		}
 	}
-	var eachErr error
-	index := -1
-	skips, err := Read(in, func(r *accounting.Record) error {
-		index++
-		eachErr = each(index, r)
-		return eachErr
-	})
-	if err != nil && eachErr == nil {
-		err = fmt.Errorf("%s: %w", f.name, err)
+}
+
+// named says whose failure it is. It is nil for nil.
+func named(source string, err error) error {
+	if err == nil {
+		return nil
 	}
-	return skips, err
+	return fmt.Errorf("%s: %w", source, err)
 }
 
 // Of returns a source of records that are at hand.
-func Of(records ...*accounting.Record) Source { return list(records) }
-
-type list []*accounting.Record
-
-func (list) Name() string { return "" }
-
-func (l list) scan(_ Period, each visit) (Skips, error) {
-	for i, r := range l {
-		if err := each(i, r); err != nil {
-			return nil, err
-		}
-	}
-	return nil, nil
-}
+func Of(records ...*accounting.Record) Source { return &Store{whole: records} }

@@ -7,8 +7,6 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/klauspost/compress/zstd"
-
-	"github.com/tokwire/tokwire/accounting"
 )
 
 const (
@@ -20,14 +18,6 @@ const (
 	// separators may stand between records and mean nothing: an array's punctuation, and a byte-order mark.
 	separators = " \t\r,[]\ufeff"
 )
-
-// item is a JSON object, or else a line that is skipped. Decoding gives the object its record, or an error.
-type item struct {
-	line   int
-	object []byte
-	record *accounting.Record
-	err    error
-}
 
 // splitter finds the JSON objects in a text. It tries each opening brace in turn, so a record is still found after
 // the half that a killed proxy left on its line.
@@ -41,8 +31,6 @@ type splitter struct {
 	junk    error // what is wrong with the text since the last object or line end
 	retries int   // braces in a row that opened no object
 }
-
-func newSplitter(in io.Reader) *splitter { return &splitter{in: in, line: 1} }
 
 // next returns the items in the next part of the text. They stay valid after later calls.
 func (s *splitter) next() (batch []item) {

@@ -2,7 +2,7 @@ package history
 
 import (
 	"bytes"
-	"io"
+	"slices"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -14,26 +14,24 @@ import (
 // blockBytes of records are compressed together, and are the least that a scan of a period reads.
 const blockBytes = 256 << 10
 
-// heldWhole records of a fleet, about 150 MB, are not compressed, since decoding them again would be most of the work.
+// heldWhole records of an input, about 150 MB, are not compressed, since decoding them again would be most of the work.
 const heldWhole = 100_000
 
 // Store is a source that keeps its records in memory, compressed to about a fifth of their lines.
 // Add must not run beside a scan.
 type Store struct {
 	name    string
-	records int
-	// Its first records are kept whole, and not copied, while there is room. Stores may share that, and nil is none.
-	room    *int
-	whole   list
+	room    int // for its first records, which are kept whole, and not copied
+	whole   []*accounting.Record
 	blocks  []block // the last may still be filling
 	filling bytes.Buffer
 	encoder *zstd.Encoder
 }
 
 type block struct {
-	first, records int
-	covered        Period
-	lines          []byte // compressed
+	records int
+	covered Period
+	lines   []byte // compressed
 }
 
 // NewStore returns a store with no record.
@@ -45,10 +43,9 @@ func (s *Store) Name() string { return s.name }
 // Add copies a record into the store.
 func (s *Store) Add(r *accounting.Record) error {
 	const arrivalsPerRecord = 50 // in memory
-	if s.room != nil && *s.room > 0 {
-		*s.room -= 1 + len(r.Arrivals)/arrivalsPerRecord
+	if s.room > 0 {
+		s.room -= 1 + len(r.Arrivals)/arrivalsPerRecord
 		s.whole = append(s.whole, r)
-		s.records++
 		return nil
 	}
 	line, err := json.Marshal(r, jsontext.AllowInvalidUTF8(true))
@@ -56,12 +53,11 @@ func (s *Store) Add(r *accounting.Record) error {
 		return err
 	}
 	if s.filling.Len() == 0 {
-		s.blocks = append(s.blocks, block{first: s.records})
+		s.blocks = append(s.blocks, block{})
 	}
 	last := &s.blocks[len(s.blocks)-1]
 	last.records++
 	last.covered.Extend(r)
-	s.records++
 	s.filling.Write(line)
 	s.filling.WriteByte('\n')
 	if s.filling.Len() >= blockBytes {
@@ -72,8 +68,7 @@ func (s *Store) Add(r *accounting.Record) error {
 
 func (s *Store) compress() {
 	if s.encoder == nil {
-		// It fails only for a wrong option.
-		s.encoder, _ = zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(blockBytes))
+		s.encoder = newEncoder(blockBytes)
 	}
 	s.blocks[len(s.blocks)-1].lines = bytes.Clone(s.encoder.EncodeAll(s.filling.Bytes(), nil))
 	s.filling.Reset()
@@ -90,26 +85,31 @@ func (s *Store) Seal() {
 	}
 }
 
-func (s *Store) scan(during Period, each visit) (Skips, error) {
+func (s *Store) batches(c choice) batches {
 	s.Seal()
-	if _, err := s.whole.scan(during, each); err != nil || s.blocks == nil {
-		return nil, err
-	}
-	var wanted []block
-	var frames []io.Reader
-	for _, b := range s.blocks {
-		if during.IsZero() || during.Overlaps(b.covered) {
-			wanted = append(wanted, b)
-			frames = append(frames, bytes.NewReader(b.lines))
+	return func(yield func([]item, error) bool) {
+		const recordsInABatch = 256
+		for records := range slices.Chunk(s.whole, recordsInABatch) {
+			batch := make([]item, len(records))
+			for i, r := range records {
+				batch[i].record = r
+			}
+			if !yield(batch, nil) {
+				return
+			}
+		}
+		decoder := newDecoder()
+		defer decoder.Close()
+		var lines []byte
+		for _, b := range s.blocks {
+			batch := []item{{unread: b.records, covered: b.covered}}
+			if c.during.IsZero() || c.during.Overlaps(b.covered) {
+				lines, _ = decoder.DecodeAll(b.lines, lines[:0]) // they never left memory
+				batch = linesOf(lines)
+			}
+			if !yield(batch, nil) {
+				return
+			}
 		}
 	}
-	taken := 0 // from the first of the wanted blocks
-	return Read(io.MultiReader(frames...), func(r *accounting.Record) error {
-		if taken == wanted[0].records {
-			wanted = wanted[1:]
-			taken = 0
-		}
-		taken++
-		return each(wanted[0].first+taken-1, r)
-	})
 }

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/klauspost/compress/zstd"
 	"github.com/tidwall/gjson"
 )
 
@@ -111,8 +110,7 @@ type packed struct {
 
 // pack leaves out torn lines, since other programs stop at one.
 func (w *Writer) pack(p Piece, file []byte) (out packed) {
-	// It fails only for a wrong option.
-	encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(frameBytes))
+	encoder := newEncoder(frameBytes)
 	var sound []byte
 	for text := range p.text(file) {
 		sound = sound[:0]

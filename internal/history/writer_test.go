@@ -173,7 +173,7 @@ func TestAnIndexThatIsGoneOrWrongIsMadeAgain(t *testing.T) {
 			must(t, spoil(path))
 		}
 		g := startRig(t, WriterOptions{Dir: dir})
-		found, err := g.Archive().Find("r1500")
+		found, err := find(g.Archive(), "r1500")
 		g.stop()
 		if err != nil || found.Since != request(1500).Time || len(filesOf(dir, "index/*")) != len(indexes) {
 			t.Errorf("found %v, %v, with the index %v", found, err, filesOf(dir, "index/*"))
@@ -284,7 +284,7 @@ func TestStoredHistoriesOpenWhole(t *testing.T) {
 		g.stop()
 		in := g.input()
 		wantSeconds(t, in, seconds(0, 1002))
-		found, err := g.Archive().Find("s500")
+		found, err := find(g.Archive(), "s500")
 		if first := entriesOf(t, in, Period{})[0]; lineOf(first.Record) != lineOf(numbered(0)) || found.IsZero() || err != nil {
 			t.Errorf("%s begins with %s, and has s500 at %v, %v", stored, lineOf(first.Record), found, err)
 		}
@@ -310,4 +310,33 @@ func FuzzPiece(f *testing.F) {
 			}
 		}
 	})
+}
+
+func find(a *Archive, id string) (covered Period, err error) {
+	err = a.ReadID(id, func(r *accounting.Record) error {
+		covered.Extend(r)
+		return nil
+	})
+	return covered, err
+}
+
+func TestAroundTakesThePeriodAndWhatIsNearest(t *testing.T) {
+	g := startRig(t, WriterOptions{Dir: t.TempDir(), Size: 4 << 20}).write(0, 3000)
+	g.stop()
+	for _, c := range []struct {
+		since, until, most, beside int
+		want                       string
+	}{
+		{1000, 1100, 500, 10, "994 to 1105, whole: true"},
+		{1000, 1100, 5000, 3000, "399 to 1700, whole: true"},
+		{1000, 2000, 500, 10, "1991 to 2000, whole: false"},
+		{3100, 3200, 500, 10, "2990 to 2999, whole: true"},
+	} {
+		records, isWhole, err := g.Archive().Around(Period{request(c.since).Time, request(c.until).Time}, c.most, c.beside)
+		must(t, err)
+		first, last := int(records[0].Time.Sub(request(0).Time).Seconds()), int(records[len(records)-1].Time.Sub(request(0).Time).Seconds())
+		if got := fmt.Sprintf("%d to %d, whole: %t", first, last, isWhole); got != c.want || len(records) != last-first+1 {
+			t.Errorf("%d records: %s, want %s", len(records), got, c.want)
+		}
+	}
 }

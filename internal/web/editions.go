@@ -127,7 +127,7 @@ func (l *Live) newEdition(ctx context.Context, s *snapshot, ends [2]string) (d *
 	if err != nil {
 		return nil, 0, err
 	}
-	records, isWhole, err := l.read(pieces, period)
+	records, isWhole, err := l.archive.Around(period, mostHeld, mostBeside)
 	if err != nil {
 		return nil, 0, err
 	}
@@ -148,30 +148,6 @@ func (l *Live) newEdition(ctx context.Context, s *snapshot, ends [2]string) (d *
 	}
 	e := &edition{page: p, id: strconv.FormatInt(s.now.UnixNano(), 36)} // a count would repeat after a restart
 	return &dated{edition: e, period: ends, ended: s.ended, flights: len(s.flights), ends: period.Until, madeAt: s.now}, once, nil
-}
-
-// read returns the requests of the period and of as wide a margin as there is room for, or else only the latest.
-func (l *Live) read(pieces []history.Piece, period history.Period) (records []*accounting.Record, isWhole bool, err error) {
-	keep := func(r *accounting.Record) error {
-		records = append(records, r)
-		return nil
-	}
-	within, err := l.archive.Count(pieces, period, mostHeld)
-	if err != nil {
-		return nil, false, err
-	}
-	if within > mostHeld {
-		err = l.archive.ReadLatest(pieces, period, windowRequests, keep)
-		return records, false, err
-	}
-	for margin := history.Margin; margin > time.Second/10; margin /= 8 {
-		if n, _ := l.archive.Count(pieces, period.Widened(margin), within+mostBeside); n <= within+mostBeside { // Read meets any failure.
-			period = period.Widened(margin)
-			break
-		}
-	}
-	err = l.archive.Read(pieces, period, keep)
-	return records, true, err
 }
 
 // pageOf adds what is in the window, since that has the arrivals, and may not have reached the history yet.
@@ -252,7 +228,7 @@ func (l *Live) askSheet(ctx context.Context, query url.Values) (json.RawMessage,
 	for _, r := range s.window {
 		_ = keep(r)
 	}
-	sheet, err := l.sheetAmong(ctx, s, pieces, found, query)
+	sheet, err := l.sheetAmong(ctx, s, found, query)
 	if sheet == nil {
 		sheet = &present.Sheet{Title: "Not found", Missing: "That is not in the history."}
 	}
@@ -261,7 +237,7 @@ func (l *Live) askSheet(ctx context.Context, query url.Values) (json.RawMessage,
 }
 
 // sheetAmong analyses the surroundings of what was found. It is nil if that is nothing.
-func (l *Live) sheetAmong(ctx context.Context, s *snapshot, pieces []history.Piece, found []*accounting.Record, query url.Values) (*present.Sheet, error) {
+func (l *Live) sheetAmong(ctx context.Context, s *snapshot, found []*accounting.Record, query url.Values) (*present.Sheet, error) {
 	if found == nil {
 		return nil, nil
 	}
@@ -275,7 +251,7 @@ func (l *Live) sheetAmong(ctx context.Context, s *snapshot, pieces []history.Pie
 	for _, r := range found {
 		period.Extend(r)
 	}
-	records, _, err := l.read(pieces, period)
+	records, _, err := l.archive.Around(period, mostHeld, mostBeside)
 	if err != nil {
 		return nil, err
 	}
