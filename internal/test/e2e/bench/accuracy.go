@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"strconv"
 )
 
 // The names of the figures of accuracy.
@@ -16,14 +15,11 @@ const (
 	arrivalErrorP50 = "error of arrival times, p50, µs"
 )
 
-func rates() []int              { return []int{10, 50, 200, 500, 2000} }
-func rateError(rate int) string { return fmt.Sprintf("error at %d tok/s, %%", rate) }
-
 // timingError compares each token's recorded time with the truth: the time from when the engine received the request
 // to when it sent the token.
 func timingError(streams, rate int) measure {
 	return func(ctx context.Context, s *subject) (figures, error) {
-		exchanges, _, err := s.converse(ctx, streams, rate)
+		exchanges, err := s.converse(ctx, streams, rate)
 		if err != nil {
 			return nil, err
 		}
@@ -52,42 +48,4 @@ func timingError(streams, rate int) measure {
 			{ttftError, quantile(ttfts, 0.99)}, {arrivalErrorP50, quantile(arrivals, 0.5)}, {arrivalError, quantile(arrivals, 0.99)},
 		}, nil
 	}
-}
-
-// decodeError runs 200 tokens at every rate side by side, since the slowest takes 20 s.
-// Each rate is repeated a few times, and gives its median.
-func decodeError(ctx context.Context, s *subject) (figures, error) {
-	const tokens = 200
-	byRate := make([][]exchange, len(rates()))
-	err := s.startCrowd(ctx, len(rates()), 0, func(_ *crowd, i int, c *client) error {
-		rate := rates()[i]
-		for turn := range min(rate/10, 15) {
-			x, err := s.exchange(c, strconv.Itoa(rate)+"-"+strconv.Itoa(turn), script{tokens: tokens, pace: paceOf(rate)})
-			if err != nil {
-				return err
-			}
-			byRate[i] = append(byRate[i], x)
-		}
-		return nil
-	}).leave()
-	if err != nil {
-		return nil, err
-	}
-	var f figures
-	for i, exchanges := range byRate {
-		records, err := s.recordsOf(exchanges)
-		if err != nil {
-			return nil, err
-		}
-		var errs []float64
-		for k, x := range exchanges {
-			if records[k].DecodeTPS == nil {
-				return nil, fmt.Errorf("request %s has no rate", x.id)
-			}
-			truth := (tokens - 1) / x.tokens[tokens-1].sent.sub(x.tokens[0].sent).Seconds()
-			errs = append(errs, 100*math.Abs(*records[k].DecodeTPS/truth-1))
-		}
-		f = append(f, figure{rateError(rates()[i]), quantile(errs, 0.5)})
-	}
-	return f, nil
 }

@@ -6,7 +6,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"encoding/xml"
 	"errors"
 	"io"
 	"os"
@@ -20,24 +19,29 @@ import (
 	"github.com/tokwire/tokwire/internal/test/enginetest"
 )
 
-// newBench leaves the test process unpinned.
-func newBench(t *testing.T) *bench {
+// testBench leaves the test process unpinned.
+func testBench(t *testing.T) *bench {
 	t.Helper()
-	cpu := allowedCPUs()[0]
-	b := &bench{options: options{Seconds: 0.2}, dir: t.TempDir(), proxyCPU: cpu, spareCPU: cpu}
-	var err error
-	if b.engine, err = startEngine(b.dir); err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(b.engine.close)
-	return b
-}
-
-func TestEngineSpeaksAsVLLM(t *testing.T) {
-	s, err := newBench(t).startSubject(t.Context(), direct, setup{})
+	b, err := newBench(options{Seconds: 0.2}, t.TempDir())
 	if err != nil {
 		t.Fatal(err)
 	}
+	b.proxyCPU = allowedCPUs()[0]
+	return b
+}
+
+func bareEngine(t *testing.T) *subject {
+	t.Helper()
+	s, err := testBench(t).startSubject(t.Context(), direct, setup{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(s.remove)
+	return s
+}
+
+func TestEngineSpeaksAsVLLM(t *testing.T) {
+	s := bareEngine(t)
 	c, err := s.dial(t.Context())
 	if err != nil {
 		t.Fatal(err)
@@ -47,7 +51,7 @@ func TestEngineSpeaksAsVLLM(t *testing.T) {
 		for _, pace := range []time.Duration{0, time.Millisecond} {
 			want := capture.Get("vllm/" + name)
 			var got []byte
-			err := c.fetch(s.request(chatPath, name, script{tokens: 8, pace: pace}, want.Request), func(body io.Reader) (err error) {
+			err := c.fetch(s.request(name, script{tokens: 8, pace: pace}, want.Request), func(body io.Reader) (err error) {
 				got, err = io.ReadAll(body)
 				return err
 			})
@@ -62,37 +66,37 @@ func TestEngineSpeaksAsVLLM(t *testing.T) {
 func TestTrialsRun(t *testing.T) {
 	enginetest.Tool(t, "taskset")
 	enginetest.Alone(t)
-	b := newBench(t)
+	for _, tool := range []string{nginx, haproxy, caddy} {
+		enginetest.Tool(t, tool)
+	}
+	b := testBench(t)
 	b.Tokwire = enginetest.Tokwire(t)
-	b.Also = map[string]string{"old": b.Tokwire}
 	few := streams{count: 10, rate: 50}
 	for _, tr := range []struct {
 		trial
-		counted string // a figure that is above 0 however slow the machine is
+		contender string
+		counted   string // a figure that is above 0 however slow the machine is
 	}{
-		{trial{name: "tokens", contenders: []string{"old", haproxy, caddy}, run: tokenCost(few)}, tokensEach},
-		{trial{name: "in step", contenders: ours(), run: allFinish(streams{count: 10, rate: 50, inStep: true})}, recordedTokens},
-		{trial{name: "delay", contenders: []string{direct}, run: delay}, requestCount},
-		{trial{name: "neighbours", contenders: []string{direct}, run: neighbours(2, 1<<20)}, unreadMiB},
-		{trial{name: "short", contenders: pair(), run: shortRequests(false), setup: setup{accessLog: true}}, perSecond},
-		{trial{name: "prompt", contenders: ours(), run: largePrompt}, cpuPerRequest},
-		{trial{name: "forward", contenders: ours(), run: tokenCost(few), setup: setup{forward: true}}, tokensEach},
-		{trial{name: "HTTP/2", contenders: pair(), run: delay, setup: setup{transport: overHTTP2}}, requestCount},
-		{trial{name: "WebSocket", contenders: pair(), run: tokenCost(few), setup: setup{transport: overDeflate}}, tokensEach},
-		{trial{name: "error", contenders: ours(), run: timingError(2, 100), setup: setup{args: []string{"--arrivals", "--fallback-clock"}}}, arrivalError},
+		{trial{name: "HAProxy", run: tokenCost(few)}, haproxy, tokenCount},
+		{trial{name: "Caddy", run: memory(few, 2)}, caddy, resident},
+		{trial{name: "short", method: together, run: shortRequests(false), setup: setup{accessLog: true}}, tokwire, relative(perCPUSecond)},
+		{trial{name: "prompts", run: largePrompts}, tokwire, cpuPerRequest},
+		{trial{name: "forward", method: together, run: tokenCost(few), setup: setup{secureEngine: true, forward: true}}, tokwire, relative(cpuPerToken)},
+		{trial{name: "HTTP/2", method: inTurn, run: delay, setup: setup{transport: overHTTP2}}, tokwire, requestCount},
+		{trial{name: "WebSocket", method: together, run: tokenCost(few), setup: setup{transport: overDeflate}}, tokwire, tokenCount},
+		{trial{name: "history", run: disturbed(readDay), setup: setup{past: 1000}}, tokwire, disturbanceTime},
+		{trial{name: "error", run: timingError(2, 100), setup: setup{args: []string{"--arrivals", "--fallback-clock"}}}, tokwire, arrivalError},
 	} {
-		for _, name := range tr.contenders {
-			t.Run(tr.name+"/"+name, func(t *testing.T) {
-				if name != direct && !b.isTokwire(name) {
-					enginetest.Tool(t, name)
-				}
-				got, err := b.runTrial(t.Context(), tr.trial, name, 0)
-				counted := slices.ContainsFunc(got, func(f figure) bool { return f.name == tr.counted && f.value > 0 })
-				if err != nil || !counted {
-					t.Errorf("%v, %v", got, err)
-				}
-			})
-		}
+		t.Run(tr.name, func(t *testing.T) {
+			ours, theirs, err := b.runRound(t.Context(), tr.trial, tr.contender, 1)
+			if err != nil {
+				t.Fatal(err)
+			}
+			got := ours.against(theirs)
+			if !slices.ContainsFunc(got, func(f figure) bool { return f.name == tr.counted && f.value > 0 }) {
+				t.Error(got)
+			}
+		})
 	}
 }
 
@@ -109,12 +113,9 @@ func TestProcessCPU(t *testing.T) {
 
 func TestHugeEventsAreWhole(t *testing.T) {
 	const size = hugePiece + 5
-	s, err := newBench(t).startSubject(t.Context(), direct, setup{})
-	if err != nil {
-		t.Fatal(err)
-	}
+	s := bareEngine(t)
 	var body []byte
-	err = s.fetchOnce(t.Context(), "huge", script{tokens: 3, eventSize: size}, func(r io.Reader) (err error) {
+	err := s.fetchOnce(t.Context(), s.request("huge", script{tokens: 3, eventSize: size}, chatBody(0, true)), func(r io.Reader) (err error) {
 		body, err = io.ReadAll(r)
 		return err
 	})
@@ -137,75 +138,28 @@ func TestHugeEventsAreWhole(t *testing.T) {
 	}
 }
 
-func TestGaps(t *testing.T) {
-	at := func(sent, received instant) token { return token{sent * 1e6, received * 1e6} }
-	var one, other gaps
-	one.add(at(0, 1), at(20, 41))         // just in time
-	one.add(at(20, 41), at(40, 100))      // held by the proxy
-	other.add(at(21, 42), at(41, 101))    // by the same pause
-	other.add(at(500, 501), at(570, 571)) // sent late
-	one.merge(other)
-	got := heldStreams{gaps: one}.gapFigures("")[:5]
-	want := figures{{lateShare, 75}, {lateCount, 3}, {lateAsSent, 1}, {pauseCount, 2}, {worstGap, 70}}
-	if !slices.Equal(got, want) {
-		t.Errorf("got %v, want %v", got, want)
-	}
-}
-
-func TestSearch(t *testing.T) {
-	for _, tt := range []struct{ limit, good, bad int }{{0, 0, 50}, {230, 200, 250}, {800, 800, 850}, {1999, 1950, 2000}, {9000, 4050, 0}} {
-		good, bad, err := search(func(count int) (bool, error) { return count <= tt.limit, nil })
-		if good != tt.good || bad != tt.bad || err != nil {
-			t.Errorf("%+v: got %d, %d, %v", tt, good, bad, err)
-		}
-	}
-}
-
-func TestTurns(t *testing.T) {
-	b := bench{options: options{Others: 1, Also: map[string]string{"old": "file"}}, available: contenders()}
-	tr := trial{contenders: pair(), others: []string{caddy}}
-	for round, want := range []string{"old tokwire nginx caddy", "nginx tokwire old", "old tokwire nginx"} {
-		if got := strings.Join(b.turns(tr, round), " "); got != want {
-			t.Errorf("round %d: got %s, want %s", round, got, want)
-		}
-	}
-}
-
 func TestReport(t *testing.T) {
 	var r results
+	p := part{trials: slices.Concat(cpuTrials(), requestTrials())}
 	// The ratio of the medians is 1, but the median of the ratios is not.
-	for round, v := range [][2]float64{{22, 20}, {30, 25}, {25, 50}} {
-		r.add(streams200, tokwire, round, figures{{cpuPerToken, v[0]}, {loadShare, 40}})
-		r.add(streams200, nginx, round, figures{{cpuPerToken, v[1]}, {loadShare, 95}})
-		r.add(oneCore, tokwire, round, figures{{mostStreams, 1000}, tally(loadLimited, round == 0)})
-		r.add(oneCore, nginx, round, figures{{mostStreams, 1100}})
+	for _, v := range [][2]float64{{23, 20}, {30, 25}, {25, 50}} {
+		for i, name := range []string{cpuPerToken, cpuPerToken, perCPUSecond} {
+			theirs := figures{{name, v[1]}}
+			r.add(p.trials[i].name, tokwire, figures{{name, v[0]}}.against(theirs))
+			r.add(p.trials[i].name, nginx, theirs)
+		}
 	}
-	r.add(streams200, stdlib, 1, figures{{cpuPerToken, 40}})
-	r.add(badNeighbours, tokwire, 0, figures{{neighbourP99, 5}})
-	r.add(open9000, tokwire, 0, figures{{finishedCount, 9000}})
-	r.fail(open9000, tokwire, errors.New("a stream was cut"))
+	r.fail(p.trials[1].name, tokwire, errors.New("a stream was cut"))
 	var text strings.Builder
-	for _, p := range parts() {
-		r.writePart(&text, p)
-	}
+	r.writePart(&text, p, []string{tokwire, nginx})
 	for _, want := range []string{
-		"| 25 (22–30) | 25 (20–50) † | 40 | 1.10 (0.50–1.20) |",
-		"| at most 1.05 × nginx | 1.10 (0.50–1.20) | 3 | **missed** † |",
-		"| under 1 × httputil | 0.75 | 1 | met |",
-		"| at least 0.9 × nginx | 0.91 | 3 | met |",
-		"| 1 of 3 |",
-		"| under 5 | 5 | 1 | **missed** |",
-		"| at least 9,000 | 9,000 | 1 | **failed** |",
-		"a stream was cut",
+		"| 25.0 (23.0–30.0) | 25.0 (20.0–50.0) |",
+		"| 1.15 (0.50–1.20) |  | at most 1.1: **missed** |",
+		"| at most 1.1: **failed** |",
+		"| at least 0.5: met |",
 	} {
 		if !strings.Contains(text.String(), want) {
 			t.Errorf("no %q in\n%s", want, &text)
 		}
-	}
-	var svg struct {
-		Panels []struct{} `xml:"g"`
-	}
-	if err := xml.Unmarshal(plot(&r), &svg); err != nil || len(svg.Panels) != 1 {
-		t.Errorf("the plot has %d panels: %v", len(svg.Panels), err)
 	}
 }

@@ -25,7 +25,6 @@ type request struct {
 	digits     []byte // of the prompt's number, if that lies in head
 	id         string
 	script     script
-	recorded   bool // tokwire writes no record of a download
 }
 
 // blankNumber opens every prompt. Each short prompt gets a number of its own there, since real ones differ too.
@@ -38,14 +37,10 @@ func chatBody(promptSize int, streamed bool) []byte {
 		blankNumber, strings.Repeat(line, 1+promptSize/len(line)), streamed)
 }
 
-func (s *subject) request(path, id string, sc script, body []byte) request {
-	method := http.MethodPost
-	if body == nil {
-		method = http.MethodGet
-	}
-	head := fmt.Appendf(nil, "%s %s HTTP/1.1\r\nHost: %s\r\nContent-Type: application/json\r\nContent-Length: %d\r\nX-Request-Id: %s\r\n%s: %s\r\n\r\n",
-		method, path, s.upstream, len(body), id, scriptHeader, sc)
-	req := request{head: head, id: id, script: sc, recorded: path == chatPath}
+func (s *subject) request(id string, sc script, body []byte) request {
+	head := fmt.Appendf(nil, "POST %s HTTP/1.1\r\nHost: %s\r\nContent-Type: application/json\r\nContent-Length: %d\r\nX-Request-Id: %s\r\n%s: %s\r\n\r\n",
+		chatPath, s.upstream, len(body), id, scriptHeader, sc)
+	req := request{head: head, id: id, script: sc}
 	if len(body) >= 4<<10 {
 		req.body = body
 		return req
@@ -102,9 +97,11 @@ func (s *subject) dial(ctx context.Context) (*client, error) {
 	case s.tls == nil:
 		return c, nil
 	}
-	connect := fmt.Appendf(nil, "CONNECT %[1]s HTTP/1.1\r\nHost: %[1]s\r\n\r\n", s.upstream)
-	if err := c.send(request{head: connect}); err != nil {
-		return nil, err
+	if s.isTokwire() {
+		connect := fmt.Appendf(nil, "CONNECT %[1]s HTTP/1.1\r\nHost: %[1]s\r\n\r\n", s.upstream)
+		if err := c.send(request{head: connect}); err != nil {
+			return nil, err
+		}
 	}
 	c.conn = tls.Client(c.socket, s.tls)
 	c.r.Reset(c.conn)
@@ -145,9 +142,7 @@ func (c *client) fetch(req request, use func(io.Reader) error) error {
 	if err := c.send(req); err != nil {
 		return err
 	}
-	if req.recorded {
-		c.subject.answered.Add(1)
-	}
+	c.subject.answered.Add(1)
 	return readBody(c.r, c.header.ContentLength(), use)
 }
 

@@ -6,37 +6,40 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
-	"maps"
 	"net/http"
 	"net/http/httputil"
 	"net/url"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"github.com/tokwire/tokwire/internal/app/ca"
 	"github.com/tokwire/tokwire/internal/test/enginetest"
+	"github.com/tokwire/tokwire/proxy/tokhttp"
 )
 
 const (
-	direct  = "direct"
-	tokwire = "tokwire"
-	nginx   = "nginx"
-	haproxy = "haproxy"
-	caddy   = "caddy"
-	stdlib  = "httputil"
+	direct     = "direct"
+	tokwire    = "tokwire"
+	nginx      = "nginx"
+	haproxy    = "haproxy"
+	caddy      = "caddy"
+	stdlib     = "httputil"
+	inProcess  = "tokhttp" // httputil, with tokwire's transport
+	otherBuild = "other"   // of tokwire
 )
 
-func contenders() []string { return append(proxies(), direct) }
-func proxies() []string    { return []string{tokwire, nginx, haproxy, caddy, stdlib} }
+func (o options) yardstick() string {
+	if o.Against != "" {
+		return otherBuild
+	}
+	return nginx
+}
 
-// otherBuilds are the names of the tokwire binaries that --also gives.
-func (o options) otherBuilds() []string      { return slices.Sorted(maps.Keys(o.Also)) }
-func (o options) isTokwire(name string) bool { return name == tokwire || o.Also[name] != "" }
+func (s *subject) isTokwire() bool { return s.name == tokwire || s.name == otherBuild }
 
 // Each peer is set up as its manual advises for streams: kept-alive upstream connections and no buffering.
 // The arguments are the address to listen on, the upstream, a working folder, and for nginx its access log, its
-// protocol and its headers.
+// protocol, its headers, the upstream's scheme and the certificate.
 const (
 	// nginx runs with no master process, so that one process does all the work that is measured.
 	nginxConfig = `
@@ -58,8 +61,9 @@ http {
 	upstream engine { server %[2]s; keepalive 1024; keepalive_requests 100000000; }
 	server {
 		listen %[1]s backlog=4096 %[5]s;
+		ssl_certificate %[8]s; ssl_certificate_key %[8]s; ssl_protocols TLSv1.3; proxy_ssl_protocols TLSv1.3;
 		location / {
-			proxy_pass http://engine;
+			proxy_pass %[7]s://engine;
 			proxy_http_version 1.1;
 			%[6]s
 			proxy_buffering off;
@@ -96,9 +100,14 @@ listen relay
 }`
 )
 
-func serveHTTPUtil(listen, upstream string) error {
+func serveHTTPUtil(name, listen, upstream string) (err error) {
 	relay := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: upstream})
 	relay.Transport = &http.Transport{MaxIdleConnsPerHost: 1024, DisableCompression: true}
+	if name == inProcess {
+		if relay.Transport, err = tokhttp.NewTransport(relay.Transport, tokhttp.Options{}); err != nil {
+			return err
+		}
+	}
 	return http.ListenAndServe(listen, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		// Without this, an answer that starts at once can close the request's body under the transport, which cuts the stream.
 		_ = http.NewResponseController(w).EnableFullDuplex()
@@ -108,64 +117,71 @@ func serveHTTPUtil(listen, upstream string) error {
 
 func (b *bench) program(name string) (string, error) {
 	switch name {
-	case direct:
-		return "", nil
 	case tokwire:
 		return b.Tokwire, nil
-	case stdlib:
+	case otherBuild:
+		return b.Against, nil
+	case stdlib, inProcess:
 		return os.Executable()
-	}
-	if file, ok := b.Also[name]; ok {
-		return file, nil
 	}
 	return enginetest.Find(name)
 }
 
 // arguments returns a contender's arguments, and writes the files that they name.
-func (s *subject) arguments(name string, with setup) ([]string, error) {
+func (s *subject) arguments() ([]string, error) {
 	file := filepath.Join(s.dir, "config")
 	accessLog := "off"
-	if with.accessLog {
+	if s.accessLog {
 		accessLog = s.accessLogFile() + " json"
 	}
 	protocol, headers := "", `proxy_set_header Connection "";`
-	switch with.transport {
+	switch s.transport {
 	case overHTTP1:
 	case overHTTP2:
 		protocol = "http2"
 	case overSocket, overDeflate:
 		headers = "proxy_set_header Connection upgrade; proxy_set_header Upgrade $http_upgrade;"
 	}
-	configure := func(config string, args ...string) ([]string, error) {
-		return args, os.WriteFile(file, fmt.Appendf(nil, config, s.addr, s.upstream, s.dir, accessLog, protocol, headers), 0o600)
+	scheme := "http"
+	if s.secureEngine {
+		scheme = "https"
 	}
-	switch name {
+	if s.forward {
+		protocol = "ssl"
+		s.tls = &tls.Config{RootCAs: x509.NewCertPool(), ServerName: "127.0.0.1"}
+		s.tls.RootCAs.AddCert(s.certificate.Leaf)
+	}
+	configure := func(config string, args ...string) ([]string, error) {
+		return args, os.WriteFile(file, fmt.Appendf(nil, config, s.addr, s.upstream, s.dir, accessLog, protocol, headers, scheme, s.certificateFile()), 0o600)
+	}
+	switch s.name {
 	case nginx:
 		return configure(nginxConfig, "-e", "stderr", "-c", file)
 	case haproxy:
 		return configure(haproxyConfig, "-db", "-f", file)
 	case caddy:
 		return configure(caddyConfig, "run", "--config", file)
-	case stdlib:
-		return []string{"--relay", s.addr + "," + s.upstream}, nil
+	case stdlib, inProcess:
+		return []string{"--relay", s.name + "," + s.addr + "," + s.upstream}, nil
 	}
-	return s.tokwireArguments(with)
+	return s.tokwireArguments(scheme)
 }
 
-func (s *subject) tokwireArguments(with setup) ([]string, error) {
-	args := append([]string{"serve", "--web.listen-address", s.admin, "--records", s.recordsFile()}, with.args...)
+func (s *subject) tokwireArguments(scheme string) ([]string, error) {
+	args := append([]string{"serve", "--web.listen-address", s.admin}, s.args...)
 	if s.Profiles != "" {
 		args = append(args, "--web.profiling")
 	}
-	if !with.forward {
-		return append(args, "--listen", s.addr, "--upstream", s.upstream), nil
+	if s.secureEngine {
+		args = append(args, "--upstream-ca", s.certificateFile())
+	}
+	if !s.forward {
+		return append(args, "--listen", s.addr, "--upstream", scheme+"://"+s.upstream), nil
 	}
 	authority, err := ca.New([]string{s.upstream})
 	if err != nil {
 		return nil, err
 	}
-	s.tls = &tls.Config{RootCAs: x509.NewCertPool(), ServerName: "127.0.0.1"}
 	s.tls.RootCAs.AddCert(authority.Leaf)
-	args = append(args, "--forward-listen", s.addr, "--intercept", s.upstream, "--ca-dir", s.dir, "--upstream-ca", s.engine.caFile)
-	return args, ca.Save(authority, s.dir)
+	return append(args, "--forward-listen", s.addr, "--intercept", s.upstream, "--ca-dir", s.dir), ca.Save(authority, s.dir)
 }

@@ -6,13 +6,7 @@ import (
 	"bufio"
 	"context"
 	"crypto/tls"
-	"crypto/x509"
-	"encoding/pem"
-	"fmt"
 	"net"
-	"net/http/httptest"
-	"os"
-	"path/filepath"
 	"sync/atomic"
 
 	"github.com/valyala/fasthttp"
@@ -20,41 +14,27 @@ import (
 
 const (
 	chatPath     = "/v1/chat/completions"
-	downloadPath = "/download"
 	scriptHeader = "X-Script"
 )
 
-// engine answers as vLLM does, and as cheaply as it can. It has a plain and a TLS address.
+// engine answers as vLLM does, and as cheaply as it can.
 type engine struct {
-	plain, secure net.Listener
-	certificate   *x509.Certificate
-	caFile        string
-	pacer         *pacer
-	finishing     atomic.Bool  // ends the streams that have no token limit
-	flooded       atomic.Int64 // bytes that floods have written
+	listener  net.Listener
+	pacer     *pacer
+	finishing atomic.Bool // ends the streams that have no token limit
 }
 
-func startEngine(dir string) (e *engine, err error) {
-	// This server is wanted only for its certificate, which is valid for 127.0.0.1.
-	certified := httptest.NewTLSServer(nil)
-	certified.Close()
-	e = &engine{certificate: certified.Certificate(), caFile: filepath.Join(dir, "engine.pem")}
-	if err := os.WriteFile(e.caFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: e.certificate.Raw}), 0o600); err != nil {
-		return nil, err
-	}
+func startEngine(secure *tls.Config) (e *engine, err error) {
+	e = &engine{}
 	if e.pacer, err = startPacer(); err != nil {
 		return nil, err
 	}
-	if e.plain, err = e.listen(nil); err != nil {
-		return nil, err
-	}
-	e.secure, err = e.listen(&tls.Config{Certificates: certified.TLS.Certificates})
+	e.listener, err = e.listen(secure)
 	return e, err
 }
 
 func (e *engine) close() {
-	e.plain.Close()
-	e.secure.Close()
+	e.listener.Close()
 	e.pacer.timer.Close()
 }
 
@@ -117,23 +97,13 @@ func (e *engine) answer(path string, s *stream) {
 		s.reply("200 OK", `{"object":"list","data":[{"id":"tiny","object":"model","owned_by":"vllm","max_model_len":32768}]}`)
 	case path == "/version":
 		s.reply("200 OK", `{"version":"0.10.2"}`)
-	case path == downloadPath:
-		s.buf = fmt.Appendf(s.buf, "HTTP/1.1 200 OK\r\ncontent-type: application/octet-stream\r\ncontent-length: %d\r\n\r\n", s.filler<<20)
-		s.fill("", "")
 	case path != chatPath:
 		s.reply("404 Not Found", `{"detail":"Not Found"}`)
-	case s.filler > 0:
-		s.buf = append(s.buf, streamHead+"6\r\ndata: \r\n"...)
-		s.fill("100000\r\n", "\r\n")
-		s.buf = append(s.buf, lastChunk...)
 	case !s.streamed:
 		s.reply("200 OK", wholeAnswer)
 	case s.eventSize > 0:
 		s.buf = append(s.buf, streamHead...)
 		s.sendHugeEvents()
-	case s.flood:
-		s.buf = append(s.buf, streamHead...)
-		s.sendFlood(&e.flooded)
 	case s.pace > 0:
 		s.buf = append(s.buf, streamHead...)
 		s.flush() // vLLM's headers do not wait for the first token

@@ -52,22 +52,10 @@ func share(whole time.Duration, i, n int) time.Duration {
 
 func paceOf(rate int) time.Duration { return time.Second / time.Duration(rate) }
 
-// heldStreams is what was seen while streams were held open together.
+// heldStreams is what the clients of streams have seen.
 type heldStreams struct {
-	// From the first connection to the last record.
-	cpu      time.Duration
-	tokens   int64
-	finished int64 // streams
-
-	// While all the streams were open.
-	steadyCPU    time.Duration
-	steadyTokens int64
-	gaps         gaps
-	residentMiB  float64
-	anonymousMiB float64
-	peakMiB      float64
-	loadPercent  float64
-	proxyPercent float64
+	tokens atomic.Int64
+	kept   [][]token // of each stream, if the load asks for that
 }
 
 // streams is a load of streams that are open together.
@@ -76,80 +64,50 @@ type streams struct {
 	rate       int // tok/s of each
 	promptSize int
 	inStep     bool // all get their token at the same moment, as from an engine that decodes them in one batch
+	keepTokens bool
 }
 
-// phase is where in each interval of the pace the tokens of stream i fall.
-func (l streams) phase(i int) time.Duration {
+// phase is where in each interval of the pace the tokens of stream i fall. Those of the second proxy on a core fall
+// halfway between those of the first, so that neither finds the core awake more often.
+func (l streams) phase(i, place int) time.Duration {
 	if l.inStep {
-		return 0
+		return share(paceOf(l.rate), place, 2)
 	}
 	// Streams that are due in the same millisecond share one wake-up of the engine, which keeps the load cheap.
-	return share(paceOf(l.rate), i, l.count).Truncate(time.Millisecond)
+	return share(paceOf(l.rate), i, l.count).Truncate(time.Millisecond) + share(time.Millisecond, place, 2)
 }
 
-// hold opens the streams, keeps them running for the window, and lets them finish.
-func (s *subject) hold(ctx context.Context, load streams) (h heldStreams, err error) {
+// hold opens the streams, keeps them running until meanwhile returns, and lets them finish.
+func (s *subject) hold(ctx context.Context, load streams, meanwhile func(context.Context, *heldStreams) error) (*heldStreams, error) {
 	n := load.count
+	h := &heldStreams{kept: make([][]token, n)}
 	if err := needFiles(n); err != nil {
 		return h, err
 	}
-	var (
-		body                     = chatBody(load.promptSize, true)
-		tokens, opened, finished atomic.Int64
-		steady                   atomic.Bool
-		allOpen                  = make(chan struct{})
-		gapsOf                   = make([]gaps, n)
-	)
-	s.engine.finishing.Store(false)
-	cpuAtStart := s.cpu()
+	body := chatBody(load.promptSize, true)
+	var opened atomic.Int64
+	allOpen := make(chan struct{})
 	cr := s.startCrowd(ctx, n, time.Duration(n)*300*time.Microsecond, func(_ *crowd, i int, c *client) error {
-		var previous token
-		sc := script{pace: paceOf(load.rate), phase: load.phase(i)}
-		err := c.stream(s.request(chatPath, strconv.Itoa(i), sc, body), func(t token) {
-			tokens.Add(1)
-			if previous.sent == 0 {
-				open := opened.Add(1)
-				if open == int64(n) {
-					close(allOpen)
-				}
-			} else if steady.Load() {
-				gapsOf[i].add(previous, t)
+		isOpen := false
+		sc := script{pace: paceOf(load.rate), phase: load.phase(i, s.place)}
+		return c.stream(s.request(strconv.Itoa(i), sc, body), func(t token) {
+			h.tokens.Add(1)
+			if load.keepTokens {
+				h.kept[i] = append(h.kept[i], t)
 			}
-			previous = t
+			if !isOpen && opened.Add(1) == int64(n) {
+				close(allOpen)
+			}
+			isOpen = true
 		})
-		if err == nil {
-			finished.Add(1)
-		}
-		return err
 	})
 	select {
 	case <-allOpen:
 	case <-cr.ctx.Done():
 	}
-	time.Sleep(100 * time.Millisecond) // for what queued up behind the new connections
-
-	steady.Store(true)
-	start := time.Now()
-	cpuBefore := s.cpu()
-	tokensBefore := tokens.Load()
-	h.loadPercent, err = s.wait(cr.ctx)
-	h.steadyCPU = s.cpu() - cpuBefore
-	h.steadyTokens = tokens.Load() - tokensBefore
-	h.proxyPercent = 100 * float64(h.steadyCPU) / float64(time.Since(start))
-	h.residentMiB = s.residentMiB()
-	h.anonymousMiB = s.anonymousMiB()
-	steady.Store(false)
-
+	err := meanwhile(cr.ctx, h)
 	s.engine.finishing.Store(true)
-	err = errors.Join(err, cr.leave())
-	h.cpu = s.settledCPU() - cpuAtStart
-	h.tokens = tokens.Load()
-	h.finished = finished.Load()
-	h.peakMiB = s.peakMiB()
-	for _, g := range gapsOf {
-		h.gaps.merge(g)
-	}
-	return h, err
+	return h, errors.Join(err, cr.leave())
 }
 
 // exchange is one streamed request, as the engine and the client saw it.
@@ -161,7 +119,7 @@ type exchange struct {
 
 func (s *subject) exchange(c *client, id string, sc script) (exchange, error) {
 	x := exchange{id: id, tokens: make([]token, 0, sc.tokens)}
-	err := c.stream(s.request(chatPath, id, sc, chatBody(0, true)), func(t token) { x.tokens = append(x.tokens, t) })
+	err := c.stream(s.request(id, sc, chatBody(0, true)), func(t token) { x.tokens = append(x.tokens, t) })
 	if len(x.tokens) != sc.tokens {
 		err = cmp.Or(err, errors.New("tokens were lost"))
 	}
@@ -172,7 +130,7 @@ func (s *subject) exchange(c *client, id string, sc script) (exchange, error) {
 
 // converse has n clients ask for short answers back to back, for the window.
 // Each one's first request is left out, since it pays for connecting.
-func (s *subject) converse(ctx context.Context, n, rate int) (all []exchange, loadPercent float64, err error) {
+func (s *subject) converse(ctx context.Context, n, rate int) (all []exchange, err error) {
 	var mu sync.Mutex
 	pace := paceOf(rate)
 	cr := s.startCrowd(ctx, n, 10*pace, func(cr *crowd, i int, c *client) error {
@@ -191,23 +149,6 @@ func (s *subject) converse(ctx context.Context, n, rate int) (all []exchange, lo
 		}
 		return nil
 	})
-	loadPercent, err = s.wait(cr.ctx)
-	err = errors.Join(err, cr.leave())
-	return all, loadPercent, err
-}
-
-// cpuPerRequest is for requests that are sent one after the other, after one to warm up.
-func (s *subject) cpuPerRequest(ctx context.Context, times int, sc script, promptSize int) (time.Duration, error) {
-	c, err := s.dial(ctx)
-	if err != nil {
-		return 0, err
-	}
-	defer c.close()
-	req := s.request(chatPath, "repeated", sc, chatBody(promptSize, true))
-	err = c.stream(req, func(token) {})
-	start := s.settledCPU()
-	for i := 0; i < times && err == nil; i++ {
-		err = c.stream(req, func(token) {})
-	}
-	return (s.settledCPU() - start) / time.Duration(times), err
+	err = errors.Join(s.wait(cr.ctx), cr.leave())
+	return all, err
 }

@@ -4,17 +4,21 @@ package main
 
 import (
 	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
 	"errors"
 	"fmt"
 	"io"
+	"net/http/httptest"
 	"os"
-	"os/exec"
 	"os/signal"
 	"path/filepath"
 	"runtime"
 	"runtime/debug"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -24,52 +28,50 @@ import (
 )
 
 type options struct {
-	Parts      []string          `short:"p" default:"goals" enum:"${parts}" help:"What to measure: ${parts}. The first two are groups of parts." placeholder:"NAME"`
-	Trial      string            `short:"t" help:"Run only the trials whose name holds this text." placeholder:"TEXT"`
-	Contenders []string          `short:"c" enum:"${contenders}" help:"Whom to measure: ${contenders}. By default, those that each part needs." placeholder:"NAME"`
-	Others     int               `help:"Let the contenders that no goal needs join this many rounds of the goals." placeholder:"N"`
-	Rounds     int               `short:"r" help:"How often each trial is run. By default 7 for the goals, and fewer for the extras." placeholder:"N"`
-	Seconds    float64           `short:"s" help:"How long a timed trial is measured. By default each has its own time." placeholder:"N"`
-	Tokwire    string            `type:"existingfile" placeholder:"FILE" help:"The binary to measure. By default it is built from this checkout."`
-	Also       map[string]string `placeholder:"NAME=FILE" help:"Another tokwire binary, which joins every trial of tokwire under this name. Repeatable."`
-	Profiles   string            `type:"path" placeholder:"DIR" help:"Save a CPU profile of tokwire for each timed trial. Profiling itself costs CPU."`
-	Plot       string            `type:"path" placeholder:"FILE" help:"Write a plot, as SVG."`
+	Parts      []string `short:"p" enum:"${parts}" help:"What to measure: ${parts}. By default, all." placeholder:"NAME"`
+	Trial      string   `short:"t" help:"Run only the trials whose name holds this text." placeholder:"TEXT"`
+	Contenders []string `short:"c" default:"tokwire" enum:"${contenders}" help:"Whom to set against nginx: ${contenders}. nginx itself shows the method's noise." placeholder:"NAME"`
+	Rounds     int      `short:"r" help:"How often each trial is run. By default, three or five times." placeholder:"N"`
+	Seconds    float64  `short:"s" help:"How long a timed trial is measured. By default each has its own time." placeholder:"N"`
+	Tokwire    string   `type:"existingfile" placeholder:"FILE" help:"The binary to measure. By default it is built from this checkout."`
+	Against    string   `type:"existingfile" placeholder:"FILE" help:"Another tokwire binary, to take the place of nginx."`
+	Profiles   string   `type:"existingdir" placeholder:"DIR" help:"Save a profile of tokwire for each trial. Profiling itself costs CPU."`
 
-	Relay []string `hidden:"" help:"Be the httputil contender: LISTEN,UPSTREAM."`
+	Relay []string `hidden:"" help:"Be a contender that is written in Go: NAME,LISTEN,UPSTREAM."`
 }
 
 // bench is one run of the benchmark.
 type bench struct {
 	options
-	available []string // the contenders that are wanted and installed
-	dir       string
-	proxyCPU  int
-	spareCPU  int // the proxy's second core, which is the load's on a machine with two
-	loadCPU   int
-	engine    *engine
-	progress  io.Writer
-	results   results
+	dir         string
+	proxyCPU    int
+	loadCPU     int
+	certificate tls.Certificate // for 127.0.0.1
+	largePrompt func() []byte
+	results     results
 }
 
 func main() {
 	var o options
-	names := []string{goals, extras}
+	var names []string
 	for _, p := range parts() {
 		names = append(names, p.name)
 	}
 	parsed := kong.Parse(&o, kong.Name("bench"),
 		kong.Description("Measures tokwire's cost and error. Tables go to standard output as Markdown, and progress to standard error."),
-		kong.Vars{"parts": strings.Join(names, ","), "contenders": strings.Join(contenders(), ",")},
+		kong.Vars{"parts": strings.Join(names, ","), "contenders": strings.Join(append(relays(), tokwire, direct), ",")},
 	)
 	parsed.FatalIfErrorf(o.run())
 }
 
 func (o options) run() error {
-	if len(o.Relay) == 2 {
-		return serveHTTPUtil(o.Relay[0], o.Relay[1])
-	}
-	if err := o.check(); err != nil {
-		return err
+	switch {
+	case len(o.Relay) == 3:
+		return serveHTTPUtil(o.Relay[0], o.Relay[1], o.Relay[2])
+	case o.Rounds < 0 || o.Seconds < 0:
+		return errors.New("--rounds and --seconds cannot be negative")
+	case len(o.chosenParts()) == 0:
+		return fmt.Errorf("no trial of these parts has %q in its name", o.Trial)
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
@@ -79,58 +81,58 @@ func (o options) run() error {
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
 
-	b := &bench{options: o, dir: dir, progress: os.Stderr}
+	b, err := newBench(o, dir)
+	if err != nil {
+		return err
+	}
 	machine := describeMachine()
 	if err := b.prepare(ctx); err != nil {
 		return err
 	}
-	defer b.engine.close()
-	fmt.Printf("%s\n\nProxy on CPU %d, engine and load on CPU %d. Each figure is the median of the rounds, with the lowest and highest in brackets.\n",
-		machine, b.proxyCPU, b.loadCPU)
+	fmt.Printf("%s\n\nEach figure is the median of the rounds, with the lowest and highest in brackets. Ratios are to %s.\n", machine, b.yardstick())
 	return b.runParts(ctx, os.Stdout)
 }
 
-func (o options) check() error {
-	if o.Rounds < 0 || o.Others < 0 || o.Seconds < 0 {
-		return errors.New("--rounds, --others and --seconds cannot be negative")
+func newBench(o options, dir string) (*bench, error) {
+	// This server is wanted only for its certificate.
+	certified := httptest.NewTLSServer(nil)
+	certified.Close()
+	b := &bench{options: o, dir: dir, certificate: certified.TLS.Certificates[0]}
+	b.largePrompt = sync.OnceValue(func() []byte { return chatBody(4e6, true) })
+	key, err := x509.MarshalPKCS8PrivateKey(b.certificate.PrivateKey)
+	if err != nil {
+		return nil, err
 	}
-	if len(o.chosenParts()) == 0 {
-		return fmt.Errorf("no trial of these parts has %q in its name", o.Trial)
-	}
-	for name, file := range o.Also {
-		if name == "" || name != slug(name) || slices.Contains(contenders(), name) {
-			return fmt.Errorf("--also: the name %q must be a new one, of small letters and digits", name)
-		}
-		if _, err := exec.LookPath(file); err != nil {
-			return fmt.Errorf("--also: %w", err)
-		}
-	}
-	return nil
+	text := slices.Concat(
+		pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: b.certificate.Leaf.Raw}),
+		pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}))
+	return b, os.WriteFile(b.certificateFile(), text, 0o600)
 }
 
-// runParts prints each part's results, and redraws the plot, as soon as that part ends. So a run that is cut short loses nothing.
-func (b *bench) runParts(ctx context.Context, w io.Writer) (err error) {
-	chosen := b.chosenParts()
-	for _, p := range chosen {
+func (b *bench) certificateFile() string { return filepath.Join(b.dir, "certificate.pem") }
+
+// runParts prints each part's results as soon as that part ends, so a run that is cut short loses nothing.
+func (b *bench) runParts(ctx context.Context, w io.Writer) error {
+	columns := b.Contenders
+	if !slices.Contains(columns, b.yardstick()) {
+		columns = append(slices.Clone(columns), b.yardstick())
+	}
+	for _, p := range b.chosenParts() {
 		if ctx.Err() != nil {
 			break
 		}
 		start := time.Now()
 		b.runPart(ctx, p)
 		fmt.Fprintf(w, "\n## %s\n\nRounds: %d. Time taken: %v.\n", p.name, p.rounds, time.Since(start).Round(time.Second))
-		b.results.writePart(w, p)
-		if b.Plot != "" {
-			err = os.WriteFile(b.Plot, plot(&b.results), 0o644)
-		}
+		b.results.writePart(w, p, columns)
 	}
-	if len(chosen) > 1 {
-		fmt.Fprint(w, "\n## Against the goals\n")
-		b.results.writeTargets(w, chosen...)
+	for _, f := range b.results.failures {
+		fmt.Fprintf(w, "\n%v\n", f)
 	}
 	if len(b.results.failures) > 0 {
-		err = errors.Join(err, errors.New("some trials failed: see the notes"))
+		return errors.New("some trials failed")
 	}
-	return errors.Join(err, ctx.Err())
+	return ctx.Err()
 }
 
 func (b *bench) prepare(ctx context.Context) error {
@@ -140,26 +142,17 @@ func (b *bench) prepare(ctx context.Context) error {
 	}
 	b.loadCPU = cpus[0]
 	b.proxyCPU = cpus[1]
-	b.spareCPU = cpus[2%len(cpus)]
-	b.chooseContenders()
-	if b.Tokwire == "" && slices.Contains(b.available, tokwire) {
+	if b.Tokwire == "" {
 		if err := b.buildTokwire(ctx); err != nil {
 			return err
 		}
 	}
-	b.results.builds = b.otherBuilds()
-
 	runtime.GOMAXPROCS(1)
 	debug.SetGCPercent(400) // a collection holds up the load
 	if err := raiseFileLimit(); err != nil {
 		return err
 	}
-	if err := process(os.Getpid()).pin(b.loadCPU); err != nil {
-		return err
-	}
-	var err error
-	b.engine, err = startEngine(b.dir)
-	return err
+	return process(os.Getpid()).pin(b.loadCPU)
 }
 
 // buildTokwire builds without cgo, as a release is built.
@@ -171,19 +164,4 @@ func (b *bench) buildTokwire(ctx context.Context) error {
 		return fmt.Errorf("building tokwire: %w\n%s", err, out)
 	}
 	return nil
-}
-
-// chooseContenders leaves out those that are not installed.
-func (b *bench) chooseContenders() {
-	wanted := b.Contenders
-	if len(wanted) == 0 {
-		wanted = contenders()
-	}
-	for _, name := range wanted {
-		if _, err := b.program(name); err != nil {
-			b.results.note("Skipped: %v.", err)
-			continue
-		}
-		b.available = append(b.available, name)
-	}
 }

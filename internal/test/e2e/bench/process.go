@@ -87,7 +87,7 @@ func raiseFileLimit() error {
 	return syscall.Setrlimit(syscall.RLIMIT_NOFILE, &limit)
 }
 
-// needFiles skips a trial if the limit on open files is too low. The load has two for each stream, and so has the proxy.
+// needFiles fails a trial if the limit on open files is too low. The load has two for each stream, and so has the proxy.
 func needFiles(streams int) error {
 	const spare = 200
 	var limit syscall.Rlimit
@@ -95,7 +95,7 @@ func needFiles(streams int) error {
 		return err
 	}
 	if need := uint64(2*streams + spare); limit.Cur < need {
-		return fmt.Errorf("%w: it needs %d open files, and the limit is %d", errSkipped, need, limit.Cur)
+		return fmt.Errorf("it needs %d open files, and the limit is %d", need, limit.Cur)
 	}
 	return nil
 }

@@ -14,19 +14,12 @@ type script struct {
 	tokens int           // 0 is until the engine is told to finish
 	pace   time.Duration // 0 is as fast as they can be written
 	phase  time.Duration // where in each interval of the pace the tokens fall
-	filler int           // in place of tokens, this many MiB with no line end
 
-	// These two are for streams with no pace and no token limit.
-	eventSize int  // each token has this many bytes
-	flood     bool // ordinary tokens, until the client's buffers are full
+	eventSize int // if set, every second token has this many bytes
 }
 
 func (s script) String() string {
-	flood := 0
-	if s.flood {
-		flood = 1
-	}
-	return fmt.Sprint(s.tokens, int64(s.pace), int64(s.phase), s.filler, s.eventSize, flood)
+	return fmt.Sprint(s.tokens, int64(s.pace), int64(s.phase), s.eventSize)
 }
 
 func parseScript(value []byte) script {
@@ -36,5 +29,5 @@ func parseScript(value []byte) script {
 		n, _ := strconv.ParseInt(string(field), 10, 64)
 		return n
 	}
-	return script{int(next()), time.Duration(next()), time.Duration(next()), int(next()), int(next()), next() == 1}
+	return script{int(next()), time.Duration(next()), time.Duration(next()), int(next())}
 }

@@ -135,23 +135,13 @@ func (s *stream) reply(status, body string) {
 	s.buf = fmt.Appendf(s.buf, "HTTP/1.1 %s\r\nserver: uvicorn\r\ncontent-length: %d\r\ncontent-type: application/json\r\n\r\n%s", status, len(body), body)
 }
 
-// fill sends the script's filler, a MiB at a time, each between before and after.
-func (s *stream) fill(before, after string) {
-	s.flush()
-	piece := []byte(before + strings.Repeat("x", 1<<20) + after)
-	for i := 0; i < s.filler && s.err == nil; i++ {
-		_, s.err = s.conn.Write(piece)
-	}
-}
-
 // The load has one thread. So a stream of many bytes goes in pieces, with a rest after each in which the paced streams run.
 const (
-	hugePiece  = 256 << 10
-	floodPiece = 64 << 10
-	rest       = time.Millisecond
+	hugePiece = 256 << 10
+	rest      = time.Millisecond
 )
 
-// sendHugeEvents sends ordinary and huge tokens in turn, until the engine is told to finish.
+// sendHugeEvents sends ordinary and huge tokens in turn.
 func (s *stream) sendHugeEvents() {
 	chunk := func(size int) []byte { return fmt.Appendf(nil, "%x\r\n%s\r\n", size, strings.Repeat("x", size)) }
 	pieces := slices.Repeat([][]byte{chunk(hugePiece)}, s.eventSize/hugePiece)
@@ -168,17 +158,6 @@ func (s *stream) sendHugeEvents() {
 		}
 		s.buf = append(s.buf, "000\r\n"+afterToken...)
 		s.closeEvent(0, s.runningUsage, "")
-	}
-}
-
-// sendFlood sends ordinary tokens until the engine is told to finish, and counts the bytes that were taken.
-func (s *stream) sendFlood(written *atomic.Int64) {
-	for s.appendStep() && s.err == nil {
-		if size := len(s.buf); size >= floodPiece {
-			s.flush()
-			written.Add(int64(size))
-			time.Sleep(rest)
-		}
 	}
 }
 

@@ -8,10 +8,8 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"io"
 	"math"
 	"net"
-	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -19,6 +17,8 @@ import (
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // patience is how long a contender may take to start or to stop, even on a starved machine.
@@ -36,66 +36,78 @@ const (
 
 // setup is how a trial wants its contender started.
 type setup struct {
-	transport transport
-	twoCores  bool
-	busy      int      // processes that spin on the proxy's core
-	forward   bool     // tokwire's forward mode, with TLS on both sides
-	accessLog bool     // nginx writes a line of JSON for each request
-	args      []string // more flags for tokwire
+	transport    transport
+	secureEngine bool
+	past         int      // records that tokwire's history starts with
+	busy         int      // processes that spin on the proxy's core
+	forward      bool     // the clients speak TLS too: through tokwire's forward mode, or to nginx itself
+	accessLog    bool     // nginx writes a line of JSON for each request
+	args         []string // more flags for tokwire
 }
 
 // subject is a contender that has been started for one trial.
 type subject struct {
 	*bench
-	process   // 0 for direct
-	dir       string
-	addr      string // where clients connect
-	admin     string
-	upstream  string
-	transport transport
-	tls       *tls.Config // set in forward mode
-	profile   string      // the file for a CPU profile, if one is wanted
-	window    time.Duration
-	started   []*exec.Cmd
+	setup
+	process  // 0 for direct
+	name     string
+	engine   *engine
+	dir      string
+	addr     string // where clients connect
+	admin    string
+	upstream string
+	tls      *tls.Config // set if the clients speak TLS
+	place    int         // 1 for the second of two proxies that share the core
+	window   time.Duration
+	started  []*exec.Cmd
 
 	answered atomic.Int64 // requests that need a record, those of the warm-up included
 	prompts  atomic.Int64 // the last number that was given to a prompt
 }
 
-func (b *bench) startSubject(ctx context.Context, name string, with setup) (*subject, error) {
-	s := &subject{bench: b, transport: with.transport, upstream: b.engine.plain.Addr().String()}
-	if with.forward {
-		s.upstream = b.engine.secure.Addr().String()
+func (b *bench) startSubject(ctx context.Context, name string, with setup) (s *subject, err error) {
+	s = &subject{bench: b, setup: with, name: name}
+	var secure *tls.Config
+	if with.secureEngine {
+		secure = &tls.Config{Certificates: []tls.Certificate{b.certificate}}
 	}
+	if s.engine, err = startEngine(secure); err != nil {
+		return nil, err
+	}
+	s.upstream = s.engine.listener.Addr().String()
 	if name == direct {
 		s.addr = s.upstream
 		return s, nil
 	}
-	if err := s.start(ctx, name, with); err != nil {
-		s.stop()
+	if err := s.start(ctx); err != nil {
+		defer s.remove()
 		output, _ := os.ReadFile(filepath.Join(s.dir, "output"))
-		return nil, fmt.Errorf("did not start: %w: %s", err, bytes.TrimSpace(output))
+		return nil, fmt.Errorf("%s did not start: %w: %s", name, err, bytes.TrimSpace(output))
 	}
 	return s, nil
 }
 
-func (s *subject) start(ctx context.Context, name string, with setup) (err error) {
-	if s.dir, err = os.MkdirTemp(s.bench.dir, name); err != nil {
+func (s *subject) start(ctx context.Context) (err error) {
+	if s.dir, err = os.MkdirTemp(s.bench.dir, s.name); err != nil {
 		return err
 	}
 	if s.addr, s.admin, err = freeAddrs(); err != nil {
 		return err
 	}
-	program, _ := s.program(name) // checked at the start
-	args, err := s.arguments(name, with)
+	program, err := s.program(s.name)
 	if err != nil {
 		return err
 	}
-	cpus := strconv.Itoa(s.proxyCPU)
-	if with.twoCores {
-		cpus += "," + strconv.Itoa(s.spareCPU)
+	args, err := s.arguments()
+	if err != nil {
+		return err
 	}
-	if s.process, err = s.spawn(cpus, program, args...); err != nil {
+	if s.past > 0 {
+		if err = s.writePast(ctx); err != nil {
+			return err
+		}
+	}
+	if s.process, err = s.spawn(program, args...); err != nil {
 		return err
 	}
 	if err = waitForListener(s.addr); err != nil {
@@ -104,8 +116,8 @@ func (s *subject) start(ctx context.Context, name string, with setup) (err error
 	if err = s.warmUp(ctx); err != nil {
 		return err
 	}
-	for range with.busy {
-		if _, err = s.spawn(cpus, "sh", "-c", "while :; do :; done"); err != nil {
+	for range s.busy {
+		if _, err = s.spawn("sh", "-c", "while :; do :; done"); err != nil {
 			return err
 		}
 	}
@@ -141,13 +153,13 @@ func freeAddrs() (first, second string, err error) {
 	return addrs[0], addrs[1], nil
 }
 
-func (s *subject) spawn(cpus, program string, args ...string) (process, error) {
+func (s *subject) spawn(program string, args ...string) (process, error) {
 	output, err := os.OpenFile(filepath.Join(s.dir, "output"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
 		return 0, err
 	}
 	defer output.Close()
-	cmd := exec.Command("taskset", append([]string{"-c", cpus, program}, args...)...)
+	cmd := exec.Command("taskset", append([]string{"-c", strconv.Itoa(s.proxyCPU), program}, args...)...)
 	cmd.Stderr = output
 	cmd.Env = append(os.Environ(), "XDG_DATA_HOME="+s.dir, "XDG_STATE_HOME="+s.dir) // for Caddy, and for tokwire's history
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
@@ -165,7 +177,7 @@ func (s *subject) warmUp(ctx context.Context) error {
 		return err
 	}
 	defer c.close()
-	req := s.request(chatPath, warmUpID, script{tokens: 8}, chatBody(0, true))
+	req := s.request(warmUpID, script{tokens: 8}, chatBody(0, true))
 	for i := 0; i < 20 && err == nil; i++ {
 		err = c.stream(req, func(token) {})
 	}
@@ -185,6 +197,13 @@ func (s *subject) stop() {
 	s.started = nil
 }
 
+// remove stops the contender and its engine, and deletes its files.
+func (s *subject) remove() {
+	s.stop()
+	s.engine.close()
+	_ = os.RemoveAll(s.dir) // the whole folder is removed again at the end
+}
+
 // cpu is 0 for direct.
 func (s *subject) cpu() time.Duration {
 	if s.process == 0 {
@@ -199,30 +218,33 @@ func (s *subject) settledCPU() time.Duration {
 	return s.cpu()
 }
 
-// wait lets a trial's window pass, and returns the share of its core that the load used meanwhile.
-func (s *subject) wait(ctx context.Context) (loadPercent float64, err error) {
-	self := process(os.Getpid())
-	start := time.Now()
-	cpuAtStart := self.cpu()
-	if s.profile != "" {
-		err = s.saveProfile()
-	}
-	select {
-	case <-ctx.Done():
-	case <-time.After(s.window - time.Since(start)):
-	}
-	return 100 * float64(self.cpu()-cpuAtStart) / float64(time.Since(start)), err
+// wait lets a trial's window pass.
+func (s *subject) wait(ctx context.Context) error {
+	return s.profiled(ctx, func() error {
+		select {
+		case <-ctx.Done():
+		case <-time.After(s.window):
+		}
+		return nil
+	})
 }
 
-func (s *subject) saveProfile() error {
-	resp, err := http.Get(fmt.Sprintf("http://%s/debug/pprof/profile?seconds=%.0f", s.admin, math.Ceil(s.window.Seconds())))
+// profiled takes a CPU profile, if one is wanted, during work that lasts for the window.
+func (s *subject) profiled(ctx context.Context, work func() error) error {
+	var profiling errgroup.Group
+	profiling.Go(func() error {
+		return s.saveProfile(ctx, fmt.Sprintf("profile?seconds=%.0f", math.Ceil(s.window.Seconds())))
+	})
+	return errors.Join(work(), profiling.Wait())
+}
+
+func (s *subject) saveProfile(ctx context.Context, kind string) error {
+	if s.Profiles == "" || s.name != tokwire {
+		return nil
+	}
+	profile, err := s.askAdmin(ctx, "/debug/pprof/"+kind)
 	if err != nil {
 		return err
 	}
-	defer resp.Body.Close()
-	profile, err := io.ReadAll(resp.Body)
-	if err != nil || resp.StatusCode != http.StatusOK {
-		return errors.Join(fmt.Errorf("profiling: %s", resp.Status), err)
-	}
-	return errors.Join(os.MkdirAll(s.Profiles, 0o755), os.WriteFile(s.profile, profile, 0o644))
+	return os.WriteFile(filepath.Join(s.Profiles, filepath.Base(s.dir)+".prof"), profile, 0o644)
 }

@@ -5,12 +5,13 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -21,8 +22,8 @@ func (o options) chosenParts() (chosen []part) {
 		p.trials = slices.DeleteFunc(p.trials, func(t trial) bool {
 			return !strings.Contains(strings.ToLower(t.name), strings.ToLower(o.Trial))
 		})
-		named := slices.Contains(o.Parts, p.name) || slices.Contains(o.Parts, p.group)
-		if named && len(p.trials) > 0 {
+		isNamed := len(o.Parts) == 0 || slices.Contains(o.Parts, p.name)
+		if isNamed && len(p.trials) > 0 {
 			chosen = append(chosen, p)
 		}
 	}
@@ -32,77 +33,78 @@ func (o options) chosenParts() (chosen []part) {
 func (b *bench) runPart(ctx context.Context, p part) {
 	for round := range p.rounds {
 		for _, t := range p.trials {
-			for _, name := range b.turns(t, round) {
-				figures, err := b.runTrial(ctx, t, name, round)
+			for _, name := range b.Contenders {
+				if name != tokwire && !slices.Contains(t.others, name) {
+					continue
+				}
+				ours, theirs, err := b.runRound(ctx, t, name, round)
 				switch {
 				case ctx.Err() != nil:
 					return
 				case err != nil:
 					b.results.fail(t.name, name, err)
-					fmt.Fprintf(b.progress, "round %d, %s, %s: %v\n", round+1, t.name, name, err)
+					fmt.Fprintf(os.Stderr, "round %d, %s, %s: %v\n", round+1, t.name, name, err)
 				default:
-					b.results.add(t.name, name, round, figures)
-					fmt.Fprintf(b.progress, "round %d, %s, %s: %v\n", round+1, t.name, name, figures)
+					ours = ours.against(theirs)
+					b.results.add(t.name, name, ours)
+					b.results.add(t.name, b.yardstick(), theirs)
+					fmt.Fprintf(os.Stderr, "round %d, %s, %s: %v\n", round+1, t.name, name, ours)
 				}
 			}
 		}
 	}
 }
 
-// turns lists who takes part in a round, in order. Every second round is reversed, so that drift in the machine falls
-// on all alike, while tokwire stays next to nginx and to its other builds.
-func (b *bench) turns(t trial, round int) []string {
-	names := slices.Clone(t.contenders)
-	if round < b.Others || len(b.Contenders) > 0 {
-		names = append(names, t.others...)
+// runRound measures a contender, and the yardstick if the trial has one. The two change places from round to round.
+func (b *bench) runRound(ctx context.Context, t trial, name string, round int) (ours, theirs figures, err error) {
+	if t.method == alone {
+		got, err := b.runAtOnce(ctx, t, name)
+		return got[0], nil, err
 	}
-	names = slices.DeleteFunc(names, func(name string) bool { return !slices.Contains(b.available, name) })
-	if slices.Contains(t.contenders, tokwire) {
-		names = append(b.otherBuilds(), names...)
+	place := round % 2
+	names := []string{b.yardstick(), b.yardstick()}
+	names[place] = name
+	var got []figures
+	if t.method == together {
+		got, err = b.runAtOnce(ctx, t, names...)
+	} else {
+		first, firstErr := b.runAtOnce(ctx, t, names[0])
+		second, secondErr := b.runAtOnce(ctx, t, names[1])
+		got = append(first, second...)
+		err = errors.Join(firstErr, secondErr)
 	}
-	if round%2 == 1 {
-		slices.Reverse(names)
-	}
-	return names
+	return got[place], got[1-place], err
 }
 
-func (b *bench) runTrial(ctx context.Context, t trial, name string, round int) (figures, error) {
+// runAtOnce starts each contender with an engine of its own, and then gives them all the trial's load at the same time.
+func (b *bench) runAtOnce(ctx context.Context, t trial, names ...string) ([]figures, error) {
 	window := cmp.Or(time.Duration(b.Seconds*float64(time.Second)), t.window)
-	// The longest trial is a search, which takes fewer windows than this.
-	const mostWindows = 30
-	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute+mostWindows*window)
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute+window)
 	defer cancel()
+	got := make([]figures, len(names))
+	var subjects []*subject
+	for place, name := range names {
+		s, err := b.startSubject(ctx, name, t.setup)
+		if err != nil {
+			return got, err
+		}
+		defer s.remove()
+		s.window = window
+		s.place = place
+		subjects = append(subjects, s)
+	}
 	runtime.GC() // so that this trial's load does not stop to collect the last one's garbage
-	s, err := b.startSubject(ctx, name, t.setup)
-	if err != nil {
-		return nil, err
-	}
-	defer func() {
-		s.stop()
-		_ = os.RemoveAll(s.dir) // the whole folder is removed again at the end
-	}()
-	s.window = window
-	if b.Profiles != "" && b.isTokwire(name) {
-		s.profile = filepath.Join(b.Profiles, fmt.Sprintf("%s-%s-%d.prof", name, slug(t.name), round+1))
-	}
-	figures, err := t.run(ctx, s)
-	// A cost means nothing unless the work was done.
-	switch {
-	case err != nil:
-	case b.isTokwire(name):
-		err = s.checkRecords()
-	case name == nginx && t.setup.accessLog:
-		err = s.checkAccessLog()
-	}
-	return figures, err
-}
 
-// slug turns the name of a trial into part of a file's name.
-func slug(name string) string {
-	words := strings.FieldsFunc(strings.ToLower(name), func(r rune) bool {
-		isLetter := r >= 'a' && r <= 'z'
-		isDigit := r >= '0' && r <= '9'
-		return !isLetter && !isDigit
-	})
-	return strings.Join(words, "-")
+	errs := make([]error, len(names))
+	var running sync.WaitGroup
+	for i, s := range subjects {
+		running.Go(func() { got[i], errs[i] = t.run(ctx, s) })
+	}
+	running.Wait()
+	for i, s := range subjects {
+		if errs[i] == nil {
+			errs[i] = s.checkWork()
+		}
+	}
+	return got, errors.Join(errs...)
 }
