@@ -8,12 +8,8 @@ import (
 	"github.com/tokwire/tokwire/sseparse"
 )
 
-const (
-	// burst is how close together tokens count as one arrival.
-	burst = time.Millisecond
-	// keptEntries is the most that a reused meter keeps of each list.
-	keptEntries = 1024
-)
+// burst is how close together tokens count as one arrival.
+const burst = time.Millisecond
 
 // choice attributes the tokens of one choice to times.
 // The numbered rules are those of the package's comment.
@@ -25,6 +21,8 @@ type choice struct {
 	pending  []output  // the output events since the last count
 	latest   [1]output // where the first choice's pending starts out: with a running count it needs no more
 	arrivals []arrival
+	// Between events, each list lacks what lies packed between its first entry and its second.
+	packedPending, packedArrivals packed
 
 	// These are kept here because reading the end of arrivals would miss the cache.
 	burstAt  time.Duration // when the last arrival's first token came
@@ -68,10 +66,20 @@ func (c *choice) reset(index int) {
 }
 
 func emptied[T any](list []T) []T {
-	if cap(list) > keptEntries {
+	if cap(list) > packFrom {
 		return nil
 	}
 	return list[:0]
+}
+
+func (c *choice) pack() {
+	c.pending = pack(c.pending, &c.packedPending)
+	c.arrivals = pack(c.arrivals, &c.packedArrivals)
+}
+
+func (c *choice) unpack() {
+	c.pending = unpack(c.pending, &c.packedPending)
+	c.arrivals = unpack(c.arrivals, &c.packedArrivals)
 }
 
 func (c *choice) addOutput(at time.Duration, ec *sseparse.Choice, room int) {
@@ -83,10 +91,10 @@ func (c *choice) addOutput(at time.Duration, ec *sseparse.Choice, room int) {
 	if ec.Summary {
 		c.summary = summary{size: c.summary.size + ec.Size, endsAt: at}
 	}
-	if len(c.pending) >= room {
+	if len(c.pending)+c.packedPending.count >= room {
 		c.merged = true
 		c.underZero = 0
-		c.pending = halve(c.pending, mergeOutputs)
+		c.pending = halve(unpack(c.pending, &c.packedPending), mergeOutputs)
 	}
 	c.pending = append(c.pending, output{at: at, size: int32(min(ec.Size, math.MaxInt32)), events: 1})
 }
@@ -116,10 +124,10 @@ func halve[T any](list []T, merge func(a, b T) T) []T {
 func (c *choice) addCount(at time.Duration, tokens int, hasOutput, oneTokenPerEvent bool, room int) {
 	if c.figures.usage.Output.V == 0 {
 		// This output is an echoed prompt, or the zero is a placeholder. The next count tells which.
-		c.underZero = len(c.pending)
+		c.underZero = len(c.pending) + c.packedPending.count
 		return
 	}
-	pending := c.pending
+	pending := unpack(c.pending, &c.packedPending)
 	if c.underZero > 0 {
 		// Events that came with a count of zero were an echoed prompt, as far as there are too few tokens for them.
 		echoed := min(c.underZero, max(len(pending)-tokens, 0))
@@ -199,9 +207,9 @@ func (c *choice) arrive(at time.Duration, tokens, room int) {
 		c.lastAt = max(at, c.lastAt)
 		c.arrivals[n-1] = arrival{at: c.lastAt, tokens: c.arrivals[n-1].tokens + tokens}
 	} else {
-		if n >= room {
+		if n+c.packedArrivals.count >= room {
 			c.merged = true
-			c.arrivals = halve(c.arrivals, mergeArrivals)
+			c.arrivals = halve(unpack(c.arrivals, &c.packedArrivals), mergeArrivals)
 		}
 		c.arrivals = append(c.arrivals, arrival{at: at, tokens: tokens})
 		c.beforeAt = c.lastAt

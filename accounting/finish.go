@@ -33,6 +33,9 @@ func (m *Meter) Finish(r *Record) {
 	}
 	r.Choices = len(m.choices)
 	m.writeFinishReasons(r)
+	for i := range m.choices {
+		m.choices[i].unpack()
+	}
 	m.settleCounts()
 	m.writeCounts(r)
 	if !m.whole {

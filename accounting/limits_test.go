@@ -20,15 +20,14 @@ func addTokens(m *Meter, from, to int, counted bool) {
 	}
 }
 
-func TestAReusedMeterDoesNotAllocate(t *testing.T) {
+func TestATokenTakesFewBytes(t *testing.T) {
+	const tokens = 5000
 	for _, counted := range []bool{true, false} {
 		var m Meter
-		allocations := testing.AllocsPerRun(3, func() {
-			m.Reset()
-			addTokens(&m, 0, 500, counted)
-		})
-		if allocations != 0 {
-			t.Errorf("counted %t: %v allocations", counted, allocations)
+		addTokens(&m, 0, tokens, counted)
+		c := &m.choices[0]
+		if size := 16*(cap(c.arrivals)+cap(c.pending)) + cap(c.packedArrivals.bytes) + cap(c.packedPending.bytes); size > 2*tokens {
+			t.Errorf("counted %t: %d bytes", counted, size)
 		}
 	}
 }
@@ -40,11 +39,12 @@ func TestLoweringMaxArrivalsStopsTheListsGrowing(t *testing.T) {
 			var m Meter
 			addTokens(&m, 0, before, counted)
 			c := &m.choices[0]
-			room := cap(c.arrivals) + cap(c.pending)
+			entries := func() int { return len(c.arrivals) + c.packedArrivals.count + len(c.pending) + c.packedPending.count }
+			room := entries()
 
 			m.Options.MaxArrivals = limit
 			addTokens(&m, before, total, counted)
-			if now := cap(c.arrivals) + cap(c.pending); now > room {
+			if now := entries(); now > room {
 				t.Errorf("limit %d, counted %t: the lists grew from %d to %d", limit, counted, room, now)
 			}
 

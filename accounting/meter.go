@@ -93,6 +93,7 @@ func (m *Meter) Add(at time.Duration, e *sseparse.Event) {
 		m.oversize = m.oversize || e.Kind == sseparse.Oversize
 		return
 	}
+	at = at.Round(time.Microsecond) // as records have it, so that packing loses nothing
 	m.sawData = true
 	m.done = m.done || e.Done
 	m.failed = m.failed || e.Error
@@ -115,6 +116,7 @@ func (m *Meter) Add(at time.Duration, e *sseparse.Event) {
 		hasOutput = ec.Size > 0
 		isGuess = ec.Opening && m.Options.OpeningUsageIsGuess
 		m.addChoice(at, named, ec)
+		named.pack()
 	}
 	hasFigures := e.Usage != sseparse.Usage{} || e.Claim != sseparse.Claim{}
 	if hasFigures && !isGuess {

@@ -141,7 +141,7 @@ func TestAudit(t *testing.T) {
 	}
 	run(t, []row{
 		{"Strata's fault", "strata", answer(135, 134_000/54.3, "stop", `"prompt_ms":3794.7,"predicted_ms":18.4,"predicted_per_second":54.3`),
-			"verdict=disagrees findings=decode_time,own_rate claimed.decode_ms=18.4 claimed.decode_tokens=135 decode_tps=54.3 unaccounted_ms=5.3"},
+			"verdict=disagrees findings=decode_time,own_rate claimed.decode_ms=18.4 claimed.decode_tokens=135 decode_tps=54.299992 unaccounted_ms=5.3"},
 		{"Strata at the limit", "strata", answer(256, 7925.5, "length", `"predicted_ms":7925.5,"predicted_per_second":32.3`), "verdict=agrees findings="},
 		{"a short answer", "strata", answer(30, 714, "stop", `"predicted_ms":714,"predicted_per_second":42`), "verdict=agrees"},
 		{"a rate of n - 1", "", answer(3, 100, "stop", `"predicted_ms":100,"predicted_per_second":20`), "verdict=agrees"},

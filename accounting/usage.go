@@ -118,6 +118,7 @@ func (m *Meter) addFigures(at time.Duration, e *sseparse.Event, c *choice, hasOu
 	m.begun = m.begun || count.V > 0
 	c.finalCount = 0
 	c.addCount(at, growth, hasOutput, m.Options.OneTokenPerEvent, m.room())
+	c.pack()
 }
 
 // addFallenCount takes a count that is lower than the one before. The server's last word wins, unless it is 0.

@@ -10,7 +10,7 @@ const (
 	rewriteCopies = 3
 
 	freeArrivals = 4096
-	// sharedArrivals takes 64 MiB, at 16 bytes each.
+	// sharedArrivals takes 64 MiB at the most: 16 bytes each, while they are unpacked.
 	sharedArrivals = 4 << 20
 )
 
