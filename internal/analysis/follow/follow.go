@@ -19,6 +19,8 @@ const (
 	context = 2000
 	// Beyond mostUnsettled, the oldest requests are taken as they stand, since one open request must not hold up all others.
 	mostUnsettled = 4000
+	// So are those that ended longer ago than longestWait.
+	longestWait = 10 * time.Minute
 	// mostWaiting bounds the records that wait for a step. The time of any more is unexplained.
 	mostWaiting = 10_000
 
@@ -31,7 +33,8 @@ const (
 
 // Follower takes records from any goroutine, and steps on one.
 type Follower struct {
-	settle func(*accounting.Record, why.Request)
+	settle  func(*accounting.Record, why.Request)
+	giveWay func()
 
 	mu      sync.Mutex
 	waiting []*accounting.Record
@@ -44,8 +47,11 @@ type entry struct {
 	isSettled bool
 }
 
-// New takes a function that gets each request once. It must be safe for concurrent use, and quick.
-func New(settle func(*accounting.Record, why.Request)) *Follower { return &Follower{settle: settle} }
+// New takes a function that gets each request once. It must be safe for concurrent use, and quick. A step calls giveWay
+// between its short stages.
+func New(settle func(*accounting.Record, why.Request), giveWay func()) *Follower {
+	return &Follower{settle: settle, giveWay: giveWay}
+}
 
 // Ended never waits for a step. It keeps a copy without the arrivals, as the history does.
 func (f *Follower) Ended(r *accounting.Record) {
@@ -82,8 +88,12 @@ func (f *Follower) Step(open []*accounting.Record, now, since time.Time) *why.Re
 	}
 
 	analysis := why.New()
+	analysis.GiveWay = f.giveWay
 	ended := map[identity]bool{}
-	for _, e := range f.window {
+	for i, e := range f.window {
+		if i%why.AtOnce == 0 {
+			f.giveWay()
+		}
 		analysis.Add(e.record)
 		ended[identityOf(e.record)] = true
 	}
@@ -100,7 +110,8 @@ func (f *Follower) Step(open []*accounting.Record, now, since time.Time) *why.Re
 	overdue := len(f.window) - mostUnsettled
 	for place, request := range analysis.Of(func(place int) bool { return !f.window[place].isSettled }).Requests() {
 		e := &f.window[place]
-		if place < overdue || (request.Settled && history.End(e.record).Before(endedBy)) {
+		end := history.End(e.record)
+		if place < overdue || now.Sub(end) > longestWait || (request.Settled && end.Before(endedBy)) {
 			request.PartsMs[why.Unexplained] += request.PartsMs[why.Pending]
 			request.PartsMs[why.Pending] = 0
 			e.isSettled = true

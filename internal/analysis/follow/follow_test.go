@@ -72,7 +72,7 @@ func TestFollowingAgreesWithTheAnalysisAfterwards(t *testing.T) {
 	f := New(func(_ *accounting.Record, r why.Request) {
 		settled++
 		got.add(r)
-	})
+	}, func() {})
 	rest := records
 	end := history.End(records[len(records)-1]).Add(5 * time.Minute)
 	for now := records[0].Time; now.Before(end); now = now.Add(5 * time.Second) {
@@ -96,7 +96,7 @@ func TestFollowingAgreesWithTheAnalysisAfterwards(t *testing.T) {
 func TestAFloodBesideARequestThatNeverEndsIsCountedOnceInBoundedMemory(t *testing.T) {
 	start := time.Unix(1_800_000_000, 0)
 	got := totals{}
-	f := New(func(_ *accounting.Record, r why.Request) { got.add(r) })
+	f := New(func(_ *accounting.Record, r why.Request) { got.add(r) }, func() {})
 	const perStep = mostWaiting + 500
 	for step := range 2 {
 		for i := range perStep {

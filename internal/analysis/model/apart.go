@@ -46,7 +46,7 @@ func explains(costs [terms]float64, samples []sample) bool {
 	var errors []float64
 	leastMs, mostMs := math.Inf(1), 0.0
 	for _, x := range samples {
-		ms := predict(costs, &x)
+		ms := predict(&costs, &x)
 		errors = append(errors, math.Abs(x.ms/ms-1))
 		leastMs, mostMs = min(leastMs, ms), max(mostMs, ms)
 	}

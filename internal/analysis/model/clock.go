@@ -4,85 +4,95 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"sort"
 )
+
+// beat is some even steps that a stream saw.
+type beat struct {
+	Span
+	count      int32
+	before     int32 // the steps of earlier beats that are known to have given tokens
+	withinMs   float32
+	usualMs    float32
+	promptOnly bool
+}
+
+func (b *beat) tokenSteps() int32 {
+	if b.promptOnly || b.usualMs == 0 {
+		return 0
+	}
+	return b.count
+}
+
+// takeLast removes so many steps from its end, and returns where they began.
+func (b *beat) takeLast(steps int32) float64 {
+	b.End = b.Start + b.Ms()*float64(b.count-steps)/float64(b.count)
+	b.count -= steps
+	return b.End
+}
 
 // clock merges the streams' steps into the engine's.
 type clock struct {
 	*Schedule
-	active  []int // the streams that are decoding
-	seen    []Step
+	active  []*Request // the streams that have begun, the finest first
+	beats   []beat
 	lastEnd float64 // of the steps so far, or where the streams began again
 }
 
-// readClock returns the steps that streams saw, and notes when each stream was out of the batch.
-func (s *Schedule) readClock() []Step {
-	c := clock{Schedule: s, lastEnd: math.Inf(-1)}
-	var coming []int
-	for i, r := range s.Requests {
-		if r.Sight == Timed {
-			coming = append(coming, i)
-		}
-	}
-	slices.SortStableFunc(coming, func(a, b int) int { return cmp.Compare(s.Requests[a].First, s.Requests[b].First) })
-	c.seen = make([]Step, 0, s.likelySteps(coming))
+// readClock lists the steps that streams saw, and notes when each stream was out of the batch.
+func (s *Schedule) readClock() {
+	c := clock{Schedule: s, beats: slices.Grow(s.room.beats[:0], 4*len(s.Requests)), lastEnd: math.Inf(-1)}
+	coming := slices.DeleteFunc(slices.Clone(s.Requests), func(r *Request) bool { return r.Sight != Timed })
+	slices.SortStableFunc(coming, func(a, b *Request) int { return cmp.Compare(a.First, b.First) })
 
 	for now := math.Inf(-1); !math.IsInf(now, 1); {
-		for len(coming) > 0 && s.Requests[coming[0]].First <= now {
-			c.active = append(c.active, coming[0])
+		for len(coming) > 0 && coming[0].First <= now {
+			c.join(coming[0])
 			coming = coming[1:]
 		}
 		// Every first token ends a step, so the witness is followed no further.
 		next := math.Inf(1)
 		if len(coming) > 0 {
-			next = s.Requests[coming[0]].First
+			next = coming[0].First
 		}
 		now = c.advance(now, next)
 	}
 	for i := range s.Requests {
 		c.findAbsences(i)
 	}
-	return c.seen
+	s.room.beats = c.beats
 }
 
-// likelySteps guesses how many steps some streams, in the order of their first tokens, saw between them. Growing the
-// list step by step would be a third of all that an analysis allocates.
-func (s *Schedule) likelySteps(streams []int) int {
-	const margin = 1.1
-	steps, covered := 0.0, math.Inf(-1)
-	for _, i := range streams {
-		if r := s.Requests[i]; r.Last > max(covered, r.First) {
-			steps += float64(r.steps) * (r.Last - max(covered, r.First)) / (r.Last - r.First)
-			covered = r.Last
-		}
+func (c *clock) join(r *Request) {
+	if len(c.active) == cap(c.active) {
+		c.active = slices.DeleteFunc(c.active, func(other *Request) bool { return other.Last <= r.First })
+		c.active = slices.Grow(c.active, len(c.active)/4+1)
 	}
-	return int(margin*steps) + len(streams)
+	place := sort.Search(len(c.active), func(i int) bool { return c.active[i].withinMs > r.withinMs })
+	c.active = slices.Insert(c.active, place, r)
 }
 
 // advance follows the finest stream that is in the batch to the end of its run, or to a limit. It returns that time.
 func (c *clock) advance(now, limit float64) float64 {
-	c.active = slices.DeleteFunc(c.active, func(i int) bool { return c.Requests[i].runAt(now) == len(c.Requests[i].runs) })
-	var witness *Request
-	var run Span
 	resumes := limit
-	for _, i := range c.active {
-		r := c.Requests[i]
-		if witness != nil && r.withinMs >= witness.withinMs {
+	for i := 0; i < len(c.active); {
+		r := c.active[i]
+		at := r.runAt(now)
+		if at == len(r.runs) {
+			c.active = slices.Delete(c.active, i, i+1)
 			continue
 		}
-		span, steps := r.spanOf(r.runAt(now))
-		if steps == 1 && c.othersWentOn(r, span) {
-			resumes = min(resumes, span.End)
-			continue
+		run, steps := r.spanOf(at)
+		if steps > 1 || !c.othersWentOn(r, run) {
+			until := min(run.End, limit)
+			c.addSteps(r, until)
+			return until
 		}
-		witness, run = r, span
+		resumes = min(resumes, run.End)
+		i++
 	}
-	if witness == nil {
-		c.lastEnd = resumes
-		return resumes
-	}
-	until := min(run.End, limit)
-	c.addSteps(witness, until)
-	return until
+	c.lastEnd = resumes
+	return resumes
 }
 
 // othersWentOn reports whether the engine is seen to have taken steps during a stream's gap.
@@ -90,30 +100,46 @@ func (c *clock) othersWentOn(r *Request, gap Span) bool {
 	if gap.Ms() < float64(c.tuning.AbsentSteps)*float64(r.usualMs) || !r.ShowsSteps() {
 		return false
 	}
-	return slices.ContainsFunc(c.active, func(i int) bool {
-		other := c.Requests[i]
+	alike := 0
+	for _, other := range c.active {
+		at := other.runAt(gap.Middle())
+		if other == r || !other.ShowsSteps() || other.Last < gap.Start {
+			continue
+		}
 		withinMs := float64(other.withinMs)
-		return other.ShowsSteps() && other.stepsBy(gap.End-withinMs)-other.stepsBy(gap.Start+withinMs) >= float64(c.tuning.AbsentSteps)
-	})
+		if at < len(other.runs) {
+			run, steps := other.spanOf(at)
+			if steps == 1 && math.Abs(run.Start-gap.Start)+math.Abs(run.End-gap.End) <= 2*c.tuning.JitterMs {
+				if alike++; alike == c.tuning.Evidence {
+					return false
+				}
+				continue
+			}
+		}
+		if other.stepsBy(gap.End-withinMs)-other.stepsBy(gap.Start+withinMs) >= float64(c.tuning.AbsentSteps) {
+			return true
+		}
+	}
+	return false
 }
 
 func (c *clock) addSteps(witness *Request, until float64) {
-	whole := Span{c.lastEnd, until}
-	step := Step{withinMs: max(witness.withinMs, 1), usualMs: witness.usualMs}
-	count := math.Round(witness.stepsBy(whole.End)) - math.Round(witness.stepsBy(whole.Start))
-	if count < 1 {
-		if whole.Ms() <= max(c.tuning.IdleMs, float64(witness.usualMs)) || !witness.ShowsSteps() {
+	b := beat{Span: Span{c.lastEnd, until}, withinMs: max(witness.withinMs, 1), usualMs: witness.usualMs}
+	b.count = int32(math.Round(witness.stepsBy(b.End)) - math.Round(witness.stepsBy(b.Start)))
+	if b.count < 1 {
+		if b.Ms() <= max(c.tuning.IdleMs, float64(witness.usualMs)) || !witness.ShowsSteps() {
 			return // it is the last step's end, as another stream saw it
 		}
 		// Some engines read prompts in steps of their own.
-		count = 1
-		step.promptOnly = true
+		b.count = 1
+		b.promptOnly = true
 	}
-	for n := 1.0; n <= count; n++ {
-		step.Span = Span{c.lastEnd, whole.Start + whole.Ms()*n/count}
-		c.seen = append(c.seen, step)
-		c.lastEnd = step.End
+	if len(c.beats) > 0 {
+		last := &c.beats[len(c.beats)-1]
+		b.before = last.before + last.tokenSteps()
 	}
+	c.beats = append(c.beats, b)
+	c.lastEnd = until
 }
 
 // findAbsences looks for the gaps of a stream in which the clock went on.
@@ -124,23 +150,26 @@ func (c *clock) findAbsences(request int) {
 	}
 	least := c.tuning.AbsentSteps
 	// Tokens that were only delivered late catch up.
-	keptUp := c.stepsIn(Span{r.First, r.Last}) < int(r.steps)+least
-	for i := range r.runs {
-		if span, steps := r.spanOf(i); steps == 1 && !keptUp && c.stepsIn(span) > least {
-			course.Absences = append(course.Absences, span)
+	if c.stepsIn(Span{r.First, r.Last}) >= int(r.steps)+least {
+		for i := range r.runs {
+			if span, steps := r.spanOf(i); steps == 1 && c.stepsIn(span) > least {
+				course.Absences = append(course.Absences, span)
+			}
 		}
 	}
-	if tail := (Span{r.Last, r.End}); c.Model.Preempts && !r.Open && c.stepsIn(tail) > least {
+	if tail := (Span{r.Last, r.End}); c.Model.Preempts && !r.Open && tail.Ms() > c.tuning.JitterMs && c.stepsIn(tail) > least {
 		course.Absences = append(course.Absences, tail) // it was given up while it was out
 	}
 }
 
 // stepsIn counts the steps that gave tokens.
-func (c *clock) stepsIn(span Span) (n int) {
-	for _, step := range c.seen[stepsBefore(c.seen, span.Start):stepsBefore(c.seen, span.End)] {
-		if !step.promptOnly && step.usualMs > 0 {
-			n++
-		}
+func (c *clock) stepsIn(span Span) int { return c.stepsBy(span.End) - c.stepsBy(span.Start) }
+
+func (c *clock) stepsBy(t float64) int {
+	i := sort.Search(len(c.beats), func(i int) bool { return c.beats[i].Start >= t })
+	if i == 0 {
+		return 0
 	}
-	return n
+	b := &c.beats[i-1]
+	return int(b.before) + int(float64(b.tokenSteps())*min((t-b.Start)/b.Ms(), 1)+0.5)
 }

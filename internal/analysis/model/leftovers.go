@@ -3,15 +3,18 @@ package model
 import (
 	"math"
 	"slices"
+	"sort"
 )
 
 // giveLeftovers finds owners for the spare time that the sweep left. What finds none is idle.
 func (s *Schedule) giveLeftovers() {
 	s.eachLeftover(s.giveToFirstInLine)
 	s.eachLeftover(func(step *Step, ms float64, _ []int) {
-		if ms >= max(s.tuning.IdleMs, step.BaseMs) {
+		// On a busy host the model may be off by much, and a stream's own pace is then the better guide.
+		if usualMs := max(step.BaseMs, float64(step.usualMs)); ms+step.BaseMs-usualMs >= max(s.tuning.IdleMs, usualMs) {
 			step.IdleMs = ms
 			s.idleMs = append(s.idleMs, ms)
+			s.idle = append(s.idle, step.Span)
 		}
 	})
 	slices.Sort(s.idleMs)
@@ -27,8 +30,8 @@ func (s *Schedule) isBypassed() bool {
 		step := &s.Steps[i]
 		workMs += step.WorkMs
 		if s.isFine(step) && step.WorkMs+step.IdleMs == 0 {
-			quiet++
-			uneven += oneIf(math.Abs(step.spareMs()) > s.clearMs(step)/2)
+			quiet += float64(step.Count)
+			uneven += float64(step.Count) * oneIf(math.Abs(step.spareMs()) > s.clearMs(step)/2)
 		}
 		if step.IdleMs > 0 && step.WorkMs == 0 && (step.Waiting == 0 || s.Model.CacheTokens > 0 || step.Limit == Slots) {
 			strays++
@@ -36,6 +39,12 @@ func (s *Schedule) isBypassed() bool {
 		}
 	}
 	return strays > float64(s.tuning.Evidence) && strayMs > s.tuning.StrayShare*workMs && uneven <= (1-s.tuning.Most)*quiet
+}
+
+// HasIdleTime reports whether any step that touches a span has some.
+func (s *Schedule) HasIdleTime(span Span) bool {
+	i := sort.Search(len(s.idle), func(i int) bool { return s.idle[i].End > span.Start })
+	return i < len(s.idle) && s.idle[i].Start < span.End
 }
 
 // IsPause reports whether a step's idle time is a pause. A prompt that went around tokwire looks just the same, so
@@ -69,10 +78,10 @@ func (s *Schedule) eachLeftover(visit func(step *Step, ms float64, open []int)) 
 func (s *Schedule) giveToFirstInLine(step *Step, leftMs float64, open []int) {
 	for _, i := range open {
 		c := &s.Courses[i]
-		waits := step.middle() < c.Began
+		waits := step.Middle() < c.Began
 		leftMs -= s.giveLeftover(step, i, leftMs, open)
 		isCertain := s.Requests[i].Sight == Timed
-		if leftMs < s.clearMs(step) || (waits && isCertain && step.middle() < c.Began) {
+		if leftMs < s.clearMs(step) || (waits && isCertain && step.Middle() < c.Began) {
 			return
 		}
 	}
@@ -94,7 +103,7 @@ func (s *Schedule) giveLeftover(step *Step, request int, leftMs float64, open []
 		}
 		ms = leftMs
 		c.Began, c.First = min(c.Began, step.Start), min(step.End, r.End)
-	case c.owedMs >= s.tuning.ClearMs && step.middle() < r.Waited():
+	case c.owedMs >= s.tuning.ClearMs && step.Middle() < r.Waited():
 		// It was interrupted, or it was not streamed and took other steps than were counted.
 		ms = leftMs
 		if leftMs > c.owedMs+marginMs {
@@ -105,7 +114,7 @@ func (s *Schedule) giveLeftover(step *Step, request int, leftMs float64, open []
 			c.owedMs = 0
 		}
 		s.moveTo(request, step, ms)
-	case runsOut && (step.middle() < c.Began || c.IsAbsent(step)) && s.couldBeChunk(r, step, leftMs):
+	case runsOut && (step.Middle() < c.Began || c.IsAbsent(step)) && s.couldBeChunk(r, step, leftMs):
 		// It was taken up and preempted again, which loses what had been read.
 		ms = leftMs
 		if step.End <= c.First {
@@ -126,7 +135,7 @@ func (s *Schedule) couldBeChunk(r *Request, step *Step, ms float64) bool {
 // moveTo takes a step in which so much of a prompt has been found.
 func (s *Schedule) moveTo(request int, step *Step, ms float64) {
 	c := &s.Courses[request]
-	isNear := len(s.During(Span{step.End, c.Began}))+len(s.During(Span{c.First, step.Start})) < s.tuning.AbsentSteps
+	isNear := s.Passes(Span{step.End, c.Began})+s.Passes(Span{c.First, step.Start}) < s.tuning.AbsentSteps
 	wasPreempted := s.Model.CacheTokens > 0 && step.End < c.First
 	switch {
 	case s.Requests[request].Sight == Whole && isNear && step.End > c.First:
@@ -139,7 +148,7 @@ func (s *Schedule) moveTo(request int, step *Step, ms float64) {
 // beginEarlier adds a step to a request's prefill. It was out of the batch from then until the next that is known.
 func (s *Schedule) beginEarlier(request int, step *Step) {
 	c := &s.Courses[request]
-	if i := slices.IndexFunc(c.Absences, func(out Span) bool { return out.holds(step.middle()) }); i >= 0 {
+	if i := slices.IndexFunc(c.Absences, func(out Span) bool { return out.holds(step.Middle()) }); i >= 0 {
 		out := c.Absences[i]
 		parts := slices.DeleteFunc([]Span{{out.Start, step.Start}, {step.End, out.End}}, func(part Span) bool { return part.Ms() <= 0 })
 		c.Absences = slices.Replace(c.Absences, i, i+1, parts...)
@@ -148,7 +157,7 @@ func (s *Schedule) beginEarlier(request int, step *Step) {
 	if step.Start >= c.Began {
 		return
 	}
-	if out := (Span{step.End, c.Began}); s.Model.CacheTokens > 0 && len(s.During(out)) >= s.tuning.AbsentSteps {
+	if out := (Span{step.End, c.Began}); s.Model.CacheTokens > 0 && s.Passes(out) >= s.tuning.AbsentSteps {
 		c.Absences = append(c.Absences, out)
 	}
 	c.Began = max(step.Start, s.Requests[request].Reached)
@@ -173,8 +182,8 @@ func (s *Schedule) keepOrder() {
 		case r.Sight == Unbegun && c.WorkMs > 0:
 			c.First = r.End
 		case r.Sight == Whole && laterBegan < c.Began && laterBegan > r.Reached+s.tuning.LossMs:
-			if steps := s.During(Span{laterBegan, c.Began}); len(steps) > 0 {
-				s.beginEarlier(i, &steps[0])
+			if from, to := s.Indexes(Span{laterBegan, c.Began}); from < to {
+				s.beginEarlier(i, &s.Steps[from])
 			}
 		case r.Sight == Timed:
 			laterBegan = min(laterBegan, c.Began)

@@ -1,6 +1,9 @@
 package model
 
-import "slices"
+import (
+	"math"
+	"slices"
+)
 
 // Limit is what an engine was short of while requests waited.
 type Limit uint8
@@ -29,22 +32,36 @@ func (s *Schedule) countRequests() {
 		if r.Sight == Refused {
 			continue
 		}
-		from, to := s.Indexes(Span{r.Reached, max(c.Last, c.First)})
-		for j := from; j < to; j++ {
+		c.From, c.To = s.Indexes(Span{c.Began, max(c.Last, c.First)})
+		for j := c.From - 1; j >= 0 && s.middles[j] > r.Reached; j-- {
+			s.countWaiting(i, &s.Steps[j])
+		}
+		growth := s.Growth(i)
+		for j := c.From; j < c.To; j++ {
 			step := &s.Steps[j]
-			switch {
-			case step.middle() > c.Began && !c.IsAbsent(step):
-				step.Running++
-				step.guessed += int32(oneIf(r.Sight == Unbegun))
-				step.Held += s.Tokens(i, step.End)
-			case r.Sight != Opaque && step.Start > r.Reached+s.Model.FrontMs+s.tuning.JitterMs:
-				step.Waiting++
-				step.nextWaitedMs = step.Start - r.Reached
-				step.nextTokens = s.Tokens(i, step.End)
+			if c.IsAbsent(step) {
+				s.countWaiting(i, step)
+				continue
+			}
+			step.Running++
+			if step.End > c.First {
+				step.Held += growth.At(step.End)
+			} else {
+				step.Held += float64(r.Prompt)
 			}
 		}
 	}
 }
+
+func (s *Schedule) countWaiting(request int, step *Step) {
+	if r := s.Requests[request]; r.Sight != Opaque && step.Start > r.Reached+s.Model.FrontMs+s.tuning.JitterMs {
+		step.Waiting++
+		step.next = int32(request)
+	}
+}
+
+// needed is the memory that a step would have taken with the first of the requests that waited.
+func (s *Schedule) needed(step *Step) float64 { return step.Held + s.Tokens(int(step.next), step.End) }
 
 // isReading reports whether a step and the next both read prompts, as they do while prompts queue for the steps' tokens.
 func (s *Schedule) isReading(i int) bool {
@@ -66,7 +83,7 @@ func (s *Schedule) findLimits() {
 		case s.isReading(i):
 			step.Limit = StepTokens
 		case step.Waiting == 0:
-		case m.CacheTokens > 0 && !m.Bypassed && (s.isFine(step) || step.Held+step.nextTokens >= s.tuning.FullCache*float64(m.CacheTokens)):
+		case m.CacheTokens > 0 && !m.Bypassed && (s.isFine(step) || s.needed(step) >= s.tuning.FullCache*float64(m.CacheTokens)):
 			step.Limit = Memory
 		case m.Slots > 0 && float64(step.Running+1) >= s.tuning.Most*float64(m.Slots):
 			step.Limit = Slots // some of the requests were counted out too early
@@ -81,17 +98,18 @@ func (s *Schedule) isLongQueue(step *Step) bool {
 	return float64(step.Waiting) >= s.tuning.CountError*float64(step.Running)
 }
 
-// mostRunning leaves out the few steps in which requests that were not streamed may have been miscounted.
+// mostRunning goes by the requests that decoded, since a prompt's start is a guess. It leaves out the few steps in which
+// those that were not streamed may have been miscounted.
 func (s *Schedule) mostRunning() int {
 	var ran, held []int // the steps, by the number that ran in them: all, and those for which others waited
 	for i := range s.Steps {
 		step := &s.Steps[i]
-		running := int(step.Running - step.guessed)
+		running := int(step.Decoding)
 		for running >= len(ran) {
 			ran, held = append(ran, 0), append(held, 0)
 		}
-		ran[running]++
-		held[running] += int(min(step.Waiting, 1))
+		ran[running] += int(step.Count)
+		held[running] += int(step.Count * min(step.Waiting, 1))
 	}
 	most := len(ran) - 1
 	for top := most; top > 1 && top > len(ran)-1-s.tuning.Evidence; top-- {
@@ -119,21 +137,24 @@ func (s *Schedule) fitLimits(m *Model) {
 	endsAtRelease := false
 	for i := len(s.Steps) - 2; i >= 0; i-- {
 		step := &s.Steps[i]
-		if step.nextWaitedMs < s.tuning.IdleMs || step.Running == 0 || s.isReading(i) {
+		lastPass := step.End - step.Ms()/float64(step.Count)
+		if step.Waiting == 0 || lastPass-s.Requests[step.next].Reached < s.tuning.IdleMs || step.Running == 0 || s.isReading(i) {
 			continue
 		}
 		if next := &s.Steps[i+1]; next.WorkMs > 0 || next.Waiting == 0 {
 			endsAtRelease = next.Waiting == 0 && next.WorkMs == 0 || next.Decoding < max(step.Running, s.Steps[max(i-1, 0)].Running)
 		}
-		needed := step.Held + step.nextTokens
+		needed, passes := s.needed(step), float64(step.Count)
 		isFull := needed >= s.tuning.FullCache*mostHeld
 		switch {
 		case int(step.Running) >= most:
-			atMost++
-			withMemory += oneIf(needed <= mostHeld)
+			atMost += passes
+			withMemory += passes * oneIf(needed <= mostHeld)
 		case s.isFine(step) || (step.Seen() && s.isLongQueue(step)):
-			below = append(below, needed)
-			released += oneIf(isFull || (endsAtRelease && s.isFine(step)))
+			for range step.Count {
+				below = append(below, needed)
+			}
+			released += passes * oneIf(isFull || (endsAtRelease && s.isFine(step)))
 		}
 	}
 	least := float64(s.tuning.Evidence * s.tuning.AbsentSteps)
@@ -142,7 +163,7 @@ func (s *Schedule) fitLimits(m *Model) {
 		m.Slots = most
 	}
 	// The cache held what ran, and was too small for the next request as well.
-	if n := float64(len(below)); m.Preempts && n >= max(least, atMost/2, float64(len(s.Steps))/100) && released > s.tuning.Most*n {
+	if n := float64(len(below)); m.Preempts && n >= max(least, atMost/2, float64(s.Passes(Span{math.Inf(-1), math.Inf(1)}))/100) && released > s.tuning.Most*n {
 		m.CacheTokens = int(min(Quantile(below, 0.5), mostHeld))
 	}
 	m.StepTokens = s.fitStepTokens()

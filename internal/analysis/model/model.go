@@ -1,7 +1,7 @@
 // Package model learns from records how an engine spends its time, and rebuilds the steps that it took.
 //
 // An engine works in steps. Each gives one token to every request that is decoding, and may read some prompt tokens as
-// well. [Fit] finds what a step costs, and what limits the engine. [Model.Rebuild] then lays out the steps:
+// well. [Fit] finds what a step costs, and what limits the engine. It lays out the steps like this:
 //
 //  1. The streams are the engine's clock. At each moment, the one whose record is finest says when the steps ended (clock.go).
 //  2. The steps are walked backwards. An answer of N tokens that was not streamed had its first token N − 1 steps before

@@ -27,17 +27,25 @@ func regress(samples []sample) (costs [terms]float64) {
 		var targets [terms]float64
 		for i := range samples {
 			x := &samples[i]
-			predictedMs := predict(costs, x)
+			predictedMs := predict(&costs, x)
 			noiseMs := x.noiseMs + (noiseShare+x.doubt)*max(x.ms, predictedMs)
 			weight := 1 / (noiseMs * noiseMs)
 			if round > 0 {
 				weight /= max(math.Abs(x.ms-predictedMs)/noiseMs, noiseShare)
 			}
 			for j, amount := range x.amounts {
+				if amount == 0 {
+					continue
+				}
 				targets[j] += weight * amount * x.ms
-				for k := range terms {
+				for k := range j + 1 {
 					products[j][k] += weight * amount * x.amounts[k]
 				}
+			}
+		}
+		for j := range terms {
+			for k := range j {
+				products[k][j] = products[j][k]
 			}
 		}
 		// Each cost in turn takes its best value. Where the samples cannot tell two terms apart, the earlier gets the time.
@@ -61,7 +69,7 @@ func regress(samples []sample) (costs [terms]float64) {
 	return costs
 }
 
-func predict(costs [terms]float64, x *sample) (ms float64) {
+func predict(costs *[terms]float64, x *sample) (ms float64) {
 	for j, cost := range costs {
 		ms += cost * x.amounts[j]
 	}

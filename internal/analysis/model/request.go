@@ -267,7 +267,8 @@ func (s Span) Overlap(other Span) float64 {
 	return max(min(s.End, other.End)-max(s.Start, other.Start), 0)
 }
 
-func (s Span) middle() float64 { return (s.Start + s.End) / 2 }
+// Middle is the time halfway through it.
+func (s Span) Middle() float64 { return (s.Start + s.End) / 2 }
 
 func (s Span) holds(t float64) bool { return s.Start < t && t < s.End }
 

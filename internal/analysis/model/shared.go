@@ -12,7 +12,7 @@ import (
 // This file decides whether requests share one schedule. Unless they do, none is blamed for another's time.
 
 // mostTrials is enough to tell.
-const mostTrials = 300
+const mostTrials = 100
 
 // stall is a single gap of a stream that was clearly longer than usual.
 type stall struct {
@@ -23,19 +23,23 @@ type stall struct {
 // stallsOf returns one for each time, since the streams of an engine all stall together.
 func stallsOf(requests []*Request) (stalls []stall) {
 	t := Tuned()
+	byEnd := func(s stall, end float64) int { return cmp.Compare(s.End, end) }
 	for _, r := range requests {
 		for i := range r.runs {
-			if span, steps := r.spanOf(i); steps == 1 && r.ShowsSteps() && span.Ms() > 2*float64(r.usualMs)+t.IdleMs {
-				stalls = append(stalls, stall{span, r})
+			span, steps := r.spanOf(i)
+			if steps > 1 || !r.ShowsSteps() || span.Ms() <= 2*float64(r.usualMs)+t.IdleMs {
+				continue
+			}
+			at, _ := slices.BinarySearchFunc(stalls, span.End-t.JitterMs, byEnd)
+			if at == len(stalls) || stalls[at].End > span.End+t.JitterMs {
+				stalls = slices.Insert(stalls, at, stall{span, r})
 			}
 		}
-		if len(stalls) > 20*mostTrials {
+		if len(stalls) >= mostTrials {
 			break
 		}
 	}
-	slices.SortStableFunc(stalls, func(a, b stall) int { return cmp.Compare(a.End, b.End) })
-	stalls = slices.CompactFunc(stalls, func(a, b stall) bool { return math.Abs(a.End-b.End) <= t.JitterMs })
-	return stalls[:min(len(stalls), mostTrials)]
+	return stalls
 }
 
 // shareASchedule believes an engine that has named itself unless its streams stall apart. Any other must show it.
@@ -45,6 +49,9 @@ func shareASchedule(requests []*Request, expected engines.Schedule) (shared, sev
 	for _, s := range stallsOf(requests) {
 		var others, stalled float64
 		for _, r := range requests {
+			if r.Sent > s.Start {
+				break
+			}
 			if r != s.stream && r.ShowsSteps() && r.First < s.Start && r.Last > s.End && float64(r.withinMs) < s.Ms()/4 {
 				others++
 				stalled += oneIf(r.stepsBy(s.End)-r.stepsBy(s.Start) < 1+s.Ms()/float64(4*r.usualMs))

@@ -10,15 +10,21 @@ import (
 // decoded in, and its first token says that its prompt lies just before.
 type sweeper struct {
 	*Schedule
-	events   []event // in order of time, and taken from the end
-	decoders []decoder
-	readers  []reader // the latest to be sent first, since an engine serves the earliest first
+	// These three are in order of time, and taken from the end.
+	beats  []beat
+	events []event
+	marks  []float64 // at which a request begins or ceases to wait, so that steps are not joined across them
+
+	streams  int32     // that are decoding
+	context  Growth    // of those
+	decoders []decoder // that were not streamed
+	readers  []reader  // the latest to be sent first, since an engine serves the earliest first
 }
 
 // event is a time at which the sweep meets a request.
 type event struct {
 	at      float64
-	request int
+	request int32
 	kind    eventKind
 }
 
@@ -27,12 +33,14 @@ type eventKind uint8
 const (
 	lastToken eventKind = iota
 	firstToken
+	suspended
 	resumed // after an absence, for which its context is computed again
 )
 
 type decoder struct {
-	request int
-	steps   float64 // still to be counted, if it was not streamed
+	request  int
+	steps    float64 // still to be counted
+	earliest float64 // that it can have begun a step of its answer
 }
 
 // reader is a prompt that is being laid over the steps.
@@ -45,49 +53,112 @@ type reader struct {
 	resumed  bool
 }
 
-func (s *Schedule) sweep(seen []Step) {
-	w := sweeper{Schedule: s}
+func (s *Schedule) sweep() {
+	w := sweeper{Schedule: s, beats: s.room.beats}
 	w.listEvents()
-	s.Steps = make([]Step, 0, len(seen)+len(s.Requests))
-	for now := math.Inf(1); len(seen)+len(w.events)+len(w.decoders)+len(w.readers) > 0; {
+	s.Steps = slices.Grow(s.room.steps[:0], len(w.beats)+4*len(s.Requests))
+	for now := math.Inf(1); len(w.beats)+len(w.events)+len(w.decoders)+len(w.readers) > 0; {
 		floor := math.Inf(-1)
-		if len(seen) > 0 {
-			floor = seen[len(seen)-1].End
+		if len(w.beats) > 0 {
+			floor = w.beats[len(w.beats)-1].End
 		}
-		if len(w.decoders)+len(w.readers) == 0 {
+		if int(w.streams)+len(w.decoders)+len(w.readers) == 0 {
 			now = min(now, max(floor, w.nextEvent()))
 		}
-		var step Step
+		s.Steps = append(s.Steps, Step{Span: Span{now, now}, Count: 1})
+		step := &s.Steps[len(s.Steps)-1]
 		if now-floor <= s.tuning.JitterMs {
-			step, seen = seen[len(seen)-1], seen[:len(seen)-1]
-			w.takeSeen(&step)
+			w.takeBeat(step)
 		} else {
-			step = w.makeUp(now, floor)
-		}
-		if step.Ms() > 0 && (step.Seen() || step.Decoding > 0 || len(step.Reads) > 0) {
-			s.Steps = append(s.Steps, step)
+			w.makeUp(step, floor)
 		}
 		now = step.Start
+		if step.Ms() <= 0 || (!step.Seen() && step.Decoding == 0 && len(step.Reads) == 0) {
+			s.Steps = s.Steps[:len(s.Steps)-1]
+		}
 	}
 	slices.Reverse(s.Steps)
+	s.middles = slices.Grow(s.room.middles[:0], len(s.Steps))
+	for i := range s.Steps {
+		s.middles = append(s.middles, s.Steps[i].Middle())
+	}
+	s.room.steps, s.room.middles = s.Steps, s.middles
 }
 
 func (w *sweeper) listEvents() {
+	w.events = slices.Grow(w.room.events[:0], 2*len(w.Requests))
+	w.marks = make([]float64, 0, len(w.Requests))
 	for i, r := range w.Requests {
-		c := &w.Courses[i]
-		if r.Sight >= Whole {
-			w.events = append(w.events, event{c.Last, i, lastToken})
-		}
+		c, request := &w.Courses[i], int32(i)
 		if r.Sight == Timed {
-			w.events = append(w.events, event{r.First, i, firstToken})
+			w.events = append(w.events, event{r.First, request, firstToken})
+		}
+		if r.Sight >= Whole {
+			w.events = append(w.events, event{c.Last, request, lastToken})
 		}
 		for _, absence := range c.Absences {
-			if absence.End <= c.Last && w.Model.Preempts {
-				w.events = append(w.events, event{absence.End, i, resumed})
+			if absence.End <= c.Last {
+				w.events = append(w.events, event{absence.Start, request, suspended}, event{absence.End, request, resumed})
 			}
 		}
+		w.marks = append(w.marks, r.Reached+w.Model.FrontMs+w.tuning.JitterMs)
+		if r.GivenUp || r.Sight < Whole {
+			w.marks = append(w.marks, r.End)
+		}
 	}
-	slices.SortStableFunc(w.events, func(a, b event) int { return cmp.Compare(a.at, b.at) })
+	slices.SortFunc(w.events, func(a, b event) int {
+		if a.at != b.at {
+			return cmp.Compare(a.at, b.at)
+		}
+		return cmp.Or(cmp.Compare(a.request, b.request), cmp.Compare(b.kind, a.kind))
+	})
+	slices.Sort(w.marks)
+	w.room.events = w.events
+}
+
+// takeBeat takes the last step that a stream saw, and those before it that were just the same.
+func (w *sweeper) takeBeat(step *Step) {
+	b := &w.beats[len(w.beats)-1]
+	step.End = b.End
+	step.Start = b.takeLast(1)
+	step.withinMs, step.usualMs, step.promptOnly = b.withinMs, b.usualMs, b.promptOnly
+	w.takeSeen(step)
+	if b.count > 0 && step.WorkMs == 0 && (step.spareMs() < w.clearMs(step) || step.usualMs == 0) {
+		step.Start = b.takeLast(w.repeat(step, b.Start))
+	}
+	if b.count == 0 {
+		w.beats = w.beats[:len(w.beats)-1]
+	}
+}
+
+// repeat makes a step that only decodes stand for as many before it as nothing happened in. It returns how many those are.
+func (w *sweeper) repeat(step *Step, floor float64) int32 {
+	for len(w.marks) > 0 && w.marks[len(w.marks)-1] >= step.End {
+		w.marks = w.marks[:len(w.marks)-1]
+	}
+	if len(w.readers) > 0 {
+		return 0
+	}
+	floor = max(floor, w.nextEvent()-step.Ms()/4)
+	if len(w.marks) > 0 {
+		floor = max(floor, w.marks[len(w.marks)-1])
+	}
+	const rounding = 1e-6
+	more := min((step.Start-floor)/step.Ms()+rounding, mostTokens)
+	for _, d := range w.decoders {
+		more = min(more, d.steps, (step.Start-d.earliest)/step.Ms())
+	}
+	if more < 1 {
+		return 0
+	}
+	more = math.Floor(more)
+	for i := range w.decoders {
+		w.decoders[i].steps -= more
+	}
+	step.Count += int32(more)
+	step.BaseMs *= more + 1
+	step.Context = max(step.Context-more/2*float64(step.Decoding), 0)
+	return int32(more)
 }
 
 func (w *sweeper) nextEvent() float64 {
@@ -99,21 +170,29 @@ func (w *sweeper) nextEvent() float64 {
 
 // enter takes in the requests whose events lie after a time, which belong to the step, and counts its batch.
 func (w *sweeper) enter(step *Step, after float64) {
-	for w.nextEvent() >= after && len(w.events) > 0 {
-		e := w.events[len(w.events)-1]
+	for len(w.events) > 0 && w.nextEvent() >= after {
+		w.meet(w.events[len(w.events)-1])
 		w.events = w.events[:len(w.events)-1]
-		if e.kind == lastToken {
-			steps := float64(w.Requests[e.request].Later) / max(w.Model.TokensPerStep, 1)
-			w.decoders = append(w.decoders, decoder{e.request, math.Round(steps)})
-		} else {
-			w.addReader(e.request, e.kind == resumed)
-		}
 	}
+	if w.streams == 0 {
+		w.context = Growth{} // of rounding errors
+	}
+	step.Decoding, step.Context = w.streams, max(w.context.At(after), 0)
 	kept := w.decoders[:0]
 	for _, d := range w.decoders {
-		if w.decodes(&d, step, after) {
-			kept = append(kept, d)
+		// Its steps have all been counted, or there is no time left for more.
+		if c := &w.Courses[d.request]; d.steps < 1 || step.Start < d.earliest {
+			c.First = min(step.End, c.Last)
+			c.Began = c.First
+			w.addReader(d.request, false)
+			continue
 		}
+		if !step.promptOnly {
+			d.steps--
+		}
+		step.Decoding++
+		step.Context += float64(w.Requests[d.request].Prompt) + d.steps
+		kept = append(kept, d)
 	}
 	w.decoders = kept
 	if !step.promptOnly {
@@ -121,31 +200,23 @@ func (w *sweeper) enter(step *Step, after float64) {
 	}
 }
 
-// decodes adds a request to the step's batch. It is false once the sweep has come to the request's first token.
-func (w *sweeper) decodes(d *decoder, step *Step, after float64) bool {
-	r, c := w.Requests[d.request], &w.Courses[d.request]
+func (w *sweeper) meet(e event) {
+	i := int(e.request)
+	r := w.Requests[i]
 	switch {
-	case r.Sight == Timed && r.First >= after:
-		return false
-	case r.Sight == Timed:
-		if !slices.ContainsFunc(c.Absences, func(s Span) bool { return s.Start < after && after <= s.End }) {
-			step.Decoding++
-			step.Context += w.Tokens(d.request, after)
+	case r.Sight == Whole:
+		steps := math.Round(float64(r.Later) / max(w.Model.TokensPerStep, 1))
+		w.decoders = append(w.decoders, decoder{i, steps, r.Reached + w.Model.FixedMs + w.costMs(i)*(1-w.Model.PromptError)})
+	case e.kind == lastToken || e.kind == suspended:
+		w.streams++
+		w.context.add(w.Growth(i), 1)
+	default:
+		w.streams--
+		w.context.add(w.Growth(i), -1)
+		if e.kind == firstToken || w.Model.Preempts {
+			w.addReader(i, e.kind == resumed)
 		}
-		return true
-	case d.steps < 1 || step.Start-w.Model.FixedMs < r.Reached+w.costMs(d.request)*(1-w.Model.PromptError):
-		// Its steps have all been counted, or there is no time left for more.
-		c.First = min(step.End, r.End)
-		c.Began = c.First
-		w.addReader(d.request, false)
-		return false
 	}
-	if !step.promptOnly {
-		d.steps--
-	}
-	step.Decoding++
-	step.Context += float64(r.Prompt) + d.steps
-	return true
 }
 
 func (w *sweeper) addReader(request int, resumed bool) {
@@ -172,9 +243,14 @@ func (w *sweeper) addReader(request int, resumed bool) {
 
 // takeSeen shares a step's spare time among the prompts: first as predicted, and then what is left.
 func (w *sweeper) takeSeen(step *Step) {
-	w.enter(step, step.middle())
+	w.enter(step, step.Middle())
+	if len(w.readers) == 0 {
+		return
+	}
 	w.readers = slices.DeleteFunc(w.readers, func(r reader) bool {
-		return r.begun && w.Requests[r.request].Reached > step.Start+w.tuning.JitterMs && w.drop(r)
+		cameLater := w.Requests[r.request].Reached > step.Start+w.tuning.JitterMs
+		hadNoSlot := w.Model.Slots > 0 && int(w.streams) >= w.Model.Slots
+		return r.begun && (cameLater || hadNoSlot) && w.drop(r)
 	})
 	spareMs := max(step.spareMs(), 0)
 	isClear := spareMs >= w.clearMs(step)
@@ -262,28 +338,30 @@ func (w *sweeper) drop(r reader) bool {
 	return true
 }
 
-// makeUp returns the step that the model expects to end at a time when no stream ran. It reaches no further back than
+// makeUp fills in the step that the model expects to end at a time when no stream ran. It reaches no further back than
 // the floor, or than any other time at which a step is known to have ended.
-func (w *sweeper) makeUp(end, floor float64) Step {
-	step := Step{Span: Span{end, end}}
+func (w *sweeper) makeUp(step *Step, floor float64) {
+	end := step.End
 	w.readers = slices.DeleteFunc(w.readers, func(r reader) bool {
 		return r.begun && (r.owedMs <= r.marginMs || w.Requests[r.request].Reached >= end) && w.drop(r)
 	})
-	w.enter(&step, end-w.tuning.JitterMs)
+	w.enter(step, end-w.tuning.JitterMs)
 	floor = max(floor, w.nextEvent())
 	slackMs := step.BaseMs / 2
 	if len(w.readers) == 0 {
-		if step.Decoding == 0 && len(w.decoders) == 0 {
-			return step
+		if step.Decoding == 0 {
+			return
 		}
 		step.Start = end - max(step.BaseMs, 1.0/mostStepsInMs)
 		// A stream with no record of its steps needs none made up one by one.
-		counts := slices.ContainsFunc(w.decoders, func(d decoder) bool { return w.Requests[d.request].Sight == Whole })
-		if step.Start-floor < slackMs || !counts {
+		if step.Start-floor < slackMs || len(w.decoders) == 0 {
 			step.Start = floor
 			step.BaseMs = step.Ms()
+			return
 		}
-		return step
+		more := w.repeat(step, floor+slackMs)
+		step.Start -= step.Ms() * float64(more)
+		return
 	}
 
 	r := &w.readers[0]
@@ -297,10 +375,9 @@ func (w *sweeper) makeUp(end, floor float64) Step {
 	}
 	// The floor may have cut the step short.
 	step.BaseMs = min(step.BaseMs, step.Ms()*step.BaseMs/max(step.BaseMs+r.owedMs, 1))
-	w.give(&step, r, step.spareMs())
-	w.begin(&step, r, true)
+	w.give(step, r, step.spareMs())
+	w.begin(step, r, true)
 	if r.owedMs <= r.marginMs+w.tuning.JitterMs || step.Ms() == 0 {
 		w.readers = w.readers[1:]
 	}
-	return step
 }

@@ -15,6 +15,7 @@ type Tuning struct {
 	CountError   float64 // of a time that the model made up, as a share
 	Stretch      float64 // a prompt may take this many such errors more, if nothing else accounts for the time
 	Rounds       int     // of rebuilding and fitting
+	Samples      int     // of each kind, that a fit takes at most
 	ManyPrompts  int     // that are read in a row, and fitted together
 	NearlyAlone  int     // a batch that shows the pace of a lone request
 	Evidence     int     // how many cases it takes to show anything
@@ -46,7 +47,7 @@ type Tuning struct {
 func Tuned() Tuning {
 	return Tuning{
 		JitterMs: 4, FineMs: 16, SparseTokens: 6, ClearMs: 6, ClearShare: 0.2, IdleMs: 25, AbsentSteps: 3, ReadShare: 0.85,
-		LeastError: 0.03, MostError: 0.5, CountError: 0.2, Stretch: 4, Rounds: 3, ManyPrompts: 16, NearlyAlone: 3, Evidence: 3, Most: 0.75, FullCache: 0.7, FullStep: 0.9, StrayShare: 0.1,
+		LeastError: 0.03, MostError: 0.5, CountError: 0.2, Stretch: 4, Rounds: 3, Samples: 400, ManyPrompts: 16, NearlyAlone: 3, Evidence: 3, Most: 0.75, FullCache: 0.7, FullStep: 0.9, StrayShare: 0.1,
 
 		PauseMs: 300, PauseSteps: 5, LoadMs: 500, LossMs: 200, LongMs: 1000, CulpritMs: 25, Victims: 3, LongPrompt: 4, Surge: 2, Crawl: 3.5,
 		ChiefShare: 0.55, BlameShare: 0.4, SlowPeer: 1.5, ApartMs: 3000, TurnsMs: 30_000, SettleMs: 600_000, Window: 3000,

@@ -2,6 +2,7 @@ package why
 
 import (
 	"slices"
+	"sort"
 
 	"github.com/tokwire/tokwire/internal/analysis/model"
 )
@@ -15,17 +16,15 @@ type ledger struct {
 	perSlot, perToken []float64
 }
 
-func newLedger(w *window) ledger {
-	l := ledger{
-		window: w, stalledMs: make([]float64, len(w.requests)), queuedMs: make([]float64, len(w.requests)),
-		perSlot: make([]float64, len(w.Steps)+1), perToken: make([]float64, len(w.Steps)+1),
-	}
+func (l *ledger) open(w *window) {
+	l.window = w
+	l.stalledMs, l.queuedMs = zeroed(l.stalledMs, len(w.requests)), zeroed(l.queuedMs, len(w.requests))
+	l.perSlot, l.perToken = zeroed(l.perSlot, len(w.Steps)+1), zeroed(l.perToken, len(w.Steps)+1)
 	for j := range w.Steps {
 		step := &w.Steps[j]
 		l.perSlot[j+1] = l.perSlot[j] + step.Ms()*heldShare(step, 1, 0)
 		l.perToken[j+1] = l.perToken[j] + step.Ms()*heldShare(step, 0, 1)
 	}
-	return l
 }
 
 // heldShare is the share of what a step was short of that so many slots and tokens of memory make up.
@@ -81,13 +80,11 @@ func (l *ledger) waitForHolders(victim int, waited model.Span) {
 	if l.accounts[victim].parts[Queue] < l.tuning.LossMs/2 || l.Model.Bypassed {
 		return
 	}
-	for i := range l.Courses {
+	first, last := l.Indexes(waited)
+	oldest := sort.Search(len(l.requests), func(i int) bool { return l.requests[i].endsBy > waited.Start })
+	for i := oldest; i < len(l.requests) && l.requests[i].Sent <= waited.End; i++ {
 		c := &l.Courses[i]
-		if l.requests[i].Sent > waited.End {
-			break
-		}
-		if c.Last > waited.Start && c.Began < waited.End && i != victim {
-			from, to := l.Indexes(model.Span{Start: max(c.Began, waited.Start), End: min(c.Last, waited.End)})
+		if from, to := max(c.From, first), min(c.To, last); from < to && i != victim {
 			l.note(l.queuedMs, i, l.perSlot[to]-l.perSlot[from]+l.Tokens(i, waited.End)*(l.perToken[to]-l.perToken[from]))
 		}
 	}
@@ -96,52 +93,87 @@ func (l *ledger) waitForHolders(victim int, waited model.Span) {
 // close gives a request its culprits: first those that stalled it, unless that cost it little beside its queue.
 func (l *ledger) close(victim int) {
 	a := &l.accounts[victim]
-	var stallers, ahead []culprit
+	var room [2][mostCulprits / 2]culprit
+	stallers, ahead := room[0][:0], room[1][:0]
 	for _, i := range l.touched {
 		stalledMs, queuedMs, c := l.stalledMs[i], l.queuedMs[i], &l.Courses[i]
 		l.stalledMs[i], l.queuedMs[i] = 0, 0
 		l.accounts[i].caused[OthersPrefill] += float32(stalledMs)
 		if stalledMs >= l.tuning.CulpritMs || stalledMs >= a.parts[OthersPrefill]/10 && a.parts[OthersPrefill] >= l.tuning.LossMs/2 {
-			stallers = append(stallers, culprit{l.requests[i], float32(stalledMs), OthersPrefill})
+			stallers = keepCostliest(stallers, culprit{l.requests[i], float32(stalledMs), OthersPrefill})
 		}
 		if queuedMs >= l.tuning.CulpritMs {
-			ahead = append(ahead, culprit{l.requests[i], float32(queuedMs), Queue})
+			ahead = keepCostliest(ahead, culprit{l.requests[i], float32(queuedMs), Queue})
 		}
 		if stalledMs >= l.tuning.CulpritMs && c.WorkMs >= l.longPromptMs {
 			a.losses = append(a.losses, loss{model.Span{Start: c.Began, End: c.First}, l.requests[i], float32(stalledMs), OthersPrefill})
 		}
 	}
 	l.touched = l.touched[:0]
-	slices.SortFunc(stallers, costliestFirst)
-	slices.SortFunc(ahead, costliestFirst)
-	stallers, ahead = stallers[:min(len(stallers), mostCulprits/2)], ahead[:min(len(ahead), mostCulprits/2)]
-	a.culprits = slices.Concat(stallers, ahead)
 	if a.parts[OthersPrefill] < min(l.tuning.LossMs/2, a.parts[Queue]) {
-		a.culprits = slices.Concat(ahead, stallers)
+		stallers, ahead = ahead, stallers
+	}
+	a.culprits = slices.Concat(stallers, ahead)
+}
+
+// keepCostliest adds to a list that is in order, and never grows it beyond its capacity.
+func keepCostliest(list []culprit, c culprit) []culprit {
+	place := len(list)
+	for place > 0 && costliestFirst(c, list[place-1]) < 0 {
+		place--
+	}
+	if place < cap(list) {
+		list = list[:min(len(list)+1, cap(list))]
+		copy(list[place+1:], list[place:])
+		list[place] = c
+	}
+	return list
+}
+
+// rate is what a step is charged to a request that ran in it.
+type rate struct {
+	fixedMs               float64 // of the engine's time
+	decoding              float64 // the multiple of what the model says that its decoding adds to a pass
+	queueMs, queueTokenMs float64 // of the others' queue: for its slot, and for each of its tokens
+	preemptedTokenMs      float64
+}
+
+// findRates shares a step's fixed time equally, and the rest by what each request adds to it.
+func (w *window) findRates() {
+	w.rates = zeroed(w.rates, len(w.Steps))
+	for j := range w.Steps {
+		step, passes := &w.Steps[j], float64(w.Steps[j].Count)
+		baseMs := max(step.Ms()-step.WorkMs-step.IdleMs, 0)
+		addedMs := passes * (w.Model.RequestMs*float64(step.Decoding) + w.Model.ContextMs*step.Context)
+		scale := baseMs / max(addedMs, baseMs, 1)
+		w.rates[j] = rate{
+			fixedMs:          (baseMs - scale*addedMs) / float64(max(step.Running, 1)),
+			decoding:         scale * passes,
+			queueMs:          w.delays[j].queueMs * heldShare(step, 1, 0),
+			queueTokenMs:     w.delays[j].queueMs * heldShare(step, 0, 1),
+			preemptedTokenMs: w.delays[j].preemptedMs / max(step.Held, 1),
+		}
 	}
 }
 
 // charge gives a request its share of the steps, and of the delay of those that were kept out while it ran.
-// A step's fixed time is shared equally, and the rest by what each request adds to it.
 func (w *window) charge(i int) {
 	c, a, m := &w.Courses[i], &w.accounts[i], w.Model
 	engineMs, queueMs, preemptedMs := c.WorkMs, 0.0, 0.0
-	from, to := w.Indexes(a.running)
-	for j := from; j < to; j++ {
-		step := &w.Steps[j]
-		if c.IsAbsent(step) || step.Running == 0 {
+	growth := w.Growth(i)
+	for j := c.From; j < c.To; j++ {
+		step, rate := &w.Steps[j], &w.rates[j]
+		if c.IsAbsent(step) {
 			continue
 		}
-		tokens := w.Tokens(i, step.End)
-		baseMs := max(step.Ms()-step.WorkMs-step.IdleMs, 0)
-		addedMs := m.RequestMs*float64(step.Decoding) + m.ContextMs*step.Context
-		scale := min(baseMs/max(addedMs, baseMs, 1), 1)
-		engineMs += (baseMs - scale*addedMs) / float64(step.Running)
+		tokens := float64(w.requests[i].Prompt)
 		if step.Start >= c.First-w.tuning.JitterMs {
-			engineMs += scale * (m.RequestMs + m.ContextMs*tokens)
+			tokens = growth.At(step.Middle())
+			engineMs += rate.decoding * (m.RequestMs + m.ContextMs*tokens)
 		}
-		queueMs += w.delays[j].queueMs * heldShare(step, 1, tokens)
-		preemptedMs += w.delays[j].preemptedMs * tokens / max(step.Held, 1)
+		engineMs += rate.fixedMs
+		queueMs += rate.queueMs + rate.queueTokenMs*tokens
+		preemptedMs += rate.preemptedTokenMs * tokens
 	}
 	a.engineMs = float32(engineMs)
 	a.caused[Queue] += float32(queueMs)

@@ -23,6 +23,7 @@ func (e *engine) findFallenHits() {
 	var fallen []*request
 	recentMisses := 0
 	for _, r := range e.requests {
+		r.mayHaveFallen = false
 		if !r.context.Value().hasHistory {
 			r.missed = 0
 		}
@@ -41,18 +42,28 @@ func (e *engine) findFallenHits() {
 			}
 		}
 	}
+	for i := 0; i < len(fallen) && len(fallen) < leastFallen; i++ {
+		fallen[i].mayHaveFallen = fallen[i].fellBy(hits) > 0
+	}
 }
 
-// countFall asks that a request whose conversation was followed shows a changed prefix. New prompts lose no cache.
 func countFall(fallen []*request, hits []float64) {
-	commonlyCached := int32(model.Quantile(slices.Clone(hits), 0.25))
 	for _, r := range fallen {
-		c := r.context.Value()
-		prefixChanged := c.changed == "system" || c.changed == "tools"
-		if !c.hasHistory && (prefixChanged || !c.followed) && 2*r.Cached < commonlyCached {
-			r.missed = max(min(commonlyCached, r.Prompt)-r.Cached, 0)
-		}
+		r.missed = max(r.missed, r.fellBy(hits))
 	}
+}
+
+// fellBy asks that a request whose conversation was followed shows a changed prefix. New prompts lose no cache.
+func (r *request) fellBy(hits []float64) (tokens int32) {
+	c := r.context.Value()
+	if prefixChanged := c.changed == "system" || c.changed == "tools"; c.hasHistory || (c.followed && !prefixChanged) {
+		return 0
+	}
+	commonlyCached := int32(model.Quantile(slices.Clone(hits), 0.25))
+	if 2*r.Cached >= commonlyCached {
+		return 0
+	}
+	return max(min(commonlyCached, r.Prompt)-r.Cached, 0)
 }
 
 // missedMs is the price of a cache miss: its share of the prompt's time. A TTFT alone cannot give one, since it may

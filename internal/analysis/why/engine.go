@@ -16,17 +16,20 @@ type engine struct {
 	Engine
 	clock    clock
 	tuning   model.Tuning
-	requests []*request   // by the time of their sending
-	model    *model.Model // of the latest of them
-	peers    []*engine    // other engines with the same model
-	settled  float64      // no open request can change the accounts of those that had ended by then
+	giveWay  func()         // may be nil
+	requests []*request     // by the time of their sending
+	models   []*model.Model // one for each window of them
+	model    *model.Model   // the latest
+	peers    []*engine      // other engines with the same model
+	settled  float64        // no open request can change the accounts of those that had ended by then
 
 	bypassed                     bool    // it seems to have traffic that tokwire does not see
 	typicalTokenMs, typicalBatch float64 // the medians, with nothing in the way but the batch
 }
 
-func newEngine(sources []*source, c clock) *engine {
-	e := &engine{Engine: sources[0].Engine, clock: c, tuning: model.Tuned(), settled: math.Inf(1)}
+// newEngine accounts for the first window.
+func newEngine(sources []*source, c clock, giveWay func()) *engine {
+	e := &engine{Engine: sources[0].Engine, clock: c, giveWay: giveWay, tuning: model.Tuned(), settled: math.Inf(1)}
 	for _, s := range sources {
 		e.requests = append(e.requests, s.requests...)
 		if e.Profile == engines.Generic {
@@ -43,26 +46,51 @@ func newEngine(sources []*source, c clock) *engine {
 		}
 	}
 	e.findFallenHits()
-
 	// The windows are equal, so that the last is not too small to be fitted.
-	windows := (len(e.requests) + e.tuning.Window - 1) / e.tuning.Window
-	for i := range windows {
-		e.account(i*len(e.requests)/windows, (i+1)*len(e.requests)/windows)
+	e.models = make([]*model.Model, (len(e.requests)+e.tuning.Window-1)/e.tuning.Window)
+	e.account(0, e.newWindow(nil))
+	return e
+}
+
+// laterWindows returns jobs that can run side by side. In each, a window's fit starts from the model of the one before.
+func (e *engine) laterWindows() (jobs []func()) {
+	const inARow = 8
+	for from := 1; from < len(e.models); from += inARow {
+		jobs = append(jobs, func() {
+			w := e.newWindow(e.models[0])
+			for i := from; i < min(from+inARow, len(e.models)); i++ {
+				e.account(i, w)
+			}
+		})
+	}
+	return jobs
+}
+
+func (e *engine) newWindow(earlier *model.Model) *window {
+	return &window{engine: e, tuning: &e.tuning, fitter: model.Fitter{Expected: e.Profile.Schedule, Latest: earlier, GiveWay: e.giveWay}}
+}
+
+// sumUp takes what all the windows show.
+func (e *engine) sumUp() {
+	for _, m := range e.models {
+		e.model = m
+		e.Several = e.Several || m.Several
+		e.bypassed = e.bypassed || m.Bypassed
 	}
 	var paces, batches []float64
-	for _, r := range e.requests {
-		if ms := r.tokenMs(); ms > 0 {
-			paces = append(paces, ms)
+	for i := 0; i < len(e.requests); i += len(e.models) {
+		if r := e.requests[i]; r.tokenMs() > 0 {
+			paces = append(paces, r.tokenMs())
 			batches = append(batches, float64(r.batch))
 		}
 	}
 	e.typicalTokenMs = model.Quantile(paces, 0.5)
 	e.typicalBatch = model.Quantile(batches, 0.5)
-	return e
 }
 
 // account fills in the accounts of a window of requests. It rebuilds them with all those that were open beside them.
-func (e *engine) account(from, to int) {
+func (e *engine) account(index int, w *window) {
+	from, to := index*len(e.requests)/len(e.models), (index+1)*len(e.requests)/len(e.models)
 	first, last := e.around(model.Span{Start: e.requests[from].Sent, End: e.requests[to-1].endsBy})
 	first = min(max(first, from-e.tuning.Window), from)
 	last = max(min(last, to+e.tuning.Window), to)
@@ -71,16 +99,15 @@ func (e *engine) account(from, to int) {
 	for i, r := range requests {
 		seen[i] = &r.Request
 	}
-	e.model = model.FitRequests(seen, e.Profile.Schedule, e.model)
-	e.Several = e.Several || e.model.Several
-	e.bypassed = e.bypassed || e.model.Bypassed
-	if !e.model.Shared {
+	m, schedule := w.fitter.Fit(seen)
+	e.models[index] = m
+	if !m.Shared {
 		for _, r := range e.requests[from:to] {
-			r.account = e.splitApart(r)
+			r.account = e.splitApart(r, m)
 		}
 		return
 	}
-	w := newWindow(e, requests, e.model.Rebuild(seen))
+	w.read(requests, schedule)
 	for i, r := range e.requests[from:to] {
 		r.account = w.accounts[from-first+i]
 	}

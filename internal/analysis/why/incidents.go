@@ -46,7 +46,7 @@ func (e *engine) findIncidents(requests []*request, within model.Span) (found []
 		return cmp.Or(cmp.Compare(a.cause, b.cause), cmp.Compare(a.advice, b.advice))
 	}) {
 		losses := byKind[k]
-		slices.SortStableFunc(losses, func(a, b suffered) int { return cmp.Compare(a.Start, b.Start) })
+		slices.SortFunc(losses, func(a, b suffered) int { return cmp.Compare(a.Start, b.Start) })
 		for len(losses) > 0 {
 			in := &incident{Span: losses[0].Span, kind: k}
 			n := 1

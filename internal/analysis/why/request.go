@@ -2,7 +2,6 @@ package why
 
 import (
 	"cmp"
-	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -34,6 +33,7 @@ type request struct {
 	missed         int32   // tokens that could have been cached
 	inFlight       int32   // on its upstream at its start
 	streamed       bool
+	mayHaveFallen  bool // it missed the cache if the next few requests do too
 
 	endsBy float64 // the latest end of this request and of those that were sent before it
 	account
@@ -114,13 +114,15 @@ func newRequest(record *accounting.Record, seen model.Request, place int) *reque
 
 // whoOf leaves out the tag that tokwire gives to each of its own runs.
 func whoOf(record *accounting.Record) string {
-	var pairs []string
-	for _, names := range [...]map[string]string{record.Labels, record.Tags} {
-		for _, name := range slices.Sorted(maps.Keys(names)) {
+	pairs := make([]string, 0, 4)
+	for _, values := range [...]map[string]string{record.Labels, record.Tags} {
+		from := len(pairs)
+		for name, value := range values {
 			if name != "run" {
-				pairs = append(pairs, name+"="+names[name])
+				pairs = append(pairs, name+"="+value)
 			}
 		}
+		slices.Sort(pairs[from:])
 	}
 	return strings.Join(pairs, "\x00")
 }
@@ -174,7 +176,10 @@ func (c culprit) share() Share {
 }
 
 func costliestFirst(a, b culprit) int {
-	return cmp.Or(cmp.Compare(b.ms, a.ms), cmp.Compare(a.Sent, b.Sent), cmp.Compare(a.id, b.id))
+	if a.ms != b.ms {
+		return cmp.Compare(b.ms, a.ms)
+	}
+	return cmp.Or(cmp.Compare(a.Sent, b.Sent), cmp.Compare(a.id, b.id))
 }
 
 // idsOf lists up to so many, once each. It is never nil.
@@ -191,7 +196,7 @@ func idsOf(all []culprit, most int) []string {
 func (e *engine) explain(r *request) Request {
 	explained := Request{
 		ID: r.name(), Start: e.clock.time(r.started()), Upstream: e.Upstream, Replica: e.Replica, Cost: r.cost(), Culprits: idsOf(r.culprits, mostCulprits),
-		Settled: r.End <= e.settled, Sight: r.Sight, Batch: float64(r.batch), Missed: int(r.missed),
+		Settled: r.End <= e.settled && !r.mayHaveFallen, Sight: r.Sight, Batch: float64(r.batch), Missed: int(r.missed),
 	}
 	if r.parts[Queue] >= e.tuning.LossMs {
 		explained.Limit = r.limits.chief()

@@ -6,14 +6,19 @@ import (
 	"github.com/tokwire/tokwire/internal/analysis/model"
 )
 
+// AtOnce is how many requests take well under a millisecond to add or to split.
+const AtOnce = 256
+
 // window reads the accounts of some requests from their steps.
 type window struct {
 	*model.Schedule
 	engine       *engine
 	tuning       *model.Tuning
+	fitter       model.Fitter
 	requests     []*request
 	accounts     []account
 	delays       []delay // one for each step
+	rates        []rate  // the same
 	longPromptMs float64
 	ledger       ledger // of the request that is being split
 }
@@ -21,25 +26,30 @@ type window struct {
 // delay is the time that all requests together were kept out of a step.
 type delay struct{ queueMs, preemptedMs float64 }
 
-func newWindow(e *engine, requests []*request, schedule *model.Schedule) *window {
-	w := &window{
-		Schedule: schedule, engine: e, tuning: &e.tuning, requests: requests,
-		accounts: make([]account, len(requests)), delays: make([]delay, len(schedule.Steps)),
-	}
+// read takes a schedule. The window keeps its memory from the one before.
+func (w *window) read(requests []*request, schedule *model.Schedule) {
+	w.Schedule, w.requests = schedule, requests
+	w.accounts, w.delays = zeroed(w.accounts, len(requests)), zeroed(w.delays, len(w.Steps))
 	costs := make([]float64, len(requests))
 	for i := range costs {
 		costs[i] = w.Courses[i].WorkMs
 	}
 	w.longPromptMs = min(max(w.tuning.LongPrompt*model.Quantile(costs, 0.5), w.tuning.LossMs), w.tuning.LongMs)
-	w.ledger = newLedger(w)
+	w.ledger.open(w)
 	for i := range requests {
 		w.split(i)
+		if giveWay := w.engine.giveWay; giveWay != nil && i%AtOnce == 0 {
+			giveWay()
+		}
 	}
+	w.findRates()
 	for i := range requests {
 		w.charge(i)
 	}
-	return w
 }
+
+// zeroed returns so many zero values, in the memory of the old ones if they fit.
+func zeroed[T any](old []T, n int) []T { return append(old[:0], make([]T, n)...) }
 
 func (w *window) split(i int) {
 	r, c, a := w.requests[i], &w.Courses[i], &w.accounts[i]
@@ -69,7 +79,7 @@ func (w *window) splitStart(i int) (first float64) {
 	}
 
 	reading := model.Span{Start: waited.End, End: first}
-	prefillMs := r.Reached - r.Sent + reading.Ms() - w.splitSteps(i, reading, nil)
+	prefillMs := r.Reached - r.Sent + reading.Ms() - w.splitSteps(i, reading)
 	// The model is never exact, least of all for an answer whose steps were counted.
 	marginMs := w.Model.FrontMs + w.tuning.IdleMs + w.tuning.CountError*reading.Ms()
 	switch {
@@ -127,20 +137,18 @@ func (w *window) splitWait(i int, waited model.Span) (_ model.Span, restMs float
 }
 
 // splitSteps books the time of a span in which a request was preempted or the engine idle, and returns it.
-// It calls each, which may be nil, with the steps that the request had a part in, and the share of them that lies in the span.
-func (w *window) splitSteps(i int, span model.Span, each func(step *model.Step, share float64)) (lostMs float64) {
+func (w *window) splitSteps(i int, span model.Span) (lostMs float64) {
 	c, a := &w.Courses[i], &w.accounts[i]
+	if len(c.Absences) == 0 && !w.HasIdleTime(span) {
+		return 0
+	}
 	from, to := w.Touching(span)
 	for j := from; j < to; j++ {
 		step := &w.Steps[j]
-		ms := step.Overlap(span)
 		if c.IsAbsent(step) {
-			w.delays[j].preemptedMs += ms
-			continue
-		}
-		lostMs += w.loseIdle(i, step, ms)
-		if each != nil {
-			each(step, ms/step.Ms())
+			w.delays[j].preemptedMs += step.Overlap(span)
+		} else {
+			lostMs += w.loseIdle(i, step, step.Overlap(span))
 		}
 	}
 	cause := Unexplained
@@ -170,13 +178,24 @@ func (w *window) loseIdle(i int, step *model.Step, ms float64) (idleMs float64) 
 }
 
 func (w *window) splitDecoding(i int, decoding model.Span) {
-	r, a := w.requests[i], &w.accounts[i]
+	r, c, a := w.requests[i], &w.Courses[i], &w.accounts[i]
 	var steps, batches, stalledMs float64
-	lostMs := w.splitSteps(i, decoding, func(step *model.Step, share float64) {
-		steps += share
-		batches += share * float64(step.Decoding)
-		stalledMs += w.ledger.stall(i, step, share)
-	})
+	lostMs := w.splitSteps(i, decoding)
+	from, to := w.Touching(decoding)
+	for j := from; j < to; j++ {
+		step, share := &w.Steps[j], 1.0
+		if c.IsAbsent(step) {
+			continue
+		}
+		if j == from || j == to-1 {
+			share = step.Overlap(decoding) / step.Ms()
+		}
+		steps += share * float64(step.Count)
+		batches += share * float64(step.Count) * float64(step.Decoding)
+		if len(step.Reads) > 0 {
+			stalledMs += w.ledger.stall(i, step, share)
+		}
+	}
 	a.batch = float32(batches / max(steps, 1))
 	steadyMs := max(decoding.Ms()-lostMs-stalledMs, 0)
 	if r.Sight >= model.Whole {
@@ -206,12 +225,12 @@ func (w *window) splitTail(i int) {
 			last := &w.Steps[to-1]
 			restMs -= w.ledger.stall(i, last, last.Overlap(tail)/last.Ms())
 		}
-		restMs -= w.splitSteps(i, tail, nil)
+		restMs -= w.splitSteps(i, tail)
 	}
 	switch {
 	case restMs < w.tuning.PauseMs:
 		a.parts[Decode] += max(restMs, 0)
-	case len(w.During(tail)) == 0 && float64(r.lateMs) < w.tuning.PauseMs && w.fellSilentWithAnother(r):
+	case w.Passes(tail) == 0 && float64(r.lateMs) < w.tuning.PauseMs && w.fellSilentWithAnother(r):
 		w.engine.lose(a, Pause, tail, restMs)
 	default:
 		w.engine.lose(a, Unexplained, tail, restMs)
@@ -228,8 +247,7 @@ func (w *window) fellSilentWithAnother(r *request) bool {
 }
 
 // splitApart takes a request of an upstream that shows no schedule. Only its own times say anything.
-func (e *engine) splitApart(r *request) (a account) {
-	m := e.model
+func (e *engine) splitApart(r *request, m *model.Model) (a account) {
 	reading := model.Span{Start: r.Sent, End: r.Waited()}
 	switch r.Sight {
 	case model.Timed:

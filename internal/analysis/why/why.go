@@ -13,8 +13,11 @@ import (
 	"cmp"
 	"iter"
 	"math"
+	"runtime"
 	"slices"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/tokwire/tokwire/accounting"
 	"github.com/tokwire/tokwire/internal/analysis/model"
@@ -28,6 +31,8 @@ const mostRecords = 2_000_000
 type Analysis struct {
 	// Near is the period that matters most. Records far from it fill at most half of the room.
 	Near Period
+	// GiveWay, if it is set, is called between short stages of the work, which then keeps to one core.
+	GiveWay func()
 
 	clock    clock
 	records  int
@@ -101,13 +106,40 @@ func (a *Analysis) takes(record *accounting.Record) bool {
 }
 
 func (a *Analysis) allEngines() []*engine {
-	if a.engines == nil {
-		for _, sources := range groupByEngine(a.sources) {
-			a.engines = append(a.engines, newEngine(sources, a.clock))
-		}
-		notePeers(a.engines)
+	if a.engines != nil {
+		return a.engines
 	}
+	groups := groupByEngine(a.sources)
+	a.engines = make([]*engine, len(groups))
+	var first, later []func()
+	for i, sources := range groups {
+		first = append(first, func() { a.engines[i] = newEngine(sources, a.clock, a.GiveWay) })
+	}
+	a.run(first)
+	for _, e := range a.engines {
+		later = append(later, e.laterWindows()...)
+	}
+	a.run(later)
+	for _, e := range a.engines {
+		e.sumUp()
+	}
+	notePeers(a.engines)
 	return a.engines
+}
+
+func (a *Analysis) run(jobs []func()) {
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	if a.GiveWay != nil {
+		group.SetLimit(1)
+	}
+	for _, job := range jobs {
+		group.Go(func() error {
+			job()
+			return nil
+		})
+	}
+	_ = group.Wait()
 }
 
 // Models yields each engine, with the model of its latest requests.

@@ -21,8 +21,8 @@ const (
 	restFactor = 20
 )
 
-func newFollower(metrics *exporter.Metrics) *follow.Follower {
-	return follow.New(func(r *accounting.Record, request why.Request) { metrics.Settled(r, costOf(&request)) })
+func newFollower(metrics *exporter.Metrics, giveWay func()) *follow.Follower {
+	return follow.New(func(r *accounting.Record, request why.Request) { metrics.Settled(r, costOf(&request)) }, giveWay)
 }
 
 // costOf lists every part, since rate() cannot see the value with which a series appears.

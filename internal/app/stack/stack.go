@@ -152,7 +152,7 @@ func (s *Stack) startExporters(stdout io.Writer, cfg *Config) ([]proxy.Observer,
 			return nil, err
 		}
 		// A request that has just ended must be with the follower before the page stops listing it as open.
-		s.follower = newFollower(metrics)
+		s.follower = newFollower(metrics, s.turnstile.GiveWay)
 		exporters = append(exporters, metrics, proxy.OnEnd(s.follower.Ended), s.live)
 	}
 	audit := &auditWarner{log: s.Log}

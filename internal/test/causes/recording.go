@@ -104,7 +104,7 @@ type Recording struct {
 }
 
 // Read analyses the recording in a folder.
-func Read(t *testing.T, dir string) *Recording {
+func Read(t testing.TB, dir string) *Recording {
 	t.Helper()
 	r := &Recording{name: filepath.Base(dir), truths: map[string]truth{}}
 	plan, err := os.ReadFile(filepath.Join(dir, PlanFile))
@@ -146,7 +146,7 @@ func Judge(t *testing.T, recordings ...*Recording) {
 	}
 }
 
-func check(t *testing.T, err error) {
+func check(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
@@ -154,7 +154,7 @@ func check(t *testing.T, err error) {
 }
 
 // readLines returns nothing if there is no such file.
-func readLines[T any](t *testing.T, path string) (all []T) {
+func readLines[T any](t testing.TB, path string) (all []T) {
 	t.Helper()
 	data, _ := os.ReadFile(path)
 	if packed, err := os.ReadFile(path + ".zst"); err == nil {
@@ -170,7 +170,7 @@ func readLines[T any](t *testing.T, path string) (all []T) {
 }
 
 // analyse gives each upstream's records as a file of its own, as a fleet would keep them.
-func (r *Recording) analyse(t *testing.T) {
+func (r *Recording) analyse(t testing.TB) {
 	t.Helper()
 	slices.SortStableFunc(r.records, func(a, b *accounting.Record) int { return cmp.Compare(a.Upstream, b.Upstream) })
 	a := why.New()
