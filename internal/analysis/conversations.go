@@ -26,7 +26,7 @@ type Conversations struct {
 
 	ReusableTokens *int   `json:"reusable_tokens,omitempty"` // that could have been cached, on the models that report their cache
 	MissedTokens   *int   `json:"missed_tokens,omitempty"`   // those of them that were read again in a miss
-	UnjudgedTurns  int    `json:"unjudged_turns,omitempty"`  // those with the note continued, which are in neither figure
+	UnjudgedTurns  int    `json:"unjudged_turns,omitempty"`  // those that may have begun behind another proxy, which are in neither figure
 	Misses         []Miss `json:"misses,omitempty"`          // with the most tokens first
 
 	ChangedInFirstTurns map[string]int `json:"changed_in_first_turns,omitempty"` // requests by the kind of part that changed, with a miss or without
@@ -41,7 +41,6 @@ type Turns struct {
 	PromptTokens  *Distribution `json:"prompt_tokens_per_request,omitempty"`
 	CacheHitRate  *float64      `json:"cache_hit_rate,omitempty"`
 	Misses        int           `json:"misses,omitempty"`
-	Unjudged      int           `json:"unjudged,omitempty"` // turns that may have been misses too
 	TTFTMs        *Distribution `json:"ttft_ms,omitempty"`
 	TTFTAtLeastMs *LowerBounds  `json:"ttft_at_least_ms,omitempty"`
 	IdleMs        *Distribution `json:"idle_ms,omitempty"`
@@ -58,6 +57,7 @@ type conversations struct {
 	changedFirst, changedLater names
 	misses                     misses
 	unjudged                   int
+	blind                      blindTurns
 }
 
 func (c *conversations) add(e history.Entry) {
@@ -76,6 +76,7 @@ func (c *conversations) add(e history.Entry) {
 	c.ranges[i].add(r)
 	if r.Turn == 1 {
 		c.changedFirst.add(partKind(r.Changed))
+		c.blind.add(e)
 		return
 	}
 	c.changedLater.add(partKind(r.Changed))
@@ -98,7 +99,7 @@ func (c *conversations) result(all caches, causes *Causes) *Conversations {
 		ModelMs:             c.modelMs.distribution(fractional),
 		ClientMs:            c.clientMs.distribution(fractional),
 		Misses:              c.misses.result(causes),
-		UnjudgedTurns:       c.unjudged,
+		UnjudgedTurns:       c.unjudged + c.blind.unjudged(),
 		ChangedInFirstTurns: maps.Clone(c.changedFirst),
 		ChangedInLaterTurns: maps.Clone(c.changedLater),
 	}
@@ -130,9 +131,9 @@ func (c *Conversations) MissedShare() *float64 {
 
 // turns accumulates a Turns.
 type turns struct {
-	requests, misses, unjudged, highest int
-	prompts, ttft, abandoned, idle      samples
-	caches                              caches
+	requests, misses, highest      int
+	prompts, ttft, abandoned, idle samples
+	caches                         caches
 }
 
 func (t *turns) add(r *accounting.Record) {
@@ -140,9 +141,6 @@ func (t *turns) add(r *accounting.Record) {
 	t.highest = max(t.highest, r.Turn)
 	if r.CacheMiss != "" {
 		t.misses++
-	}
-	if r.HasNote(note.Continued) {
-		t.unjudged++
 	}
 	t.caches.add(r)
 	addKnown(&t.prompts, r.PromptTokens)
@@ -162,7 +160,6 @@ func (t *turns) result(from int, all caches) Turns {
 		PromptTokens:  t.prompts.distribution(integral),
 		CacheHitRate:  t.caches.hitRate(all),
 		Misses:        t.misses,
-		Unjudged:      t.unjudged,
 		TTFTMs:        ttft,
 		TTFTAtLeastMs: lowerBounds(ttft, t.abandoned.distribution(fractional)),
 		IdleMs:        t.idle.distribution(fractional),

@@ -33,7 +33,7 @@ func conversationTotals(c *analysis.Conversations) Section {
 	}
 	if c.ReusableTokens != nil {
 		t.row("Reusable tokens", whole(*c.ReusableTokens), "were in the prompt of the turn before")
-		t.row("Missed tokens", leastIf(c.UnjudgedTurns)+whole(*c.MissedTokens), percent(c.MissedShare())+" of those were read again")
+		t.row("Missed tokens", leastIf(c.UnjudgedTurns)+whole(*c.MissedTokens), leastIf(c.UnjudgedTurns)+percent(c.MissedShare())+" of those were read again")
 	}
 	if c.UnjudgedTurns > 0 {
 		t.row("Unjudged turns", whole(c.UnjudgedTurns), "may have missed too")
@@ -65,7 +65,7 @@ func turns(c *analysis.Conversations, notes map[string]int) Section {
 		}
 		misses := absent
 		if turns.From > 1 && turns.CacheHitRate != nil {
-			misses = leastIf(turns.Unjudged) + whole(turns.Misses)
+			misses = leastIf(c.UnjudgedTurns) + whole(turns.Misses)
 		}
 		summary := &analysis.Summary{Notes: notes, TTFTAtLeastMs: turns.TTFTAtLeastMs}
 		summary.TTFTMs = turns.TTFTMs

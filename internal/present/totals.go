@@ -15,7 +15,7 @@ func totals(r *analysis.Report) Section {
 	t.waitsRow("Abandoned waits", r.Abandoned, "no token after")
 	t.waitsRow("Abandoned, not streamed", r.AbandonedUnstreamed, "no answer after")
 	t.waitsRow("Stalls after the last token", r.FinalStalls, "silent for")
-	t.row("Elapsed (s)", number(seconds(r.ElapsedMs)), inRuns(r.Runs))
+	t.row("Elapsed (s)", number(seconds(r.ElapsedMs)), inRuns(&r.Summary))
 	t.row("Request throughput (req/s)", number(r.RequestsPerSecond), "")
 	t.goodputRow(&r.Summary)
 	t.row("Output throughput (tok/s)", number(r.OutputTokensPerSecond), "")
@@ -99,11 +99,12 @@ func outcomes(s *analysis.Summary) string {
 	return strings.Replace(words, accounting.HTTPError, accounting.HTTPError+" ("+few(analysis.CommonestFirst(s.Statuses), 3)+")", 1)
 }
 
-func inRuns(runs int) string {
-	if runs == 0 {
+// inRuns is empty for runs with no time between them, as a fleet's files are.
+func inRuns(s *analysis.Summary) string {
+	if s.Runs == 0 || analysis.OrZero(s.ElapsedMs) >= float64(s.Covered.Length().Milliseconds()) {
 		return ""
 	}
-	return "in " + plural(runs, "run") + ", without the time between them"
+	return "in " + plural(s.Runs, "run") + ", without the time between them"
 }
 
 func peak(s *analysis.Summary) string {

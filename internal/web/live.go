@@ -70,8 +70,12 @@ type flight struct {
 
 // target is where a request went. Few differ, so flights share them.
 type target struct {
-	upstream, instance string
-	loopback           bool
+	upstream, instance, backend string
+	loopback                    bool
+}
+
+func targetOf(r *accounting.Record) unique.Handle[target] {
+	return unique.Make(target{r.Upstream, r.Instance, r.Backend, r.Loopback})
 }
 
 // NewLive returns a page over the archive of a proxy's own writer.
@@ -100,7 +104,7 @@ func (l *Live) Started(r *accounting.Record) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.flights[r] = flight{
-		id: r.ID, model: r.Model, target: unique.Make(target{r.Upstream, r.Instance, r.Loopback}), api: r.API, start: r.Time,
+		id: r.ID, model: r.Model, target: targetOf(r), api: r.API, start: r.Time,
 		labels: labels, tags: tags,
 		inFlight: int32(r.InFlight), bytes: int32(min(r.RequestBytes, math.MaxInt32)), stream: r.Stream,
 	}
@@ -114,6 +118,7 @@ func (l *Live) Arrived(r *accounting.Record, tokens int) {
 	f := l.flights[r]
 	if f.firstMs == 0 {
 		f.firstMs = nowMs
+		f.target = targetOf(r) // A router has named the backend by now.
 	}
 	f.lastMs = nowMs
 	f.model = r.Model

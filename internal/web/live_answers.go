@@ -78,7 +78,7 @@ func (f *flight) record(now time.Time) *accounting.Record {
 	ms := func(d time.Duration) *float64 { return new(max(float64(d)/float64(time.Millisecond), 0)) }
 	target := f.target.Value()
 	r := &accounting.Record{
-		Upstream: target.upstream, Instance: target.instance, Loopback: target.loopback,
+		Upstream: target.upstream, Instance: target.instance, Backend: target.backend, Loopback: target.loopback,
 		Time: f.start, ID: f.id, Model: f.model, API: f.api, Stream: f.stream, InFlight: int(f.inFlight),
 		Labels: f.labels, Tags: f.tags, RequestBytes: int(f.bytes), Outcome: accounting.OK, DurationMs: ms(now.Sub(f.start)),
 	}

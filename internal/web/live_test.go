@@ -116,6 +116,17 @@ func TestOpenRequestsAreInTheCharts(t *testing.T) {
 	}
 }
 
+func TestAnOpenRequestIsOnItsBackendFromItsFirstToken(t *testing.T) {
+	l := newLive(t)
+	r := recent(0)
+	l.Started(r)
+	r.Backend = "10.0.0.7:8000"
+	l.Arrived(r, 1)
+	if got := l.Open(time.Now())[0].Backend; got != r.Backend {
+		t.Errorf("its backend is %q", got)
+	}
+}
+
 // The race detector is the judge here: the proxy writes to a record between its calls.
 func TestLiveNeverReadsAnOpenRecord(t *testing.T) {
 	l := newLive(t)
