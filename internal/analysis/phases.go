@@ -20,7 +20,7 @@ const (
 	PhaseLostCache  PhaseKind = "lost_cache"
 	PhasePrefill    PhaseKind = "prefill"
 	PhaseTokens     PhaseKind = "tokens"
-	PhaseUnstreamed PhaseKind = "unstreamed" // the whole of an answer that came in one piece
+	PhaseUnstreamed PhaseKind = "unstreamed" // the making of an answer that came in one piece
 	PhaseHidden     PhaseKind = "hidden"     // tokens before the first content
 	PhaseBurst      PhaseKind = "burst"      // the wait for several tokens that came together
 	PhaseStall      PhaseKind = "stall"
@@ -42,7 +42,7 @@ func (p Phase) MarshalJSON() ([]byte, error) {
 func tenths(v float64) float64 { return math.Round(v*10) / 10 }
 
 // Phases lays a request out in time. It judges nothing itself: the stalls are the record's own and its final stall, and
-// the prefill is that of the parts, put just before the first token.
+// the prefill is that of the parts, put just before the first token. An answer that was not streamed has only the parts.
 func Phases(r *accounting.Record, parts why.Parts) []Phase {
 	phases := []Phase{}
 	add := func(kind PhaseKind, fromMs, toMs float64) {
@@ -51,20 +51,25 @@ func Phases(r *accounting.Record, parts why.Parts) []Phase {
 		}
 	}
 	endMs := OrZero(r.DurationMs)
-	if r.TTFTMs == nil {
-		kind := PhaseWaiting
-		if !r.Stream && answered(r) {
-			kind = PhaseUnstreamed
-		}
-		add(kind, 0, endMs)
+	addUntilFirstToken := func(firstMs float64) {
+		prefillFromMs := firstMs - parts[why.Prefill]
+		add(PhaseWaiting, 0, prefillFromMs-parts[why.LostCache])
+		add(PhaseLostCache, prefillFromMs-parts[why.LostCache], prefillFromMs)
+		add(PhasePrefill, prefillFromMs, firstMs)
+	}
+	switch {
+	case r.TTFTMs == nil && !r.Stream && answered(r):
+		firstMs := parts[why.Queue] + parts[why.Loading] + parts[why.LostCache] + parts[why.Prefill]
+		addUntilFirstToken(firstMs)
+		add(PhaseUnstreamed, firstMs, endMs)
+		return phases
+	case r.TTFTMs == nil:
+		add(PhaseWaiting, 0, endMs)
 		return phases
 	}
 
 	firstMs := *r.TTFTMs
-	prefillFromMs := firstMs - parts[why.Prefill]
-	add(PhaseWaiting, 0, prefillFromMs-parts[why.LostCache])
-	add(PhaseLostCache, prefillFromMs-parts[why.LostCache], prefillFromMs)
-	add(PhasePrefill, prefillFromMs, firstMs)
+	addUntilFirstToken(firstMs)
 	lastMs := firstMs + OrZero(r.DecodeMs)
 	add(PhaseTokens, firstMs, lastMs)
 	add(PhaseHidden, firstMs, *cmp.Or(r.FirstContentMs, &lastMs))

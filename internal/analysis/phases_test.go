@@ -45,6 +45,11 @@ func TestPhases(t *testing.T) {
 			`[["waiting",0,100],["tokens",100,1000],["ending",1000,1400]]`,
 		},
 		{"not streamed", &accounting.Record{Outcome: accounting.OK, DurationMs: new(1000.0)}, why.Parts{}, `[["unstreamed",0,1000]]`},
+		{
+			"not streamed, and placed by its steps", &accounting.Record{Outcome: accounting.OK, DurationMs: new(1000.0)},
+			why.Parts{why.Queue: 200, why.LostCache: 30, why.Prefill: 70, why.Decode: 600, why.Sharing: 100},
+			`[["waiting",0,200],["lost_cache",200,230],["prefill",230,300],["unstreamed",300,1000]]`,
+		},
 		{"no answer", &accounting.Record{DurationMs: new(1000.0)}, why.Parts{why.Queue: 1000}, `[["waiting",0,1000]]`},
 	} {
 		if got, _ := json.Marshal(Phases(c.record, c.parts)); string(got) != c.want {

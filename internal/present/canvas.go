@@ -39,22 +39,26 @@ const (
 
 type position struct{ x, y float64 }
 
-// canvas writes the elements of an SVG image.
-type canvas struct{ strings.Builder }
-
-func (c *canvas) open(width, height float64, title, description string) {
-	fmt.Fprintf(c, `<svg xmlns="http://www.w3.org/2000/svg" role="img" width="%g" height="%g" viewBox="0 0 %[1]g %[2]g" `+
-		`font-family="system-ui, sans-serif" font-size="12">`+"\n", width, height)
-	fmt.Fprintf(c, "<title>%s</title>\n<desc>%s</desc>\n", escapeXML(title), escapeXML(description))
-	c.WriteString("<style>@media (prefers-color-scheme: dark) {\n")
-	for _, k := range []colour{paper, grid, ink, quiet, blue, green, red} {
-		fmt.Fprintf(c, ".fill-%s { fill: %s } .stroke-%[1]s { stroke: %[2]s }\n", k.name, k.dark)
-	}
-	c.WriteString("}</style>\n")
-	fmt.Fprintf(c, `<rect width="%g" height="%g" rx="10" %s/>`+"\n", width, height, paper.fill())
+// canvas gathers the elements of an SVG image.
+type canvas struct {
+	strings.Builder
+	width float64
 }
 
-func (c *canvas) close() string { return c.String() + "</svg>\n" }
+// image puts the elements on their background.
+func (c *canvas) image(height float64, title, description string) string {
+	var svg strings.Builder
+	fmt.Fprintf(&svg, `<svg xmlns="http://www.w3.org/2000/svg" role="img" width="%g" height="%g" viewBox="0 0 %[1]g %[2]g" `+
+		`font-family="system-ui, sans-serif" font-size="12">`+"\n", c.width, height)
+	fmt.Fprintf(&svg, "<title>%s</title>\n<desc>%s</desc>\n", escapeXML(title), escapeXML(description))
+	svg.WriteString("<style>@media (prefers-color-scheme: dark) {\n")
+	for _, k := range []colour{paper, grid, ink, quiet, blue, green, red} {
+		fmt.Fprintf(&svg, ".fill-%s { fill: %s } .stroke-%[1]s { stroke: %[2]s }\n", k.name, k.dark)
+	}
+	svg.WriteString("}</style>\n")
+	fmt.Fprintf(&svg, `<rect width="%g" height="%g" rx="10" %s/>`+"\n", c.width, height, paper.fill())
+	return svg.String() + c.String() + "</svg>\n"
+}
 
 func (k colour) fill() string { return fmt.Sprintf(`class="fill-%s" fill="%s"`, k.name, k.light) }
 

@@ -23,7 +23,7 @@ const csvColumns = `time id upstream engine api model stream forced status outco
 	claimed_queue_ms claimed_prompt_ms claimed_decode_ms claimed_total_ms claimed_prompt_tokens claimed_decode_tokens claimed_decode_tps
 	expected_decode_ms unaccounted_ms verdict findings notes labels trace_id group met_slo final_gap_ms abandoned_wait_ms
 	conversation turn idle_ms reusable_tokens changed cache_miss missed_tokens tags response_id request_model
-	instance backend`
+	instance backend transport`
 
 // CSV writes one row for each request. What is not known is an empty cell.
 type CSV struct {

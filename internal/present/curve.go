@@ -10,9 +10,9 @@ import (
 )
 
 const (
-	imageWidth                  = 960
-	headerHeight                = 72
-	panelWidth, panelHeight     = imageWidth / 2, 340
+	widePanel, narrowPanel      = 480, 340
+	panelHeight                 = 340
+	lineHeight                  = 22
 	plotLeft, plotRight         = 68, 28 // the margins of a panel
 	plotTop, plotBottom         = 36, 56
 	dotRadius, capacityRadius   = 4, 9
@@ -22,25 +22,36 @@ const (
 // Curve draws a sweep's throughput against TTFT, TPOT and any other figure with an objective. The result is an SVG
 // image that needs nothing else, and follows the reader's light or dark scheme. A page can show it as a data URL.
 func (s *Sweep) Curve() string {
-	panels := panelsOf(s)
-	rows := (len(panels) + 1) / 2
-	c := &canvas{}
-	c.open(imageWidth, float64(headerHeight+rows*panelHeight), s.Headline, s.Text)
+	c := &canvas{width: 2 * widePanel}
 	c.text(position{20, 30}, ink, heading, s.Headline)
-	if len(panels) == 0 {
-		c.text(position{20, 54}, quiet, left, "No request was timed, so there is no curve.")
-		return c.close()
-	}
-	drawLegend(c, s)
-	for i, p := range panels {
-		p.draw(c, position{float64(i % 2 * panelWidth), float64(headerHeight + i/2*panelHeight)})
-	}
-	return c.close()
+	return s.drawCurve(c, 30+lineHeight, 2)
 }
 
-func drawLegend(c *canvas, s *Sweep) {
-	at := position{20, 52}
+// stackedCurve fits a phone. It has no room for the headline, which the page has above it.
+func (s *Sweep) stackedCurve() string { return s.drawCurve(&canvas{width: narrowPanel}, lineHeight, 1) }
+
+func (s *Sweep) drawCurve(c *canvas, top float64, columns int) string {
+	panels := panelsOf(s)
+	if len(panels) == 0 {
+		c.text(position{20, top}, quiet, left, "No request was timed, so there is no curve.")
+		return c.image(top+lineHeight, s.Headline, s.Text)
+	}
+	top = drawLegend(c, s, top) + lineHeight
+	width := c.width / float64(columns)
+	for i, p := range panels {
+		p.draw(c, position{float64(i%columns) * width, top + float64(i/columns*panelHeight)}, width)
+	}
+	rows := (len(panels) + columns - 1) / columns
+	return c.image(top+float64(rows*panelHeight), s.Headline, s.Text)
+}
+
+// drawLegend returns where its last line lies.
+func drawLegend(c *canvas, s *Sweep, top float64) float64 {
+	at := position{20, top}
 	entry := func(words string, mark func(centre position)) {
+		if at.x+26+textWidth(words) > c.width {
+			at = position{20, at.y + lineHeight}
+		}
 		mark(position{at.x + 10, at.y})
 		c.text(position{at.x + 26, at.y + 4}, quiet, left, words)
 		at.x += 26 + textWidth(words) + 14
@@ -61,6 +72,7 @@ func drawLegend(c *canvas, s *Sweep) {
 	if s.Capacity != "" {
 		entry("capacity", func(p position) { c.ring(p, green, capacityRadius-2) })
 	}
+	return at.y
 }
 
 // panel is the chart of one figure.
@@ -100,7 +112,7 @@ func samplesOf(s *Sweep, f analysis.Figure) []sample {
 	return samples
 }
 
-func (p *panel) draw(c *canvas, corner position) {
+func (p *panel) draw(c *canvas, corner position, width float64) {
 	limit, bounded := p.sweep.SLO[p.figure.Bound()]
 	var times []float64
 	highestRate := 0.0
@@ -111,7 +123,7 @@ func (p *panel) draw(c *canvas, corner position) {
 	if bounded {
 		times = append(times, limit)
 	}
-	p.x = linearAxis(highestRate, corner.x+plotLeft, corner.x+panelWidth-plotRight)
+	p.x = linearAxis(highestRate, corner.x+plotLeft, corner.x+width-plotRight)
 	p.y = timeAxis(times, corner.y+panelHeight-plotBottom, corner.y+plotTop)
 
 	p.drawAxes(c, corner)

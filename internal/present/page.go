@@ -121,7 +121,8 @@ func listingOf(s Section) *Listing {
 type Result struct {
 	Statements []Statement `json:"statements"`
 	Tables     []*Listing  `json:"tables,omitempty"`
-	Curve      string      `json:"curve,omitempty"` // the URL of an image
+	Curve      string      `json:"curve,omitempty"`   // the URL of an image
+	Stacked    string      `json:"stacked,omitempty"` // the same for a narrow screen
 	Remark     string      `json:"remark,omitempty"`
 	Links      []Link      `json:"links"`
 }
@@ -140,7 +141,8 @@ func (a *Answer) Result() *Result {
 		r.Remark = "The views below leave the baseline out."
 	}
 	if a.Sweep != nil {
-		r.Curve = "data:image/svg+xml;base64," + base64.StdEncoding.EncodeToString([]byte(a.Sweep.Curve()))
+		r.Curve = imageURL(a.Sweep.Curve())
+		r.Stacked = imageURL(a.Sweep.stackedCurve())
 		r.Remark = "Unless they are narrowed, the views below blend all values. Show the requests of one:"
 		r.Links = nil
 		for _, p := range a.Sweep.Points {
@@ -148,6 +150,10 @@ func (a *Answer) Result() *Result {
 		}
 	}
 	return r
+}
+
+func imageURL(svg string) string {
+	return "data:image/svg+xml;base64," + base64.StdEncoding.EncodeToString([]byte(svg))
 }
 
 // joined puts a dot between those that are not empty.

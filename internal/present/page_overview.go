@@ -93,17 +93,15 @@ type Alert struct {
 func failureAlerts(s *analysis.Summary) []Alert {
 	failed := maps.Clone(s.Outcomes)
 	delete(failed, accounting.OK)
-	if notOK(s) == 0 || notOK(s)*20 < s.Requests {
+	if s.Failures() == 0 || s.Failures()*20 < s.Requests {
 		return nil
 	}
-	headline := outOf(notOK(s), s.Requests) + " did not end ok."
-	if notOK(s) == s.Requests {
+	headline := outOf(s.Failures(), s.Requests) + " did not end ok."
+	if s.Failures() == s.Requests {
 		headline = "No request ended ok."
 	}
 	return []Alert{{Statement{headline, "They ended as: " + counted(failed) + "."}, Choices{"show": troubleNotOK, "view": "requests"}}}
 }
-
-func notOK(s *analysis.Summary) int { return s.Requests - s.Outcomes[accounting.OK] }
 
 // disagreementAlerts takes the summary of one engine.
 func disagreementAlerts(s *analysis.Summary) []Alert {

@@ -133,7 +133,7 @@ func (r Request) Line(labelled bool, stamp Stamp) Line {
 	}
 	ending := r.ending()
 	if r.Verdict == accounting.Disagrees {
-		ending += ", disagrees"
+		ending += ", disagrees" + r.claimAndWire()
 	}
 	if r.CacheMiss != "" {
 		ending += ", cache miss"
@@ -144,6 +144,14 @@ func (r Request) Line(labelled bool, stamp Stamp) Line {
 		cells[i] = cmp.Or(history.Clip(text), absent)
 	}
 	return Line{Cells: cells, N: r.N, Bad: r.Outcome != accounting.OK || ending != r.ending()}
+}
+
+// claimAndWire has the two decode times of a request that disagrees, if it has them.
+func (r Request) claimAndWire() string {
+	if !slices.Contains(r.Findings, note.DecodeTime) || r.Claimed == nil {
+		return ""
+	}
+	return " (claims " + duration(r.Claimed.DecodeMs) + ", took " + duration(r.ExpectedDecodeMs) + ")"
 }
 
 const (

@@ -91,8 +91,8 @@ func headlineValue(s *analysis.Summary, f analysis.Figure, statistic analysis.St
 
 func requestsTile(s *analysis.Summary) Tile {
 	var ending, rate string
-	if notOK(s) > 0 {
-		ending = whole(notOK(s)) + " not ok (" + percent(analysis.Ratio(notOK(s), s.Requests)) + ")"
+	if s.Failures() > 0 {
+		ending = whole(s.Failures()) + " not ok (" + percent(analysis.Ratio(s.Failures(), s.Requests)) + ")"
 	} else if s.Requests > 0 {
 		ending = "all ok"
 	}

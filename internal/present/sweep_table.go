@@ -14,7 +14,7 @@ func (s *Sweep) table() Section {
 	t := Section{ID: "sweep", Title: "Sweep of " + s.Name, Head: []string{s.Name, "requests", "ok", "concurrency", "req/s", "output tok/s"}}
 	figures := s.shownFigures()
 	for _, f := range figures {
-		t.Head = append(t.Head, capitalised(figureName(f))+" p50", "p99")
+		t.Head = append(t.Head, capitalised(figureName(f))+" p50", capitalised(figureName(f))+" p99")
 	}
 	t.Head = append(t.Head, "cache hits")
 	if len(s.SLO) > 0 {

@@ -147,7 +147,7 @@ func TestNewCSVColumnsComeLast(t *testing.T) {
 	options := analysis.Options{By: analysis.By{"model"}, SLO: analysis.SLO{"ttft_ms": 500}}
 	records := slices.Concat(gaveUp(1, 4000), edited(served(1), func(r *accounting.Record) { r.FinalGapMs = new(3000.0) }))
 	rows := formats(t, build(options), options, records)["csv"]
-	for _, end := range []string{",group,met_slo,final_gap_ms,abandoned_wait_ms,conversation,turn,idle_ms,reusable_tokens,changed,cache_miss,missed_tokens,tags,response_id,request_model,instance,backend\n", ",queued,false,,4000,,,,,,,,,,,,\n", ",m,true,3000,,,,,,,,,,,,,\n"} {
+	for _, end := range []string{",group,met_slo,final_gap_ms,abandoned_wait_ms,conversation,turn,idle_ms,reusable_tokens,changed,cache_miss,missed_tokens,tags,response_id,request_model,instance,backend,transport\n", ",queued,false,,4000,,,,,,,,,,,,,\n", ",m,true,3000,,,,,,,,,,,,,,\n"} {
 		if !strings.Contains(rows, end) {
 			t.Errorf("no row ends in %q:\n%s", end, rows)
 		}

@@ -36,7 +36,7 @@
  *   links?: {words: string, link: Choices}[], bar?: Bar, curves?: [ms: number, tokens: number][][], remark?: string, sentences?: string[],
  *   facts?: [name: string, value: string][], table?: Listing, record?: object,
  * }} Sheet
- * @typedef {{statements: Alert[], tables?: Listing[], curve?: string, remark?: string, links?: {words: string, link: Choices}[]}} Result
+ * @typedef {{statements: Alert[], tables?: Listing[], curve?: string, stacked?: string, remark?: string, links?: {words: string, link: Choices}[]}} Result
  */
 
 /**

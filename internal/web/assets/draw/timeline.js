@@ -8,7 +8,7 @@ import {labels, time} from 'draw/format.js';
 
 /** @type {Record<string, string>} */
 const PHASE_NAMES = {
-  waiting: 'waiting', prefill: 'prefill', lost_cache: 'lost cache', tokens: 'tokens', unstreamed: 'not streamed', hidden: 'hidden tokens',
+  waiting: 'waiting', prefill: 'prefill', lost_cache: 'lost cache', tokens: 'tokens', unstreamed: 'tokens, not streamed', hidden: 'hidden tokens',
   burst: 'burst', stall: 'stall', silent: 'silent', ending: 'after the last token', failure: 'not ok',
 };
 

@@ -13,7 +13,8 @@ export function drawResult(result) {
   fill('answer', result.statements.map(({headline, detail}) => html('p', {class: 'statement'}, html('strong', {}, `${headline} `), detail)));
   // The alerts stand between the two, since they may undo the answer.
   fill('evidence', [
-    result.curve && html('div', {class: 'curve'}, html('img', {src: result.curve, alt: 'Throughput against latency, for each value of the sweep'})),
+    result.curve && html('picture', {class: 'curve'}, html('source', {media: '(max-width: 700px)', srcset: result.stacked ?? ''}),
+      html('img', {src: result.curve, alt: 'Throughput against latency, for each value of the sweep'})),
     ...(result.tables ?? []).map(listing => html('div', {}, ...table(listing))),
     html('p', {}, result.remark, ' ', ...withCommas((result.links ?? []).map(l => anchor(freshLink(l.link), l.words)))),
   ]);
