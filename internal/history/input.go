@@ -46,7 +46,7 @@ type Options struct {
 }
 
 // Input reads several sources as one set of records, in which a record that came twice counts once.
-// Only after Keep may it be used by several goroutines.
+// Only once it has been kept may it be used by several goroutines.
 type Input struct {
 	// These hold once it has been read.
 	Records int     // less the copies
@@ -61,8 +61,9 @@ type Input struct {
 	near      Period // all that is decoded
 	isRead    bool
 	runStarts map[Run]time.Time
-	ends      []int  // the place after the last record of each source
-	kept      *Store // nil until Keep
+	ends      []int // the place after the last record of each source
+	keeps     bool
+	kept      *Store // nil until a reading has filled it
 
 	gatheredBytes atomic.Int64
 }
@@ -87,8 +88,8 @@ func (in *Input) Survey() (Period, error) {
 	var err error
 	switch {
 	case in.isRead:
-	case slices.ContainsFunc(in.sources, isPipe):
-		err = in.Keep()
+	case in.keeps || slices.ContainsFunc(in.sources, isPipe):
+		err = in.readAndKeep(func(Entry) error { return nil })
 	default:
 		err = in.read(func(Entry) error { return nil })
 	}
@@ -143,13 +144,13 @@ func isPipe(s Source) bool {
 	return isFile && f.isPipe
 }
 
-// Keep reads the input into memory. It can then be scanned any number of times, and quickly for a short period.
-func (in *Input) Keep() error {
-	if in.kept != nil {
-		return nil
-	}
+// Keep has the next reading keep the input in memory. It can then be scanned any number of times, and quickly for a short period.
+func (in *Input) Keep() { in.keeps = true }
+
+func (in *Input) readAndKeep(each func(Entry) error) error {
 	store := &Store{room: heldWhole}
-	if err := in.readJoined(func(e Entry) error { return store.Add(e.Record) }); err != nil {
+	err := in.readJoined(func(e Entry) error { return cmp.Or(store.Add(e.Record), each(e)) })
+	if err != nil {
 		return err
 	}
 	store.Seal()
@@ -168,7 +169,10 @@ func (in *Input) Scan(during Period, each func(Entry) error) error {
 			return err
 		}
 	}
-	if in.kept == nil {
+	switch {
+	case in.kept == nil && in.keeps:
+		return in.readAndKeep(each)
+	case in.kept == nil:
 		return in.readJoined(each)
 	}
 	c := choice{during: during}

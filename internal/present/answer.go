@@ -34,7 +34,7 @@ func (a Answer) MarshalJSON() ([]byte, error) {
 
 // Document lays the answer out.
 func (a *Answer) Document() *Document {
-	d := &Document{Command: "report", Subject: subject(&a.Summary), Warnings: a.warnings(), Series: a.Series}
+	d := &Document{Command: "report", Subject: subject(&a.Summary), Warnings: a.warnings()}
 	if a.Sweep != nil {
 		// The cause that matters is that of the first value to fail, and figures over unlike loads would mean little.
 		d.Opening = append(d.Opening, a.Sweep.statement())

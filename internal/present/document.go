@@ -1,12 +1,10 @@
-// Package present is the one way out. It puts the numbers of package analysis into words, as a [Document] of statements,
-// tables and series. Text, Markdown and the page only draw that. JSON, CSV and a sweep's curve are here too.
+// Package present is the one way out. It puts the numbers of package analysis into words, as a [Document] of statements
+// and tables. Text, Markdown and the page only draw that, and the page adds charts. JSON, CSV and a sweep's curve are here too.
 package present
 
 import (
 	"fmt"
 	"slices"
-
-	"github.com/tokwire/tokwire/internal/analysis"
 )
 
 // Document is an answer for people. All of its text is plain, and may come from a client or an engine: whoever draws it escapes it.
@@ -20,8 +18,7 @@ type Document struct {
 	Warnings []Statement `json:"warnings,omitempty"`
 	Sections []Section   `json:"sections,omitempty"`
 	// Folded says that the sections would bury the opening, as in a pull request's comment.
-	Folded bool             `json:"folded,omitempty"`
-	Series []analysis.Point `json:"series,omitempty"` // only the page draws it
+	Folded bool `json:"folded,omitempty"`
 }
 
 // Statement is a short sentence, and what a reader should know with it.

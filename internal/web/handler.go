@@ -111,9 +111,7 @@ func encoded(answer any, err error) (json.RawMessage, error) {
 
 // View reads the input into memory, and returns the page of "tokwire view", with the report on all that it covers.
 func View(input *history.Input, options analysis.Options) (http.Handler, *analysis.Report, error) {
-	if err := input.Keep(); err != nil {
-		return nil, nil, err
-	}
+	input.Keep()
 	e := &edition{page: newPage(input, options)}
 	if err := e.analyse(); err != nil {
 		return nil, nil, err

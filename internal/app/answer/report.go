@@ -137,10 +137,7 @@ func (w *Writer) readBehind() (*hops.Join, error) {
 func (w *Writer) answer(r *reading, each func(history.Entry) error) (*present.Answer, error) {
 	w.reading = r
 	if w.Format == "html" {
-		r.options.Series = true
-		if err := r.input.Keep(); err != nil {
-			return nil, err
-		}
+		r.input.Keep()
 	}
 	report, err := r.analyse(each)
 	return &present.Answer{Report: report, Now: time.Now()}, err
