@@ -39,7 +39,7 @@ const (
 	MissNotRequested = "not_requested" // the API caches only on request, and the client did not ask
 	MissExpired      = "expired"       // the client was idle for longer than a prefix is kept
 	MissCut          = "cut"           // the history grew and the prompt did not: the engine cut it to fit its context
-	MissNotReused    = "not_reused"    // none of those: the prefix was evicted or never kept
+	MissNotReused    = "not_reused"    // none of those: the prefix was evicted, never kept, or on another engine behind the address
 )
 
 // The verdicts of the audit.

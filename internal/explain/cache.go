@@ -63,7 +63,7 @@ func MissReason(cause, changed string) string {
 	case accounting.MissCut:
 		return "the history had outgrown the context, and the engine cut its start"
 	case accounting.MissNotReused:
-		return "the prefix, though the same as in the turn before, had been evicted or never kept"
+		return "the engine that answered lacked the prefix, though that had not changed since the turn before"
 	}
 	return ""
 }

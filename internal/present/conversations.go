@@ -2,6 +2,7 @@ package present
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/tokwire/tokwire/accounting"
 	"github.com/tokwire/tokwire/internal/analysis"
@@ -36,7 +37,7 @@ func conversationTotals(c *analysis.Conversations) Section {
 		t.row("Missed tokens", leastIf(c.UnjudgedTurns)+whole(*c.MissedTokens), leastIf(c.UnjudgedTurns)+percent(c.MissedShare())+" of those were read again")
 	}
 	if c.UnjudgedTurns > 0 {
-		t.row("Unjudged turns", whole(c.UnjudgedTurns), "may have missed too")
+		t.row("Unjudged turns", whole(c.UnjudgedTurns), "may have missed too, so ≥ marks the counts of misses")
 	}
 	return t
 }
@@ -76,7 +77,9 @@ func turns(c *analysis.Conversations, notes map[string]int) Section {
 	if firstTurns(c) > c.Count {
 		t.note("Turn 1 includes the requests that no second turn followed.")
 	}
-	t.noteIfRaised()
+	if slices.ContainsFunc(c.ByTurn, func(turns analysis.Turns) bool { return turns.TTFTAtLeastMs != nil && turns.TTFTAtLeastMs.P50 != nil }) {
+		t.note("%s", atLeastNote)
+	}
 	return t
 }
 
