@@ -65,7 +65,7 @@ func TestConversations(t *testing.T) {
 				"misses.1.cause=not_reused misses.3.part=system by_turn.0.cache_hit_rate=0",
 			text: []string{
 				"changed: messages 3 1,500 - -", "most often messages[3]. Only append", `"system" changed in 1 turn. Keep`,
-				"Route all turns", "evicted", "unknown for 6 of 6 requests",
+				"Route all turns", "lacked the prefix", "unknown for 6 of 6 requests",
 			},
 		},
 		"one miss is priced by an audited prompt time, and never by a false one": {
