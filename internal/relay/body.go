@@ -54,6 +54,7 @@ func (x *exchange) holdBody() error {
 		}
 	}
 	limit := x.holdLimit(length)
+	yielder := x.server.cfg.Sockets.NewYielder()
 	for !b.framing.Ended() {
 		if len(b.held.Data) == limit {
 			return nil
@@ -65,10 +66,13 @@ func (x *exchange) holdBody() error {
 		}
 		data := b.held.Data
 		x.startClientTimer()
-		n, err := x.client.readBody(&b.framing, data[len(data):cap(data)])
+		n, err := x.client.readBody(&b.framing, data[len(data):min(len(data)+pieceSize, cap(data))])
 		b.held.Data = data[:len(data)+n]
 		if err != nil {
 			return err
+		}
+		if n > buffers.Small {
+			yielder.Step()
 		}
 	}
 	b.whole = true

@@ -110,6 +110,9 @@ func (x *exchange) run(c *client, route Route) (reply *ErrorReply, keepAlive boo
 	if x.body.whole {
 		x.bodyEnded()
 	}
+	if len(x.body.held.Data) > pieceSize {
+		x.server.cfg.Sockets.GiveWay() // checking its JSON has taken a while
+	}
 	toPark := route.Upstream.Measure.Drive((*attempts)(x))
 	if toPark {
 		x.keepRequest()

@@ -74,6 +74,7 @@ func (x *exchange) requestLength(held int) int64 {
 // startSender sends the request from a goroutine of its own, while this one reads the response.
 func (x *exchange) startSender(engine *upstream.Conn, head []byte, pieces [][]byte, chunked bool) {
 	s := newSender(engine, head, pieces, chunked)
+	s.yielder = x.server.cfg.Sockets.NewYielder()
 	x.sender = s
 	x.startClock()
 	x.startSilence()
@@ -83,6 +84,7 @@ func (x *exchange) startSender(engine *upstream.Conn, head []byte, pieces [][]by
 		reading := x.session.Reading()
 		go func() {
 			s.run(func() error { return s.writeWhole(trailers) })
+			s.yielder.Step()
 			reading.Do()
 		}()
 		return

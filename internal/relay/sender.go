@@ -10,11 +10,13 @@ import (
 
 	"github.com/tokwire/tokwire/internal/upstream"
 	"github.com/tokwire/tokwire/internal/wire/http1"
+	"github.com/tokwire/tokwire/internal/wire/sock"
 )
 
 const (
-	// writeSize is how much is written at a time, so that an engine that reads slowly is seen to make progress.
-	writeSize = 512 << 10
+	// pieceSize is how much of a body is moved at a time, so that other streams get their turns, and an engine that
+	// reads slowly is seen to make progress.
+	pieceSize = 512 << 10
 	// senderGrace is for a sender that has written its last byte and has yet to say so.
 	senderGrace = 10 * time.Millisecond
 	// checkEvery is how often an upload that waits for the engine looks at its client.
@@ -30,6 +32,7 @@ type sender struct {
 	held    [][]byte
 	chunked bool
 	chunk   []byte
+	yielder sock.Yielder
 
 	// engineSince is since when it has been the engine's turn, to read or to answer. It is nil while it is the client's.
 	engineSince atomic.Pointer[time.Time]
@@ -83,7 +86,7 @@ func (s *sender) writeStart(whole bool) error {
 
 // writeData writes a piece of the body in its framing. last says that no more of the body follows.
 func (s *sender) writeData(data []byte, last bool) error {
-	for part := range slices.Chunk(data, writeSize) {
+	for part := range slices.Chunk(data, pieceSize) {
 		data = data[len(part):]
 		if s.chunked {
 			s.chunk = http1.AppendChunk(s.chunk[:0], part)
@@ -91,6 +94,9 @@ func (s *sender) writeData(data []byte, last bool) error {
 		}
 		if err := s.write(part, last && !s.chunked && len(data) == 0); err != nil {
 			return err
+		}
+		if len(data) > 0 {
+			s.yielder.Step()
 		}
 	}
 	return nil
