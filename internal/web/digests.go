@@ -95,8 +95,9 @@ func (l *Live) makeDigest(pieces []history.Piece, index int) (*digest, error) {
 	return d, err
 }
 
-// SumUp makes the digests that are missing, the latest first, so that a long period opens at once. It returns when ctx ends.
-func (l *Live) SumUp(ctx context.Context) {
+// SumUp makes the digests that are missing, the latest first, so that a long period opens at once. It has aside do
+// the long work, and returns when ctx ends.
+func (l *Live) SumUp(ctx context.Context, aside func(work func())) {
 	const every = 10 * time.Second
 	rest := func(d time.Duration) bool {
 		select {
@@ -120,7 +121,7 @@ func (l *Live) SumUp(ctx context.Context) {
 			}
 			start := time.Now()
 			if l.storedDigest(p) == nil {
-				_, _ = l.makeDigest(pieces, i) // A browser that asks is told what failed.
+				aside(func() { _, _ = l.makeDigest(pieces, i) }) // A browser that asks is told what failed.
 			}
 			if !rest(payFactor * time.Since(start)) {
 				return

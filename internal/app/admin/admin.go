@@ -15,12 +15,15 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/prometheus/exporter-toolkit/web"
 	"github.com/rs/zerolog"
+
+	"github.com/tokwire/tokwire/internal/app/aside"
 )
 
 // Config says what to serve.
 type Config struct {
 	Metrics    prometheus.Gatherer
 	Page       http.Handler // gets every path that is not one of ours; may be nil
+	Jobs       *aside.Jobs  // counts scrapes and questions to the page
 	Profiling  bool
 	ConfigFile string // TLS and passwords, in the format that Prometheus exporters share
 	Log        zerolog.Logger
@@ -67,12 +70,12 @@ func (s *Server) Serve() {
 
 func (s *Server) routes() http.Handler {
 	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", promhttp.HandlerFor(s.cfg.Metrics, promhttp.HandlerOpts{
+	mux.Handle("GET /metrics", s.cfg.Jobs.Handler(promhttp.HandlerFor(s.cfg.Metrics, promhttp.HandlerOpts{
 		ErrorLog:            slog.NewLogLogger(s.log.Handler(), slog.LevelError),
 		ErrorHandling:       promhttp.ContinueOnError,
 		EnableOpenMetrics:   true, // The only text format with exemplars.
 		MaxRequestsInFlight: maxScrapes,
-	}))
+	})))
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
 		if !s.ready.Load() {
@@ -91,7 +94,7 @@ func (s *Server) routes() http.Handler {
 		mux.Handle("/debug/", http.NotFoundHandler())
 	}
 	if s.cfg.Page != nil {
-		mux.Handle("/", s.cfg.Page)
+		mux.Handle("/", s.cfg.Jobs.Handler(s.cfg.Page))
 	}
 	return mux
 }

@@ -14,6 +14,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/crypto/bcrypt"
+
+	"github.com/tokwire/tokwire/internal/app/aside"
 )
 
 func must[T any](v T, err error) T {
@@ -27,6 +29,7 @@ func start(t *testing.T, cfg Config) (*Server, string) {
 	t.Helper()
 	cfg.Metrics = prometheus.NewRegistry()
 	ln := must(net.Listen("tcp", "127.0.0.1:0"))
+	cfg.Jobs = new(aside.Jobs)
 	s := must(New(ln, cfg))
 	go s.Serve()
 	t.Cleanup(s.Close)

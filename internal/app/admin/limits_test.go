@@ -18,6 +18,8 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/tokwire/tokwire/internal/app/aside"
 )
 
 // pipes is a listener in memory, so that these tests can run on synctest's clock. Its connections have no buffer.
@@ -75,7 +77,7 @@ func startOnPipes(t *testing.T, configFile string) *pipes {
 	registry.MustRegister(prometheus.NewGauge(prometheus.GaugeOpts{Name: "large", Help: strings.Repeat("x", largeSize)}))
 	page := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.Write(make([]byte, largeSize)) })
 	ln := &pipes{conns: make(chan net.Conn), closed: make(chan struct{})}
-	s := must(New(ln, Config{Metrics: registry, Page: page, Profiling: true, ConfigFile: configFile}))
+	s := must(New(ln, Config{Jobs: new(aside.Jobs), Metrics: registry, Page: page, Profiling: true, ConfigFile: configFile}))
 	go s.Serve()
 	t.Cleanup(s.Close)
 	return ln

@@ -56,9 +56,11 @@ func (s *Stack) followCauses() {
 			return
 		}
 		now := time.Now()
-		if lately := s.follower.Step(s.live.Open(now), now, now.Add(-analysis.Lately)); lately != nil {
-			s.live.SetLately(lately)
-		}
+		s.jobs.Do(func() {
+			if lately := s.follower.Step(s.live.Open(now), now, now.Add(-analysis.Lately)); lately != nil {
+				s.live.SetLately(lately)
+			}
+		})
 		rest = max(leastRest, restFactor*time.Since(now))
 	}
 }

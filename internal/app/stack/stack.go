@@ -25,6 +25,7 @@ import (
 	"github.com/tokwire/tokwire/exporter"
 	"github.com/tokwire/tokwire/internal/analysis/follow"
 	"github.com/tokwire/tokwire/internal/app/admin"
+	"github.com/tokwire/tokwire/internal/app/aside"
 	"github.com/tokwire/tokwire/internal/app/console"
 	"github.com/tokwire/tokwire/internal/app/listen"
 	"github.com/tokwire/tokwire/internal/history"
@@ -54,6 +55,7 @@ type Stack struct {
 	proxy      *proxy.Proxy
 	logs       *spool.Writer
 	turnstile  sock.Turnstile
+	jobs       aside.Jobs
 	records    *exporter.Records // nil if it is off, like the next five
 	history    *keeper
 	traces     *exporter.Traces
@@ -118,7 +120,7 @@ func (s *Stack) start(stdout io.Writer, cfg *Config) error {
 		s.admin.SetReady(true)
 		go s.admin.Serve()
 		go s.followCauses()
-		go s.live.SumUp(s.background)
+		go s.live.SumUp(s.background, s.jobs.Do)
 	}
 	return nil
 }
@@ -207,7 +209,7 @@ func (s *Stack) bindAdmin(cfg Web, metrics prometheus.Gatherer) error {
 		page = web.OnlyLoopback(records, cfg.ExternalURL)
 	}
 	s.admin, err = admin.New(ln, admin.Config{
-		Metrics: metrics, Page: page, Profiling: cfg.Profiling, ConfigFile: cfg.ConfigFile, Log: s.Log,
+		Metrics: metrics, Page: page, Jobs: &s.jobs, Profiling: cfg.Profiling, ConfigFile: cfg.ConfigFile, Log: s.Log,
 	})
 	if err != nil {
 		oneLine := strings.Join(strings.Fields(err.Error()), " ")
