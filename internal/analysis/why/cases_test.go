@@ -156,6 +156,17 @@ func TestAnOpenCulpritIsNoPause(t *testing.T) {
 	}
 }
 
+func TestAnOpenRequestWithNoBackendYetMayBeOnAny(t *testing.T) {
+	routed := edited(without(longPromptScene(machine{}), "long"), "", func(r *accounting.Record) { r.Backend = "pod1" })
+	for backend, wantPending := range map[string]bool{"": true, "pod2": false} {
+		a := analyse(routed)
+		a.AddOpen(&accounting.Record{Time: at(sceneMs + 500), Upstream: "gpu1", Backend: backend, Model: "m"}, at(sceneMs+5000))
+		if got := find(t, a, "s1"); got.Settled == wantPending || (got.PartsMs[why.Pending] > 0) != wantPending {
+			t.Errorf("open on %q: %+v", backend, got)
+		}
+	}
+}
+
 func TestRemediesDoNotContradictEachOther(t *testing.T) {
 	var jobs []job
 	for i := range 200 {

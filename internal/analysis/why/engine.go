@@ -28,7 +28,7 @@ type engine struct {
 }
 
 // newEngine accounts for the first window.
-func newEngine(sources []*source, c clock, giveWay func()) *engine {
+func newEngine(sources []*source, unrouted []*request, c clock, giveWay func()) *engine {
 	e := &engine{Engine: sources[0].Engine, clock: c, giveWay: giveWay, tuning: model.Tuned(), settled: math.Inf(1)}
 	for _, s := range sources {
 		e.requests = append(e.requests, s.requests...)
@@ -41,8 +41,11 @@ func newEngine(sources []*source, c clock, giveWay func()) *engine {
 	for _, r := range e.requests {
 		endsBy = max(endsBy, r.End)
 		r.endsBy = endsBy
-		if r.Open {
-			e.settled = min(e.settled, max(r.Sent, r.End-e.tuning.SettleMs))
+		e.waitFor(r)
+	}
+	if sources[0].isRouted {
+		for _, r := range unrouted {
+			e.waitFor(r)
 		}
 	}
 	e.findFallenHits()
@@ -50,6 +53,13 @@ func newEngine(sources []*source, c clock, giveWay func()) *engine {
 	e.models = make([]*model.Model, (len(e.requests)+e.tuning.Window-1)/e.tuning.Window)
 	e.account(0, e.newWindow(nil))
 	return e
+}
+
+// waitFor keeps what ran beside a request unsettled while that is open.
+func (e *engine) waitFor(r *request) {
+	if r.Open {
+		e.settled = min(e.settled, max(r.Sent, r.End-e.tuning.SettleMs))
+	}
 }
 
 // laterWindows returns jobs that can run side by side. In each, a window's fit starts from the model of the one before.

@@ -96,7 +96,7 @@ func TestIncidents(t *testing.T) {
 		"a changing system prompt": {files{turns(missedFor(accounting.MissChanged, "system"))}, []string{fell + `"system" changed in every turn.`}},
 		"the same in first turns":  {files{turns(func(r *accounting.Record) { r.Changed = "system" })}, []string{fell + `"system" changed in every turn.`}},
 		"the same in old records":  {files{turns(func(r *accounting.Record) { r.Conversation = "" })}, []string{fell + "These records do not say"}},
-		"evictions":                {files{turns(missedFor(accounting.MissNotReused, ""))}, []string{fell + "That is because the prefix, though the same"}},
+		"evictions":                {files{turns(missedFor(accounting.MissNotReused, ""))}, []string{fell + "That is because the engine that answered lacked the prefix"}},
 		"moved turns":              {files{turns(missedFor(accounting.MissMoved, ""))}, []string{fell + "That is because the turn before went to another"}},
 		"no markers":               {files{turns(missedFor(accounting.MissNotRequested, ""))}, []string{fell + "That is because the API caches only on request"}},
 		"long pauses":              {files{turns(missedFor(accounting.MissExpired, ""))}, []string{fell + "That is because the client was idle"}},

@@ -31,13 +31,14 @@ type source struct {
 	sourceKey
 	Engine
 	requests    []*request
+	isRouted    bool       // a router named its backend
 	sent, ended model.Span // from the first such time of a request to the last
 }
 
 func newSource(key sourceKey, fileName string, record *accounting.Record) *source {
 	never := model.Span{Start: math.Inf(1), End: math.Inf(-1)}
 	s := &source{
-		sourceKey: key, sent: never, ended: never,
+		sourceKey: key, isRouted: record.Backend != "", sent: never, ended: never,
 		Engine: Engine{Upstream: record.Upstream, Model: key.model, File: fileName, API: sseparse.API(record.API), Profile: engines.Generic},
 	}
 	if key.replica != record.Upstream {
@@ -57,6 +58,17 @@ func (s *source) add(r *request) {
 	s.requests = append(s.requests, r)
 	s.sent = model.Span{Start: min(s.sent.Start, r.Sent), End: max(s.sent.End, r.Sent)}
 	s.ended = model.Span{Start: min(s.ended.Start, r.End), End: max(s.ended.End, r.End)}
+}
+
+// unrouted lists the open requests whose backend is not known yet, by their upstream. They may be on any of its backends.
+func unrouted(sources []*source) map[string][]*request {
+	open := map[string][]*request{}
+	for _, s := range sources {
+		if s.file == stillOpen && !s.isRouted {
+			open[s.Upstream] = append(open[s.Upstream], s.requests...)
+		}
+	}
+	return open
 }
 
 // groupByEngine joins the sources that one engine served. Each group's first source has the engine's own name for its model.

@@ -111,9 +111,10 @@ func (a *Analysis) allEngines() []*engine {
 	}
 	groups := groupByEngine(a.sources)
 	a.engines = make([]*engine, len(groups))
+	waiting := unrouted(a.sources)
 	var first, later []func()
 	for i, sources := range groups {
-		first = append(first, func() { a.engines[i] = newEngine(sources, a.clock, a.GiveWay) })
+		first = append(first, func() { a.engines[i] = newEngine(sources, waiting[sources[0].Upstream], a.clock, a.GiveWay) })
 	}
 	a.run(first)
 	for _, e := range a.engines {
