@@ -39,7 +39,9 @@ type Follower struct {
 	mu      sync.Mutex
 	waiting []*accounting.Record
 
-	window []entry // in the order of their ends
+	window       []entry // in the order of their ends
+	capacities   map[engineKey]capacity
+	overflowedAt time.Time // the last step that had no room for all the records
 }
 
 type entry struct {
@@ -80,6 +82,9 @@ func (f *Follower) Step(open []*accounting.Record, now, since time.Time) *why.Re
 	for _, r := range f.waiting {
 		f.window = append(f.window, entry{record: r})
 	}
+	if len(f.waiting) == mostWaiting {
+		f.overflowedAt = now
+	}
 	f.waiting = nil
 	f.mu.Unlock()
 	first := slices.IndexFunc(f.window, func(e entry) bool { return !e.isSettled })
@@ -118,6 +123,7 @@ func (f *Follower) Step(open []*accounting.Record, now, since time.Time) *why.Re
 			f.settle(e.record, request)
 		}
 	}
+	f.keepModels(analysis)
 	f.forget(open)
 	return analysis.Result(why.Period{Since: since})
 }

@@ -113,3 +113,35 @@ func TestAFloodBesideARequestThatNeverEndsIsCountedOnceInBoundedMemory(t *testin
 		t.Errorf("got %v, want %d ms", got, 2*perStep)
 	}
 }
+
+// How near a load is to the truth is judged in internal/test/plans.
+func TestALoadFollowsTheArrivals(t *testing.T) {
+	records := load(t)
+	f := New(func(*accounting.Record, why.Request) {}, func() {})
+	for _, r := range records {
+		f.Ended(r)
+	}
+	now, upstream := history.End(records[len(records)-1]), records[0].Upstream
+	if loads := f.Loads(nil, now); len(loads) > 0 {
+		t.Errorf("got %v before there is a model", loads)
+	}
+	f.Step(nil, now, now)
+	usual := f.Loads(nil, now)[upstream]
+
+	var queue []*accounting.Record
+	for _, r := range records {
+		queue = append(queue, &accounting.Record{Time: r.Time.Add(time.Microsecond), Upstream: r.Upstream, RequestModel: r.RequestModel})
+	}
+	if doubled := f.Loads(queue, now)[upstream]; usual == 0 || math.Abs(doubled/usual-2) > 0.01 {
+		t.Errorf("the load is %v, and %v with as many more that still wait", usual, doubled)
+	}
+	if idle, isKnown := f.Loads(nil, now.Add(time.Hour))[upstream]; idle != 0 || !isKnown {
+		t.Errorf("an hour later it is %v (known: %v)", idle, isKnown)
+	}
+	for _, r := range queue {
+		r.RequestModel = "another"
+	}
+	if loads := f.Loads(queue, now); len(loads) > 0 {
+		t.Errorf("got %v, though half of the requests are for a model that has not been timed", loads)
+	}
+}

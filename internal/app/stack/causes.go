@@ -1,8 +1,10 @@
 package stack
 
 import (
+	"cmp"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -57,11 +59,33 @@ func (s *Stack) followCauses() {
 		}
 		now := time.Now()
 		s.jobs.Do(func() {
-			if lately := s.follower.Step(s.live.Open(now), now, now.Add(-analysis.Lately)); lately != nil {
+			open := s.live.Open(now)
+			if lately := s.follower.Step(open, now, now.Add(-analysis.Lately)); lately != nil {
 				s.live.SetLately(lately)
 			}
+			s.loads.latest.Store(new(s.follower.Loads(open, now)))
 		})
 		rest = max(leastRest, restFactor*time.Since(now))
+	}
+}
+
+// loadRatios is a collector, so that a ratio that is no longer known is absent from the next scrape.
+type loadRatios struct {
+	latest atomic.Pointer[map[string]float64] // by upstream
+}
+
+func (*loadRatios) desc() *prometheus.Desc {
+	return prometheus.NewDesc("tokwire_engine_load_ratio",
+		"The traffic of the last two minutes over the most that the engine could carry. Absent while the model cannot tell.", []string{"upstream"}, nil)
+}
+
+func (l *loadRatios) Describe(descs chan<- *prometheus.Desc) { descs <- l.desc() }
+
+func (l *loadRatios) Collect(metrics chan<- prometheus.Metric) {
+	for upstream, ratio := range *cmp.Or(l.latest.Load(), new(map[string]float64)) {
+		if m, err := prometheus.NewConstMetric(l.desc(), prometheus.GaugeValue, ratio, upstream); err == nil { // A label must be UTF-8.
+			metrics <- m
+		}
 	}
 }
 

@@ -62,6 +62,7 @@ type Stack struct {
 	admin      *admin.Server
 	live       *web.Live
 	follower   *follow.Follower
+	loads      loadRatios
 	leaving    sync.WaitGroup // the handover of the admin address
 	brokenPipe chan os.Signal
 
@@ -179,7 +180,7 @@ func (s *Stack) startRecords(stdout io.Writer, cfg *Config) error {
 
 func (s *Stack) newMetrics(cfg *Config) (*prometheus.Registry, *exporter.Metrics, error) {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), pageInfo(cfg.Web.ExternalURL))
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), pageInfo(cfg.Web.ExternalURL), &s.loads)
 	opts := exporter.MetricsOptions{
 		Labels:       slices.Sorted(maps.Keys(cfg.Proxy.Labels)),
 		MaxLabelSets: cfg.Web.MaxLabelSets,
