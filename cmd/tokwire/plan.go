@@ -1,10 +1,6 @@
 package main
 
 import (
-	"cmp"
-	"errors"
-	"fmt"
-
 	"github.com/tokwire/tokwire/internal/analysis"
 	"github.com/tokwire/tokwire/internal/analysis/plan"
 	"github.com/tokwire/tokwire/internal/app/answer"
@@ -12,12 +8,13 @@ import (
 )
 
 type planCmd struct {
-	Files []string `arg:"" optional:"" name:"source" help:"Records of one engine, in any form that report reads."`
+	Files []string `arg:"" optional:"" name:"source" help:"Records of an engine or a fleet, in any form that report reads."`
 
 	Load        float64  `default:"1" placeholder:"TIMES" group:"What if" help:"Requests arrive this many times as fast."`
-	Replicas    int      `default:"1" placeholder:"N" group:"What if" help:"So many engines like this one share the traffic."`
+	Replicas    *int     `placeholder:"N" group:"What if" help:"So many engines like this one share the traffic. The default is as many as in the records."`
 	Slots       *int     `placeholder:"N" group:"What if" help:"Each runs at most this many requests at once, as with vLLM's --max-num-seqs or llama-server's --parallel."`
 	StepTokens  *int     `placeholder:"N" group:"What if" help:"Each reads at most this many tokens in a step, as with --max-num-batched-tokens or --batch-size."`
+	ChunkTokens *int     `placeholder:"N" group:"What if" help:"And at most this many of any one prompt, as with --long-prefill-token-threshold."`
 	CacheTokens *int     `placeholder:"N" group:"What if" help:"The KV cache of each holds this many tokens."`
 	Traffic     []string `placeholder:"SOURCE" sep:"none" group:"What if" help:"Play the arrivals and sizes of all these records instead, which may be another engine's. Repeatable."`
 
@@ -53,24 +50,21 @@ func (c *planCmd) options() answer.Options {
 
 // Validate is called by kong.
 func (c *planCmd) Validate() error {
-	if c.Replicas < 1 || c.Replicas > plan.MostReplicas {
-		return fmt.Errorf("--replicas must be from 1 to %d", plan.MostReplicas)
-	}
-	for _, limit := range []*int{c.Slots, c.StepTokens, c.CacheTokens} {
-		if limit != nil && (*limit < 1 || *limit > 1e9) {
-			return errors.New("--slots, --step-tokens and --cache-tokens must be from 1 to a billion")
+	for _, count := range []*int{c.Replicas, c.Slots, c.StepTokens, c.ChunkTokens, c.CacheTokens} {
+		if count != nil && *count == 0 {
+			*count = -1 // A change takes 0 for "as it is", and refuses this.
 		}
 	}
-	if c.StepTokens != nil && *c.StepTokens < max(plan.LeastStepTokens, analysis.OrZero(c.Slots)) {
-		return fmt.Errorf("--step-tokens must be at least %d, and no fewer than --slots", plan.LeastStepTokens)
+	return c.options().ValidatePlan(c.change())
+}
+
+func (c *planCmd) change() plan.Change {
+	return plan.Change{
+		Load: c.Load, Replicas: analysis.OrZero(c.Replicas), Slots: analysis.OrZero(c.Slots),
+		StepTokens: analysis.OrZero(c.StepTokens), ChunkTokens: analysis.OrZero(c.ChunkTokens), CacheTokens: analysis.OrZero(c.CacheTokens),
 	}
-	return cmp.Or(validateLoad(c.Load), c.options().ValidatePlan())
 }
 
 func (c *planCmd) Run(con *console.Streams) error {
-	change := plan.Change{
-		Load: c.Load, Replicas: c.Replicas,
-		Slots: analysis.OrZero(c.Slots), StepTokens: analysis.OrZero(c.StepTokens), CacheTokens: analysis.OrZero(c.CacheTokens),
-	}
-	return answer.Plan(con, c.Files, c.Traffic, change, c.options())
+	return answer.Plan(con, c.Files, c.Traffic, c.change(), c.options())
 }

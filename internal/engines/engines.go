@@ -122,6 +122,8 @@ type Schedule struct {
 	FixedSlots bool
 	// SlotsFlag sets how many requests it runs at once, or is empty if no one flag does.
 	SlotsFlag string
+	// StepFlag does the same for the tokens that it reads in a step, and ChunkFlag for those of any one prompt.
+	StepFlag, ChunkFlag string
 	// ClaimsLoading is set if the queue time that it claims is the wait for its model to be loaded.
 	ClaimsLoading bool
 	// HeadersWhenQueued is set if a response's headers are sent once the prompt is tokenised and handed to the scheduler.

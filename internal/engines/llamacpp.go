@@ -16,7 +16,7 @@ var LlamaCPP = &Profile{
 	OpeningIsFirstToken: true,
 	OneTokenPerEvent:    true,
 	UsagePerChoice:      true,
-	Schedule:            Schedule{SlotsFlag: "--parallel", FixedSlots: true},
+	Schedule:            Schedule{SlotsFlag: "--parallel", StepFlag: "--batch-size", FixedSlots: true},
 	Counters: &Counters{
 		Prefix:        "llamacpp:",
 		Uncached:      []string{"prompt_tokens_total"},

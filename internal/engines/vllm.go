@@ -34,7 +34,10 @@ var VLLM = &Profile{
 		NoCache:   vllmCacheHint,
 		NoTimings: "Newer vLLM has --enable-per-request-metrics.", // vllm/entrypoints declares it, off by default
 	},
-	Schedule: Schedule{SlotsFlag: "--max-num-seqs", HeadersWhenQueued: true},
+	Schedule: Schedule{
+		SlotsFlag: "--max-num-seqs", StepFlag: "--max-num-batched-tokens", ChunkFlag: "--long-prefill-token-threshold",
+		HeadersWhenQueued: true,
+	},
 	Counters: &vllmCounters,
 	Remedies: vllmRemedies,
 	Cache:    vllmCache,

@@ -30,8 +30,8 @@ func refusal(d *plan.Declined) (why, needs string) {
 		return fmt.Sprintf("Only %.0f of the requests were streamed and counted.", d.Seen),
 			fmt.Sprintf("Give at least %.0f, from a busy time.", d.Asked)
 	case plan.SeveralEngines:
-		return "The requests are not seen to share one engine and model.",
-			"Choose one with --where, as in upstream=NAME or model=NAME. Behind a router or a hosted API, no single engine can be seen."
+		return "The requests are not seen to share one engine, as behind a router or a hosted API.",
+			"Put tokwire in front of each engine, or give it the router's --backend-header."
 	case plan.UnseenWork:
 		return "The engine did much work that cannot be played: requests that went around tokwire, had no counts or output, or had several choices.",
 			"Give records of a time when all its traffic was single answers that went through tokwire."
@@ -56,16 +56,53 @@ func refusal(d *plan.Declined) (why, needs string) {
 
 // Document lays the plan out.
 func (p *Plan) Document() *Document {
-	d := &Document{Command: "plan", Subject: plural(p.Requests, "request") + " · " + p.change()}
+	d := &Document{Command: "plan", Subject: p.subject()}
 	if p.Declined != nil {
 		d.Opening = []Statement{{"These records cannot answer that.", sentences(p.Declined.Why, p.Declined.Needs)}}
+		d.Warnings = p.leftOut()
 		d.Sections = withContent(p.fitTable())
 		return d
 	}
 	d.Opening = append(p.effects(), p.capacity()...)
-	d.Warnings = p.caveats()
+	d.Warnings = append(p.leftOut(), p.caveats()...)
 	d.Sections = withContent(p.figuresTable(), p.groupsTable(), p.loadsTable(), p.cachesTable(), p.fitTable())
 	return d
+}
+
+const nothingChanged = "nothing changed"
+
+func (p *Plan) subject() string {
+	requests := plural(p.Requests, "request")
+	if len(p.Engines) > 1 && !p.otherTraffic {
+		requests += " on " + plural(len(p.Engines), "replica")
+	}
+	return requests + " · " + p.change()
+}
+
+// leftOut keeps quiet about stray requests, such as those for the wrong model.
+func (p *Plan) leftOut() []Statement {
+	const mostNamed = 3
+	nameOf := func(part plan.Part) string {
+		return explain.Printable(strings.TrimPrefix(part.Model+" on "+part.Replica, " on "))
+	}
+	var names []string
+	requests := 0
+	for _, part := range p.LeftOut {
+		names = append(names, nameOf(part))
+		requests += part.Requests
+	}
+	if 100*requests <= p.Requests || len(p.Engines) == 0 {
+		return nil
+	}
+	planned := nameOf(p.Engines[0])
+	if len(p.Engines) > 1 {
+		planned += " and its " + plural(len(p.Engines)-1, "peer")
+	}
+	return []Statement{{
+		"The plan is only of " + planned + ".",
+		fmt.Sprintf("It leaves out %s with another model or pace: %s. --where model=NAME or --where replica=NAME chooses those.",
+			plural(requests, "request"), few(names, mostNamed)),
+	}}
 }
 
 func (p *Plan) change() string {
@@ -78,11 +115,12 @@ func (p *Plan) change() string {
 	c := p.Change
 	add(p.otherTraffic, "the other traffic")
 	add(c.Load != 1, fmt.Sprintf("%g times the load", c.Load))
-	add(c.Replicas > 1, plural(c.Replicas, "replica"))
+	add(c.Replicas != max(len(p.Engines), 1), plural(c.Replicas, "replica"))
 	add(c.Slots > 0, plural(c.Slots, "slot"))
 	add(c.StepTokens > 0, whole(c.StepTokens)+" tokens a step")
+	add(c.ChunkTokens > 0, "at most "+whole(c.ChunkTokens)+" tokens of a prompt in a step")
 	add(c.CacheTokens > 0, "a cache of "+whole(c.CacheTokens)+" tokens")
-	add(parts == nil, "nothing changed")
+	add(parts == nil, nothingChanged)
 	return strings.Join(parts, ", ")
 }
 
@@ -152,7 +190,7 @@ func (p *Plan) effect(recorded *plan.Figures[float64], predicted *plan.Figures[p
 		f := planFigures()[place]
 		switch {
 		case planValue(predicted, place) == nil:
-		case planValue(recorded, place) == nil || p.otherTraffic || p.Change == plan.Change{Load: 1, Replicas: 1}:
+		case planValue(recorded, place) == nil || p.otherTraffic || p.change() == nothingChanged:
 			all = append(all, fmt.Sprintf("%s would be %s.", f.name, f.estimated(predicted)))
 		default:
 			all = append(all, fmt.Sprintf("%s would go from %s to %s.", f.name, f.of(recorded), f.estimated(predicted)))

@@ -21,6 +21,9 @@ func (p *Plan) figuresTable() Section {
 	if p.ByConversation != nil {
 		s.Head = []string{"", "Recorded", "Round-robin (range)", "By conversation"}
 	}
+	if p.KeepsRouting {
+		s.Head[2] = "Routed as recorded (range)"
+	}
 	for _, f := range planFigures() {
 		if planValue(p.Predicted, f.place) == nil {
 			continue

@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/tokwire/tokwire/internal/analysis/plan"
+	"github.com/tokwire/tokwire/internal/analysis/why"
 	"github.com/tokwire/tokwire/internal/engines"
 	"github.com/tokwire/tokwire/internal/explain"
 )
@@ -15,15 +16,38 @@ type Trial struct {
 	Text string `json:"text"` // its value, its gain and its cost
 }
 
-// AddTrial gives a problem's remedy its figures. A setting that would not help is no longer advised.
-func (p *Problem) AddTrial(advice plan.Advice) {
-	if advice.Useless != nil {
-		more := map[plan.Lever]string{plan.MoreSlots: "More slots", plan.MoreCache: "A larger KV cache"}[advice.Useless.Lever]
-		p.Remedy = more + " would only move the wait. Add a replica."
+// AddTrials gives the remedies their figures. One that would not help is no longer advised.
+func AddTrials(problems []Problem, advise func(why.Evidence) plan.Advice) {
+	for i := range problems {
+		p := &problems[i]
+		advice := advise(p.Worst.Evidence)
+		if advice.Useless != nil {
+			p.Remedy = insteadOf(advice.Useless.Lever, advice.Helpful != nil, p.Remedy)
+		}
+		if t := advice.Helpful; t != nil {
+			p.Trial = &Trial{t, trialWords(t, p.Worst.Evidence.Engine.Profile.Schedule)}
+		}
 	}
-	if t := advice.Helpful; t != nil {
-		p.Trial = &Trial{t, trialWords(t, p.Worst.Evidence.Engine.Profile)}
+}
+
+func insteadOf(useless plan.Lever, replicaHelps bool, remedy string) string {
+	var words, otherwise string
+	switch useless {
+	case plan.MoreSlots:
+		words = "More slots would only move the wait."
+	case plan.MoreCache:
+		words = "A larger KV cache would save little."
+	case plan.SmallerChunks, plan.SmallerSteps:
+		words, otherwise = "Reading prompts in smaller parts would gain little, or cost more than it gains.", "Send long prompts to an engine of their own."
+	case plan.MoreReplicas:
+		words = "Another replica would save little."
+	case plan.SteadyPrompts:
+		return remedy // It costs the engine nothing, however little it saves.
 	}
+	if replicaHelps {
+		otherwise = "Add a replica."
+	}
+	return sentences(words, otherwise)
 }
 
 // roughDuration has no more digits than a prediction deserves.
@@ -34,25 +58,46 @@ func roughDuration(ms float64) string {
 	return longDuration(ms)
 }
 
-func trialWords(t *plan.Trial, profile *engines.Profile) string {
-	value := "A second replica"
-	switch {
-	case t.Lever == plan.MoreCache:
-		value = "A KV cache of " + whole(t.Change.CacheTokens) + " tokens"
-	case t.Lever == plan.MoreSlots && profile.Schedule.SlotsFlag != "":
-		value = fmt.Sprintf("%s %d", profile.Schedule.SlotsFlag, t.Change.Slots)
-	case t.Lever == plan.MoreSlots:
-		value = "Running " + plural(t.Change.Slots, "request") + " at once"
-	}
-	either := func(ms float64, ifMore, ifLess string, show func(float64) string) string {
-		if ms < 0 {
-			return fmt.Sprintf(ifLess, show(math.Abs(ms)))
+func trialValue(t *plan.Trial, s engines.Schedule) string {
+	switch t.Lever {
+	case plan.MoreSlots:
+		if s.SlotsFlag == "" {
+			return "Running " + plural(t.Change.Slots, "request") + " at once"
 		}
-		return fmt.Sprintf(ifMore, show(ms))
+		return fmt.Sprintf("%s %d", s.SlotsFlag, t.Change.Slots)
+	case plan.MoreCache:
+		return "A KV cache of " + whole(t.Change.CacheTokens) + " tokens"
+	case plan.SmallerChunks:
+		return fmt.Sprintf("%s %d", s.ChunkFlag, t.Change.ChunkTokens)
+	case plan.SmallerSteps:
+		return fmt.Sprintf("%s %d", s.StepFlag, t.Change.StepTokens)
+	case plan.SteadyPrompts:
+		return "Prompts that keep their start"
 	}
-	text := fmt.Sprintf("%s would %s the %s that this engine's requests waited for a first token, and in all they would take %s.",
-		value, either(t.WaitSavedMs, "save about %s of", "add about %s to", roughDuration), roughDuration(t.WaitMs), either(t.SavedMs, "%s less", "%s more", roughDuration))
-	text += fmt.Sprintf(" It would %s TPOT p50, and %s its p99.",
+	return "A second replica"
+}
+
+// either words a time by its sign.
+func either(ms float64, ifMore, ifLess string, show func(float64) string) string {
+	if ms < 0 {
+		return fmt.Sprintf(ifLess, show(math.Abs(ms)))
+	}
+	return fmt.Sprintf(ifMore, show(ms))
+}
+
+func trialWords(t *plan.Trial, s engines.Schedule) string {
+	saves := fmt.Sprintf("save about %s of the %s that ", roughDuration(t.GainMs), roughDuration(t.AimMs))
+	gain := map[plan.Aim]string{
+		plan.Wait:      saves + "this engine's requests waited for a first token",
+		plan.ShortWait: saves + "prompts of up to " + whole(t.ShortTokens) + " new tokens waited for a first token",
+		plan.Duration:  saves + "this engine's requests took",
+		plan.Gap:       fmt.Sprintf("cut the p99 of a stream's longest gap from %s to about %s", roughDuration(t.AimMs), roughDuration(t.AimMs-t.GainMs)),
+	}[t.Aim]
+	var inAll string
+	if t.Aim != plan.Duration {
+		inAll = ", and in all the requests would take " + either(t.SavedMs, "%s less", "%s more", roughDuration)
+	}
+	text := fmt.Sprintf("%s would %s%s. It would %s TPOT p50, and %s its p99.", trialValue(t, s), gain, inAll,
 		either(t.TPOTAddedMs, "add %s to", "take %s off", explain.Duration), either(t.TPOTP99AddedMs, "add %s to", "take %s off", explain.Duration))
 	if t.Assumed.CacheTokens > 0 {
 		text += " The KV cache must hold " + whole(t.Assumed.CacheTokens) + " tokens for that."

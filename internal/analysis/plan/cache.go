@@ -113,6 +113,13 @@ func (c *cache) pin(last, tokens int) {
 	}
 }
 
+// extend pins more of a path that is pinned.
+func (c *cache) extend(last, tokens int) {
+	for i := last; i != traffic.None; i = c.pieces[i].before {
+		c.grow(c.find(i), tokens)
+	}
+}
+
 func (c *cache) grow(e *entry, tokens int) {
 	p := c.pieces[e.piece]
 	more := max(min(p.end, tokens)-p.start-e.tokens, 0)

@@ -12,7 +12,7 @@ import (
 const (
 	leastDoubt = 0.01 // of a step's time, as a share
 	// farDoubt is added for each factor of e between what is asked and what was seen.
-	farDoubt = 0.035
+	farDoubt = 0.022
 	// promptDoubt says how much less sure a prompt's time is than a step's.
 	promptDoubt = 1.5
 	// A mean batch or a long prompt of more than this many times those that were seen is declined.
@@ -46,44 +46,30 @@ func (w *workload) longPrompt() float64 {
 	return traffic.Quantile(prompts, 0.95)
 }
 
-func (w *workload) hasTurns() bool {
-	for i, opener := range w.opener {
-		if opener != i {
-			return true
-		}
-	}
-	return false
-}
-
 // checkReach declines a play that is too far from all that was timed.
-func (p *planner) checkReach(asked *play) *Declined {
-	batch := asked.meanBatch()
-	quickest, slowest := p.extremes(asked.work)
+func (in *inquiry) checkReach(asked *play) *Declined {
+	batch, reach := asked.meanBatch(), in.unchanged.reach()
+	quickest, slowest := in.extremes(asked.work)
 	switch {
-	case batch > p.seen.reach()*p.seen.meanBatch():
-		return &Declined{Reason: LargerBatch, Seen: p.seen.meanBatch(), Asked: batch}
-	case batch*p.seen.reach() < p.seen.meanBatch() && p.hasNoSmallBatches(batch):
-		return &Declined{Reason: SmallerBatch, Seen: p.seen.meanBatch(), Asked: batch}
-	case p.Traffic != nil && p.workload.longPrompt() > mostReach*p.seenPrompt:
-		return &Declined{Reason: LongerPrompts, Seen: p.seenPrompt, Asked: p.workload.longPrompt()}
+	case batch > reach*in.unchanged.meanBatch():
+		return &Declined{Reason: LargerBatch, Seen: in.unchanged.meanBatch(), Asked: batch}
+	case batch*reach*reach < in.unchanged.meanBatch() && reach < mostReach:
+		return &Declined{Reason: SmallerBatch, Seen: in.unchanged.meanBatch(), Asked: batch}
+	case in.Traffic != nil && in.workload.longPrompt() > mostReach*in.unchanged.longPrompt():
+		return &Declined{Reason: LongerPrompts, Seen: in.unchanged.longPrompt(), Asked: in.workload.longPrompt()}
 	case slowest.busyMs(asked.work) > mostDispute*quickest.busyMs(asked.work):
 		return &Declined{Reason: TooUniform}
 	}
 	return nil
 }
 
-// hasNoSmallBatches discounts those at the start and end of an even load, which are too few to be fitted well.
-func (p *planner) hasNoSmallBatches(batch float64) bool {
-	return p.seen.reach() < mostReach || batch*mostReach < float64(p.engine.LeastBatch)
-}
-
 // likelyStepTokens stands in for a limit that was never met. Every engine has one, and few are below 2,048.
-func (p *planner) likelyStepTokens() int {
-	return max(2048, 1<<bits.Len(uint(p.seen.mostStepTokens)))
+func (in *inquiry) likelyStepTokens() int {
+	return max(2048, 1<<bits.Len(uint(in.unchanged.mostStepTokens)))
 }
 
 // assumed lists what a play used beyond all that was seen, where it had no limit.
-func (p *planner) assumed(asked *play) Assumed {
+func (in *inquiry) assumed(asked *play) Assumed {
 	beyond := func(limit, used, seen int) int {
 		if limit > 0 || used <= seen {
 			return 0
@@ -91,21 +77,21 @@ func (p *planner) assumed(asked *play) Assumed {
 		return used
 	}
 	return Assumed{
-		Slots:       beyond(asked.Slots, asked.mostRunning, p.seen.mostRunning),
-		StepTokens:  beyond(cmp.Or(p.StepTokens, p.engine.StepTokens), asked.mostStepTokens, p.seen.mostStepTokens),
-		CacheTokens: beyond(asked.CacheTokens, asked.mostHeld, p.seen.mostHeld),
+		Slots:       beyond(asked.Slots, asked.mostRunning, in.unchanged.mostRunning),
+		StepTokens:  beyond(cmp.Or(in.StepTokens, in.engine.StepTokens), asked.mostStepTokens, in.unchanged.mostStepTokens),
+		CacheTokens: beyond(asked.CacheTokens, asked.mostHeld, max(in.leastRoom, in.unchanged.mostHeld)),
 	}
 }
 
 // distance is from what was seen, in factors of e. Larger batches count twice, since quiet moments show the smaller ones.
-func (p *planner) distance(asked *play) float64 {
-	batches := math.Log(asked.meanBatch() / p.seen.meanBatch())
-	return max(2*batches, -batches) + math.Abs(math.Log(asked.meanContext()/p.seen.meanContext()))
+func (in *inquiry) distance(asked *play) float64 {
+	batches := math.Log(asked.meanBatch() / in.unchanged.meanBatch())
+	return max(2*batches, -batches) + math.Abs(math.Log(asked.meanContext()/in.unchanged.meanContext()))
 }
 
 // doubt is the share by which the engine may be slower or quicker in a play than the model says.
-func (p *planner) doubt(asked *play) float64 {
-	return leastDoubt + farDoubt*p.distance(asked) + orZero(math.Abs(p.fitError[tpotP50]))/2
+func (in *inquiry) doubt(asked *play) float64 {
+	return leastDoubt + farDoubt*in.distance(asked) + orZero(math.Abs(in.fitError[tpotP50]))/2
 }
 
 func orZero(v float64) float64 {
@@ -119,9 +105,9 @@ func orZero(v float64) float64 {
 const slower, quicker = 1, -1
 
 // leaning returns the scenario of a play, on an engine that is as slow or as quick as it may be.
-func (p *planner) leaning(played *play, way float64) scenario {
-	s, share := played.scenario, way*p.doubt(played)
-	rival, slowest := p.extremes(played.work)
+func (in *inquiry) leaning(played *play, way float64) scenario {
+	s, share := played.scenario, way*in.doubt(played)
+	rival, slowest := in.extremes(played.work)
 	if way == slower {
 		rival = slowest
 	}
@@ -129,42 +115,52 @@ func (p *planner) leaning(played *play, way float64) scenario {
 		*cost = *rival.costs()[kind]
 	}
 	s.Engine = s.slowed(math.Exp(share), math.Exp(promptDoubt*share))
-	s.FrontMs *= math.Exp(way * min(p.distance(played), 1)) // The server's own delay changes with its load.
-	if p.CacheTokens == 0 {                                 // Its size is fitted too.
+	s.FrontMs *= math.Exp(way * min(in.distance(played), 1) / 2) // The server's own delay changes with its load.
+	if in.CacheTokens == 0 {                                     // Its size is fitted too.
 		s.CacheTokens = int(float64(s.CacheTokens) * math.Exp(-share))
 	}
 	return s
 }
 
-// surround returns a play, and the same on a slower and a quicker engine, and with other limits on a step if that was guessed.
-func (p *planner) surround(central *play) []*play {
-	plays := []*play{central, p.workload.play(p.leaning(central, slower)), p.workload.play(p.leaning(central, quicker))}
-	if s := central.scenario; p.assumed(central).StepTokens == s.StepTokens {
-		for _, s.StepTokens = range []int{s.StepTokens / 2, s.StepTokens * 4} {
-			plays = append(plays, p.workload.play(s))
-		}
-	}
-	return plays
+// outlook is what a scenario may come to.
+type outlook struct {
+	likely []*play // that differ only by chance
+	bounds []*play // on a slower and a quicker engine, and with other limits on a step if that was guessed
 }
 
-// estimate takes the values from the first play, and the ranges from them all.
-func (p *planner) estimate(places []int, plays []*play) *Figures[Estimate] {
-	var all []vector
-	for _, each := range plays {
-		all = append(all, p.measure(places, each.played))
+func (in *inquiry) surround(central *play) outlook {
+	w := in.workload
+	o := outlook{likely: []*play{central}, bounds: []*play{w.play(in.leaning(central, slower)), w.play(in.leaning(central, quicker))}}
+	if w.repeats() > 1 {
+		o.likely = w.plays(central.scenario)
 	}
-	return layOut(all[0], func(figure int) Estimate {
-		value := all[0][figure]
-		low, high := value, value
-		for _, v := range all {
-			if !math.IsNaN(v[figure]) {
-				low, high = min(low, v[figure]), max(high, v[figure])
-			}
+	if s := central.scenario; in.assumed(central).StepTokens == s.StepTokens {
+		for _, s.StepTokens = range []int{s.StepTokens / 2, s.StepTokens * 4} {
+			o.bounds = append(o.bounds, w.play(s))
 		}
-		margin := math.Hypot(chanceOf(figure), orZero(p.fitError[figure]))
+	}
+	return o
+}
+
+func (in *inquiry) estimate(places []int, o outlook) *Figures[Estimate] {
+	likely := in.workload.usual(places, o.likely, in.SLO)
+	var bounds []vector
+	for _, each := range o.bounds {
+		bounds = append(bounds, in.measure(places, each))
+	}
+	return layOut(likely, func(figure int) Estimate {
+		value := likely[figure]
+		var below, above float64
+		for _, v := range bounds {
+			off := orZero(v.from(likely)[figure])
+			below, above = max(below, -off), max(above, off)
+		}
+		// Errors that have nothing to do with each other add up as squares.
+		margin := math.Hypot(chanceOf(figure), orZero(in.fitError[figure]))
+		below, above = math.Hypot(below, margin), math.Hypot(above, margin)
 		if figure >= hitRate {
-			return Estimate{round(value), round(max(low-margin, 0)), round(min(high+margin, 1))}
+			return Estimate{round(value), round(max(value-below, 0)), round(min(value+above, 1))}
 		}
-		return Estimate{round(value), round(low / (1 + margin)), round(high * (1 + margin))}
+		return Estimate{round(value), round(value * max(1-below, 0)), round(value * (1 + above))}
 	})
 }

@@ -63,6 +63,36 @@ func (v vector) numbers() *Figures[float64] {
 	return layOut(v, func(figure int) float64 { return round(v[figure]) })
 }
 
+// from gives how far figures are from the recorded ones: a time or a rate as a share, and a share as the difference.
+func (v vector) from(recorded vector) vector {
+	for figure := range v {
+		v[figure] -= recorded[figure]
+		if figure < hitRate {
+			v[figure] /= recorded[figure]
+		}
+	}
+	return v
+}
+
+// usual gives the median of each figure over some plays.
+func (w *workload) usual(places []int, plays []*play, slo analysis.SLO) (v vector) {
+	var values [figures][]float64
+	for _, p := range plays {
+		for figure, value := range w.measure(places, p.played, slo) {
+			values[figure] = append(values[figure], value)
+		}
+	}
+	for figure := range v {
+		v[figure] = traffic.Quantile(values[figure], 0.5)
+	}
+	return v
+}
+
+// errors are those of a play with nothing changed.
+func (p *play) errors(places []int) vector {
+	return p.measure(places, p.played, nil).from(p.measure(places, p.recorded, nil))
+}
+
 func round(v float64) float64 { return math.Round(v*1e4) / 1e4 }
 
 // outcome is what a client saw, in a record or in a play. A time that it could not see is 0.
@@ -107,7 +137,7 @@ func (o *outcome) meets(l limits) bool {
 }
 
 // measure takes the figures of the requests in these places.
-func measure(places []int, outcomeOf func(int) outcome, slo analysis.SLO, showsCache bool) (v vector) {
+func (w *workload) measure(places []int, outcomeOf func(int) outcome, slo analysis.SLO) (v vector) {
 	ttfts, tpots := make([]float64, 0, len(places)), make([]float64, 0, len(places))
 	limits := limitsOf(slo)
 	var prompt, cached, output, good float64
@@ -142,7 +172,7 @@ func measure(places []int, outcomeOf func(int) outcome, slo analysis.SLO, showsC
 	if end > start {
 		v[throughput] = 1000 * output / (end - start)
 	}
-	if showsCache {
+	if w.showsCache {
 		v[hitRate] = cached / prompt
 	}
 	if len(slo) > 0 {

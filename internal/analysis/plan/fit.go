@@ -15,6 +15,8 @@ type Engine struct {
 	FrontTokenMs float64 `json:"front_token_ms,omitempty"` // for each prompt token, before any step: tokenising
 	// PlansAhead is set if it plans each step during the one before, so that a newcomer waits for one more.
 	PlansAhead bool `json:"plans_ahead,omitempty"`
+	// AdmitsEarly is set if it begins a prompt with room for only the first part, as older vLLM does, and may have to start over.
+	AdmitsEarly bool `json:"admits_early,omitempty"`
 }
 
 // slowed returns the engine with its decoding and its prompts taking so many times as long.
@@ -62,35 +64,44 @@ func busiest(t *traffic.Traffic) (records []*accounting.Record) {
 	return records
 }
 
-// tuner changes an engine until a play of the traffic is like its records.
+// tuner changes an engine until plays of the traffic are like its records.
 type tuner struct {
 	*workload
 	best Engine
 	loss float64
 	seen strain
+	// forCosts is the share that another cost must take off the loss. Timed steps are far better evidence than plays.
+	forCosts float64
 }
 
 // What a change must take off the loss, as a share: a little for a cost, and more for a limit that the model did not see.
-const slightly, clearly = 0.01, 0.1
+const slightly, fairly, clearly = 0.01, 0.03, 0.1
+
+// mostFrontTokenMs is that of a slow tokeniser.
+const mostFrontTokenMs = 0.005
 
 // tune starts from the model's fit, which rests on single steps. Records with no times of steps leave more to this.
 func tune(w *workload, m *model.Model) *tuner {
-	t := &tuner{workload: w, loss: math.Inf(1)}
+	t := &tuner{workload: w, loss: math.Inf(1), forCosts: slightly}
+	if w.showsSteps() {
+		t.forCosts = fairly
+	}
 	first := Engine{Model: *m}
 	first.StepTokens = roundedStepTokens(m.StepTokens)
 	first.Bends = smoothed(m.Bends)
 	t.try(first, 0)
 	t.tuneStart()
-	t.tuneFront()
 	for _, stride := range []float64{1, 0.5, 0.25} {
 		t.tuneCache(stride)
+		t.tuneFront()
 		t.tuneCosts(stride)
 		if stride == 1 && !w.showsSteps() {
 			t.tuneStepTokens()
 		}
 	}
+	t.tuneSlots()
 	t.splitEvenly()
-	t.centreFront()
+	t.tuneFront()
 	return t
 }
 
@@ -112,7 +123,7 @@ func (t *tuner) tuneStart() {
 		recorded, played := t.medians(e, tpotP50)
 		t.try(e, slightly)
 		if recorded > played {
-			t.try(e.slowed(min(recorded/played, mostJitter), 1), slightly)
+			t.try(e.slowed(min(recorded/played, mostJitter), 1), t.forCosts)
 		}
 	}
 }
@@ -120,11 +131,7 @@ func (t *tuner) tuneStart() {
 // medians gives a figure of all the records, and of their play on an engine.
 func (t *tuner) medians(e Engine, figure int) (recorded, played float64) {
 	p := t.play(scenario{Engine: e, load: 1, replicas: 1})
-	all := make([]int, len(p.jobs))
-	for i := range all {
-		all[i] = i
-	}
-	return measure(all, p.recorded, nil, false)[figure], measure(all, p.played, nil, false)[figure]
+	return t.measure(t.all(), p.recorded, nil)[figure], t.measure(t.all(), p.played, nil)[figure]
 }
 
 func (t *tuner) tuneCosts(stride float64) {
@@ -132,14 +139,28 @@ func (t *tuner) tuneCosts(stride float64) {
 		t.climb(func(e *Engine) { *e = e.slowed(1, 1+0.08*change) })
 		t.climb(func(e *Engine) { *e = e.slowed(1+0.02*change, 1) })
 	}
-	t.tuneFront()
+}
+
+// leastRoom is about the smallest cache that still keeps what the records hit.
+func (t *tuner) leastRoom() int {
+	const mostLost = 0.005 // of the hit rate
+	hits := func(tokens int) float64 {
+		s := scenario{Engine: t.best, load: 1, replicas: 1}
+		s.CacheTokens = tokens
+		return t.measure(t.all(), t.play(s).played, nil)[hitRate]
+	}
+	tokens, all := t.seen.mostHeld, hits(0)
+	for t.best.CacheTokens == 0 && t.best.Preempts && hits(tokens*5/4+1) < all-mostLost {
+		tokens = tokens*5/4 + 1
+	}
+	return tokens
 }
 
 // tuneStepTokens gives each value its own costs, since a small step and a slow prompt are easily taken for each other.
 func (t *tuner) tuneStepTokens() {
 	first, share := t.best, clearly/2
 	for first.StepTokens = 16384; first.StepTokens >= 256; first.StepTokens /= 2 {
-		other := &tuner{workload: t.workload, loss: math.Inf(1)}
+		other := &tuner{workload: t.workload, loss: math.Inf(1), forCosts: t.forCosts}
 		other.try(first, 0)
 		if other.seen.mostStepTokens < first.StepTokens {
 			continue
@@ -161,14 +182,23 @@ func roundedStepTokens(tokens int) int {
 	return tokens
 }
 
+func (t *tuner) playsOn(e Engine) []*play { return t.plays(scenario{Engine: e, load: 1, replicas: 1}) }
+
+func (t *tuner) lossOf(e Engine) (loss float64, seen strain) {
+	plays := t.playsOn(e)
+	for _, p := range plays {
+		loss += p.loss()
+	}
+	return loss, plays[0].strain
+}
+
 // try keeps an engine that takes a share off the loss.
 func (t *tuner) try(e Engine, share float64) bool {
-	p := t.play(scenario{Engine: e, load: 1, replicas: 1})
-	loss := p.loss()
+	loss, seen := t.lossOf(e)
 	if loss > t.loss*(1-share) {
 		return false
 	}
-	t.best, t.loss, t.seen = e, loss, p.strain
+	t.best, t.loss, t.seen = e, loss, seen
 	return true
 }
 
@@ -177,7 +207,7 @@ func (t *tuner) climb(change func(*Engine)) {
 	for range 4 {
 		e := t.best
 		change(&e)
-		if !t.try(e, slightly) {
+		if !t.try(e, t.forCosts) {
 			return
 		}
 	}
@@ -188,57 +218,81 @@ func (w *workload) showsSteps() bool {
 	return slices.ContainsFunc(w.requests, func(r traffic.Request) bool { return r.Record.UsualGapMs != nil })
 }
 
+// tuneSlots finds a limit that was met too briefly for the model to be sure. A full cache would pass for one.
+func (t *tuner) tuneSlots() {
+	e, most := t.best, t.seen.mostRunning
+	for e.Slots = most - 1; t.best.Slots+t.best.CacheTokens == 0 && e.Slots >= max(most-4, 1); e.Slots-- {
+		t.try(e, slightly)
+	}
+}
+
 // tuneCache looks near the size that the model found. If it found none, evictions or waits may still show one.
 func (t *tuner) tuneCache(stride float64) {
 	e := t.best
-	tokens, share, factors := e.CacheTokens, slightly, []float64{0.85, 0.93, 1.07, 1.15}
+	tokens, share, factors := e.CacheTokens, slightly, []float64{0.8, 0.9, 1, 1.1}
 	if tokens == 0 {
 		tokens, share, factors = t.seen.mostHeld, clearly, []float64{8, 4, 2, 1.4, 1, 0.9, 0.8, 0.7, 0.6}
 	}
 	for _, factor := range factors {
 		e.CacheTokens = int(float64(tokens) * math.Pow(factor, stride))
-		if e.Preempts && t.try(e, share) {
-			share = 0
-		}
-	}
-}
-
-// tuneFront gives to the time before the steps what the TTFTs of a play lack, by the size of the prompt.
-func (t *tuner) tuneFront() {
-	for _, plansAhead := range []bool{t.best.PlansAhead, !t.best.PlansAhead} {
-		e := t.best
-		e.PlansAhead = plansAhead
-		p := t.play(scenario{Engine: e, load: 1, replicas: 1})
-		var prompts, lacking, quickest []float64
-		for i := range p.jobs {
-			if recorded, played := p.recorded(i).ttftMs, p.played(i).ttftMs; recorded > 0 && played > 0 {
-				prompts = append(prompts, float64(p.jobs[i].prompt))
-				if j := &p.jobs[i]; j.began-j.reached < 4*e.FixedMs { // A queue's error would hide so short a time.
-					lacking = append(lacking, recorded-played)
-				}
-				quickest = append(quickest, recorded-e.PromptMs(p.jobs[i].cached, p.jobs[i].prompt))
+		for _, e.AdmitsEarly = range []bool{false, true} {
+			if e.Preempts && t.try(e, share) {
+				share = 0
 			}
 		}
-		mostMs := max(traffic.Quantile(quickest, 0.01)-e.FixedMs, 0)
-		usualPrompt, usualMs := traffic.Quantile(prompts, 0.5), traffic.Quantile(lacking, 0.5)
-		frontMs := min(max(e.FrontMs+e.FrontTokenMs*usualPrompt+usualMs, 0), mostMs)
-		for _, byTokens := range []float64{0, 0.3, 0.6} {
-			e.FrontMs, e.FrontTokenMs = (1-byTokens)*frontMs, byTokens*frontMs/max(usualPrompt, 1)
-			t.try(e, slightly)
-		}
 	}
 }
 
-// centreFront allows for the delays that strike now and then, as when the server is busy tokenising. The loss
-// ignores those, so without this the median TTFT would be too short.
-func (t *tuner) centreFront() {
-	recordedMs, playedMs := t.medians(t.best, ttftP50)
-	lackingMs := recordedMs - playedMs
-	const shortSteps = 10 // A longer TTFT is mostly a queue.
-	if e := t.best; recordedMs < shortSteps*e.FixedMs && math.Abs(lackingMs) < mostTTFTError*recordedMs {
-		e.FrontMs = max(e.FrontMs+lackingMs, 0)
-		t.try(e, math.Inf(-1))
+// tuneFront finds the time before the steps, with and without a step that is planned ahead.
+func (t *tuner) tuneFront() {
+	other := t.best
+	other.PlansAhead = !other.PlansAhead
+	t.try(t.withFront(t.best), math.Inf(-1))
+	t.try(t.withFront(other), t.forCosts)
+}
+
+// withFront gives to the time before the steps what the TTFTs of plays lack, by the size of the prompt.
+func (t *tuner) withFront(e Engine) Engine {
+	var prompts, quickest []float64
+	for i, r := range t.requests {
+		if o := t.recorded(i); o.ttftMs > 0 && !o.gaveUp {
+			prompts = append(prompts, float64(r.Prompt))
+			quickest = append(quickest, o.ttftMs-e.PromptMs(o.cached, o.prompt))
+		}
 	}
+	usualPrompt := traffic.Quantile(prompts, 0.5)
+	var sizes, lacking [2][]float64 // of the shorter prompts, and of the longer
+	for _, p := range t.playsOn(e) {
+		for i, j := range p.jobs {
+			recorded, played := p.recorded(i).ttftMs, p.played(i).ttftMs
+			if recorded > 0 && played > 0 && j.began-j.reached < 4*e.FixedMs { // A queue's error would hide so short a time.
+				half := 0
+				if float64(j.prompt) > usualPrompt {
+					half = 1
+				}
+				sizes[half] = append(sizes[half], float64(j.prompt))
+				lacking[half] = append(lacking[half], recorded-played+e.FrontMs+e.FrontTokenMs*float64(j.prompt))
+			}
+		}
+	}
+	short, long := traffic.Quantile(sizes[0], 0.5), traffic.Quantile(sizes[1], 0.5)
+	mostMs := max(traffic.Quantile(quickest, 0.01)-e.FixedMs, 0)
+	shortMs := min(max(centre(lacking[0]), 0), mostMs)
+	e.FrontTokenMs = 0
+	if long > 1.5*short && short > 0 {
+		e.FrontTokenMs = min(max(centre(lacking[1])-shortMs, 0)/(long-short), shortMs/short, mostFrontTokenMs)
+	}
+	e.FrontMs = shortMs - e.FrontTokenMs*short
+	return e
+}
+
+// centre is a mean that no few values can move far. A median would miss the delays that strike only now and then.
+func centre(values []float64) (mean float64) {
+	low, high := traffic.Quantile(values, 0.1), traffic.Quantile(values, 0.9)
+	for _, v := range values {
+		mean += min(max(v, low), high) / float64(len(values))
+	}
+	return mean
 }
 
 // loss is how far a play's requests are from their records. One that is far off counts no more than one that is quite off.

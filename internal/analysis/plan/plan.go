@@ -1,16 +1,20 @@
 // Package plan predicts what a change would do, by playing recorded traffic through the model of its engine.
 //
-//  1. [model.Fit] gives the costs and limits, from the busiest stretch of the records. Plays of that stretch then settle
+//  1. The records of one model are one fleet, whose engines are taken as replicas of the busiest (fleet.go).
+//  2. [model.Fit] gives the costs and limits, from that engine's busiest stretch. Plays of that stretch then settle
 //     what single steps do not show (fit.go).
-//  2. The traffic is played with nothing changed. If that is far from the records, the plan is declined.
-//  3. It is played with the change, on a virtual clock (play.go), through a scheduler and a prefix cache like vLLM's
+//  3. The traffic is played with nothing changed. If that is far from the records, the plan is declined.
+//  4. It is played with the change, on a virtual clock (play.go), through a scheduler and a prefix cache like vLLM's
 //     (scheduler.go, cache.go). A higher load brings the first turns closer together, and later turns wait for their answers.
-//  4. A range comes from plays on the slowest and the quickest engine that fit the records about as well (rivals.go).
-//     They are moved further apart with the error of step 2, and with the distance from the batches and prompts that were seen. Near saturation that widens a range by itself (doubt.go).
+//  5. A range comes from plays on the slowest and the quickest engine that fit the records about as well (rivals.go).
+//     They are moved further apart with the error of step 3, and with the distance from the batches and prompts that
+//     were seen. Near saturation that widens a range by itself (doubt.go).
 package plan
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"maps"
 	"math"
 	"slices"
@@ -20,7 +24,6 @@ import (
 	"github.com/tokwire/tokwire/internal/analysis"
 	"github.com/tokwire/tokwire/internal/analysis/model"
 	"github.com/tokwire/tokwire/internal/analysis/traffic"
-	"github.com/tokwire/tokwire/internal/history"
 )
 
 const (
@@ -40,73 +43,94 @@ type Question struct {
 	SLO        analysis.SLO     // on TTFT, TPOT and duration
 	MinGoodput float64          // the share of the requests that must meet it
 	By         analysis.By
-	// Chooses says which requests the figures are of. The others are played too. Nil chooses all.
-	Chooses func(*accounting.Record) bool
+
+	unchosen map[*accounting.Record]bool // They are played, and left out of the figures.
 }
 
-// planner answers one question.
-type planner struct {
-	Question
-	engine     Engine
-	rivals     []Engine
-	seen       strain // in the play with nothing changed
-	seenPrompt float64
-	fitError   vector
-	showsCache bool
-
-	workload *workload // that is asked about
-	chosen   []int
+// Check refuses a question that cannot be answered, or not in a bounded time.
+func (q Question) Check() error {
+	c := q.Change
+	switch {
+	case !(c.Load >= 0.01 && c.Load <= 1000):
+		return errors.New("--load must be from 0.01 to 1000, as in --load 2 for twice the traffic")
+	case c.Replicas < 0 || c.Replicas > mostReplicas:
+		return fmt.Errorf("--replicas must be from 1 to %d", mostReplicas)
+	case min(c.Slots, c.StepTokens, c.ChunkTokens, c.CacheTokens) < 0 || max(c.Slots, c.StepTokens, c.ChunkTokens, c.CacheTokens) > 1e9:
+		return errors.New("--slots and the counts of tokens must be from 1 to a billion")
+	case c.StepTokens > 0 && c.StepTokens < max(leastStepTokens, c.Slots):
+		return fmt.Errorf("--step-tokens must be at least %d, and no fewer than --slots", leastStepTokens)
+	case c.ChunkTokens > 0 && c.ChunkTokens < leastStepTokens:
+		return fmt.Errorf("--chunk-tokens must be at least %d", leastStepTokens)
+	case q.SLO.Limit(analysis.FirstContent)+q.SLO.Limit(analysis.MaxGap) > 0:
+		return errors.New("--slo: plan predicts only ttft, tpot and duration")
+	case q.MinGoodput == 0:
+		return errors.New("--min-goodput: plan needs a share of the requests, such as 99%")
+	case q.By.HasTime():
+		return errors.New("--by: plan cannot split by time: choose a period with --since and --until")
+	}
+	return nil
 }
 
-// New answers a question from all the records of one engine.
-func New(records []*accounting.Record, q Question) *Plan {
-	q.Load, q.Replicas = cmp.Or(q.Load, 1), cmp.Or(q.Replicas, 1)
-	own := traffic.New(records)
-	asked := cmp.Or(q.Traffic, own)
-	plan := &Plan{Requests: len(asked.Requests), Change: q.Change, SLO: q.SLO}
-	plan.Declined = checkRecords(records, own)
-	if plan.Declined != nil {
-		return plan
-	}
-	p := &planner{Question: q, showsCache: own.ShowsCache}
-	plan.Declined = p.fit(own, plan)
-	if plan.Declined != nil {
-		return plan
-	}
-	if q.Traffic != nil {
-		p.showsCache, p.Chooses = asked.ShowsCache, nil
-		p.use(asked)
-	}
-	plan.Declined = p.predict(plan)
-	return plan
+// Planner answers any number of questions on one set of records, from any goroutine.
+type Planner struct {
+	scope    Scope
+	requests int
+	declined *Declined // for every question
+
+	engine    Engine
+	rivals    []Engine
+	leastRoom int     // the smallest cache that the records allow, if they show no size
+	unchanged *play   // nil if there is no model
+	repeats   []*play // of that, itself included
+	fitError  vector
 }
 
-func engineOf(r *accounting.Record) [3]string {
-	return [3]string{r.Upstream, history.Value(r, "replica"), cmp.Or(r.Model, r.RequestModel)}
+// NewPlanner takes all the records of some engines. Where those are not alike, it keeps to the busiest.
+func NewPlanner(records []*accounting.Record) *Planner {
+	all := splitByEngine(records)
+	fleet := all.ofBusiestModel()
+	p := &Planner{}
+	p.declined = p.fit(fleet)
+	if len(fleet) > 1 && p.unchanged != nil && (p.declined != nil || !p.unchanged.fitsEachEngine()) {
+		fleet = fleet[:1]
+		p.declined = p.playUnchanged(fleet, fleet.traffic())
+	}
+	p.scope = all.scopeOf(fleet)
+	return p
 }
 
-// WithNeighbours adds to the chosen records those of the others that were sent to the same engines.
-func WithNeighbours(chosen, others []*accounting.Record) []*accounting.Record {
-	engines := map[[3]string]bool{}
-	for _, r := range chosen {
-		engines[engineOf(r)] = true
+func (p *Planner) fit(f fleet) *Declined {
+	all := f.traffic()
+	p.requests = len(all.Requests)
+	own := all
+	if len(f) > 1 {
+		own = f[:1].traffic()
 	}
-	records := slices.Clone(chosen)
-	for _, r := range others {
-		if engines[engineOf(r)] {
-			records = append(records, r)
-		}
+	if declined := checkTraffic(own); declined != nil {
+		return declined
 	}
-	return records
+	window := busiest(own)
+	m := model.Fit(window)
+	w := newWorkload(traffic.New(window))
+	switch {
+	case !m.Shared:
+		return &Declined{Reason: SeveralEngines}
+	case m.TokensPerStep > 1.1:
+		return &Declined{Reason: Speculates}
+	case m.Bypassed:
+		return &Declined{Reason: UnseenWork}
+	// Without the times of single steps, only unlike batches can tell a step's own cost from its requests' and prompts'.
+	case m.PromptTokenMs == 0 || (!w.showsSteps() && m.MostBatch < leastVariety*m.LeastBatch):
+		return &Declined{Reason: TooUniform}
+	}
+	tuned := tune(w, m)
+	p.engine, p.rivals, p.leastRoom = tuned.best, tuned.rivals(), tuned.leastRoom()
+	return p.playUnchanged(f, all)
 }
 
-func checkRecords(records []*accounting.Record, t *traffic.Traffic) *Declined {
-	engines := map[[3]string]bool{}
-	var timed, unplayed float64
+func checkTraffic(t *traffic.Traffic) *Declined {
+	timed, unplayed := 0.0, float64(t.LeftOut)
 	for _, r := range t.Requests {
-		if r.PatienceMs == 0 { // One that was given up may have only the model's alias.
-			engines[engineOf(r.Record)] = true
-		}
 		if r.Record.TTFTMs != nil && analysis.TPOTMs(r.Record) != nil {
 			timed++
 		}
@@ -114,15 +138,7 @@ func checkRecords(records []*accounting.Record, t *traffic.Traffic) *Declined {
 			unplayed++
 		}
 	}
-	unplayed += float64(t.LeftOut)
-	for _, r := range records {
-		if r.Outcome == accounting.HTTPError || r.Outcome == accounting.Unreachable {
-			unplayed-- // It was left out, and cost the engine nothing.
-		}
-	}
 	switch {
-	case len(engines) > 1:
-		return &Declined{Reason: SeveralEngines}
 	case timed < leastRequests:
 		return &Declined{Reason: FewRequests, Seen: timed, Asked: leastRequests}
 	case unplayed > mostUnplayed*float64(len(t.Requests)):
@@ -131,59 +147,13 @@ func checkRecords(records []*accounting.Record, t *traffic.Traffic) *Declined {
 	return nil
 }
 
-// use makes some traffic the one that is played.
-func (p *planner) use(t *traffic.Traffic) {
-	if !t.ShowsCache { // The model then took every prompt as read in full.
-		t = &traffic.Traffic{Requests: slices.Clone(t.Requests)}
-		for i := range t.Requests {
-			t.Requests[i].From, t.Requests[i].Kept = traffic.None, 0
-		}
-	}
-	p.workload, p.chosen = newWorkload(t), nil
-	for i, r := range t.Requests {
-		if p.Chooses == nil || p.Chooses(r.Record) {
-			p.chosen = append(p.chosen, i)
-		}
-	}
-}
-
-func (p *planner) measure(places []int, outcomeOf func(int) outcome) vector {
-	return measure(places, outcomeOf, p.SLO, p.showsCache)
-}
-
-func (p *planner) fit(own *traffic.Traffic, plan *Plan) *Declined {
-	window := busiest(own)
-	m := model.Fit(window)
-	switch {
-	case !m.Shared:
-		return &Declined{Reason: SeveralEngines}
-	case m.TokensPerStep > 1.1:
-		return &Declined{Reason: Speculates}
-	case m.Bypassed:
-		return &Declined{Reason: UnseenWork}
-	}
-	p.use(traffic.New(window))
-	// Without the times of single steps, only unlike batches can tell a step's own cost from its requests' and prompts'.
-	if m.PromptTokenMs == 0 || (!p.workload.showsSteps() && m.MostBatch < leastVariety*m.LeastBatch) {
-		return &Declined{Reason: TooUniform}
-	}
-	tuned := tune(p.workload, m)
-	p.engine, p.rivals = tuned.best, tuned.rivals()
-	p.use(own)
-	if len(p.chosen) == 0 {
-		return &Declined{Reason: FewRequests, Asked: leastRequests}
-	}
-	unchanged := p.workload.play(scenario{Engine: p.engine, load: 1, replicas: 1})
-	p.seen, p.seenPrompt = unchanged.strain, p.workload.longPrompt()
-	recorded, played := p.measure(p.chosen, p.workload.recorded), p.measure(p.chosen, unchanged.played)
-	for figure := range figures {
-		p.fitError[figure] = played[figure] - recorded[figure]
-		if figure < hitRate {
-			p.fitError[figure] /= recorded[figure]
-		}
-	}
-	plan.Model, plan.Recorded = &p.engine, recorded.numbers()
-	plan.Fit = &Fit{Played: played.numbers(), Error: p.fitError.numbers()}
+func (p *Planner) playUnchanged(f fleet, t *traffic.Traffic) *Declined {
+	w := newWorkload(t)
+	w.homes = f.homesOf(t)
+	p.requests = len(t.Requests)
+	p.repeats = w.plays(scenario{Engine: p.engine, load: 1, replicas: len(f), routing: asRecorded})
+	p.unchanged = p.repeats[0]
+	p.fitError = w.usual(w.all(), p.repeats, nil).from(w.measure(w.all(), w.recorded, nil))
 	if math.Abs(p.fitError[tpotP50]) > mostTPOTError || math.Abs(p.fitError[ttftP50]) > mostTTFTError ||
 		math.Abs(math.Log1p(p.fitError[ttftP99])) > math.Log(mostTailFactor) {
 		return &Declined{Reason: PoorFit}
@@ -191,62 +161,116 @@ func (p *planner) fit(own *traffic.Traffic, plan *Plan) *Declined {
 	return nil
 }
 
-// asked is the scenario of the question.
-func (p *planner) asked() scenario {
-	s := scenario{Engine: p.engine, load: p.Load, replicas: p.Replicas}
-	s.Slots = cmp.Or(p.Slots, s.Slots)
-	s.StepTokens = cmp.Or(p.StepTokens, s.StepTokens, p.likelyStepTokens())
-	s.CacheTokens = cmp.Or(p.CacheTokens, s.CacheTokens)
+// inquiry is one question to a planner.
+type inquiry struct {
+	*Planner
+	Question
+	workload *workload // that is asked about
+	chosen   []int
+}
+
+func (p *Planner) inquire(q Question) *inquiry {
+	q.Load, q.Replicas = cmp.Or(q.Load, 1), cmp.Or(q.Replicas, max(len(p.scope.Engines), 1))
+	in := &inquiry{Planner: p, Question: q}
+	if p.unchanged == nil {
+		return in
+	}
+	in.workload = p.unchanged.workload
+	for i, r := range in.workload.requests {
+		if !q.unchosen[r.Record] {
+			in.chosen = append(in.chosen, i)
+		}
+	}
+	return in
+}
+
+// Answer predicts what the question's change would do.
+func (p *Planner) Answer(q Question) *Plan {
+	in := p.inquire(q)
+	plan := &Plan{Requests: p.requests, Scope: p.scope, Change: in.Change, SLO: q.SLO}
+	if len(in.chosen) > 0 {
+		recorded, played := in.workload.measure(in.chosen, in.workload.recorded, q.SLO), in.workload.usual(in.chosen, p.repeats, q.SLO)
+		plan.Model, plan.Recorded = &p.engine, recorded.numbers()
+		plan.Fit = &Fit{Played: played.numbers(), Error: played.from(recorded).numbers()}
+	}
+	if q.Traffic != nil {
+		in.workload = newWorkload(q.Traffic)
+		clear(in.workload.queuedMs) // Those are another server's.
+		in.chosen, plan.Requests = in.workload.all(), len(q.Traffic.Requests)
+	}
+	switch {
+	case p.declined != nil:
+		plan.Declined = new(*p.declined)
+	case len(in.chosen) == 0:
+		plan.Declined = &Declined{Reason: FewRequests, Asked: leastRequests}
+	default:
+		plan.Declined = in.predict(plan)
+	}
+	return plan
+}
+
+func (in *inquiry) measure(places []int, p *play) vector { return p.measure(places, p.played, in.SLO) }
+
+// asked is the scenario of the question. A fleet keeps its recorded routing while it keeps its size.
+func (in *inquiry) asked() scenario {
+	s := scenario{Engine: in.engine, load: in.Load, replicas: in.Replicas, chunkTokens: in.ChunkTokens}
+	if in.Traffic == nil && s.replicas == in.unchanged.replicas {
+		s.routing = asRecorded
+	}
+	s.Slots = cmp.Or(in.Slots, s.Slots)
+	s.StepTokens = cmp.Or(in.StepTokens, s.StepTokens, in.likelyStepTokens())
+	s.CacheTokens = cmp.Or(in.CacheTokens, s.CacheTokens)
 	return s
 }
 
-func (p *planner) predict(plan *Plan) *Declined {
-	s := p.asked()
-	for _, r := range p.workload.requests {
-		if tokens := r.Prompt + r.Output; p.CacheTokens > 0 && tokens > p.CacheTokens {
+func (in *inquiry) predict(plan *Plan) *Declined {
+	s := in.asked()
+	for _, r := range in.workload.requests {
+		if tokens := r.Prompt + r.Output; in.CacheTokens > 0 && tokens > in.CacheTokens {
 			return &Declined{Reason: SmallCache, Asked: float64(tokens)}
 		}
 	}
-	central := p.workload.play(s)
-	if declined := p.checkReach(central); declined != nil {
+	central := in.workload.play(s)
+	if declined := in.checkReach(central); declined != nil {
 		return declined
 	}
-	plan.Overloaded, plan.Assumed = central.isOverloaded(), p.assumed(central)
+	plan.Overloaded, plan.Assumed = central.isOverloaded(), in.assumed(central)
+	plan.KeepsRouting = s.routing == asRecorded && s.replicas > 1
 	if central.isPooled {
-		plan.Clients = p.workload.clients
+		plan.Clients = in.workload.clients
 	}
 	var parts sync.WaitGroup
 	parts.Go(func() {
-		plays := p.surround(central)
-		plan.Predicted = p.estimate(p.chosen, plays)
-		plan.Groups = p.groups(plays)
-		if s.replicas > 1 && p.workload.hasTurns() {
+		o := in.surround(central)
+		plan.Predicted = in.estimate(in.chosen, o)
+		plan.Groups = in.groups(o)
+		if s.replicas > 1 && in.workload.hasTurns {
 			sticky := s
-			sticky.byConversation = true
-			plan.ByConversation = p.estimate(p.chosen, p.surround(p.workload.play(sticky)))
+			sticky.routing = byConversation
+			plan.ByConversation = in.estimate(in.chosen, in.surround(in.workload.play(sticky)))
 		}
 	})
-	parts.Go(func() { plan.Loads, plan.Caches = p.loadCurve(), p.cacheCurve(central) })
-	if len(p.SLO) > 0 {
-		plan.Capacity = p.capacity()
+	parts.Go(func() { plan.Loads, plan.Caches = in.loadCurve(), in.cacheCurve(central) })
+	if len(in.SLO) > 0 {
+		plan.Capacity = in.capacity()
 	}
 	parts.Wait()
 	return nil
 }
 
-func (p *planner) groups(plays []*play) (groups []Group) {
-	if len(p.By) == 0 {
+func (in *inquiry) groups(o outlook) (groups []Group) {
+	if len(in.By) == 0 {
 		return nil
 	}
-	places := map[string][]int{}
-	for _, i := range p.chosen {
-		name := p.By.Group(p.workload.requests[i].Record)
+	w, places := in.workload, map[string][]int{}
+	for _, i := range in.chosen {
+		name := in.By.Group(w.requests[i].Record)
 		places[name] = append(places[name], i)
 	}
 	for _, name := range slices.Sorted(maps.Keys(places)) {
-		g := Group{Name: name, Requests: len(places[name]), Predicted: p.estimate(places[name], plays)}
-		if p.Traffic == nil {
-			g.Recorded = p.measure(places[name], p.workload.recorded).numbers()
+		g := Group{Name: name, Requests: len(places[name]), Predicted: in.estimate(places[name], o)}
+		if in.Traffic == nil {
+			g.Recorded = w.measure(places[name], w.recorded, in.SLO).numbers()
 		}
 		groups = append(groups, g)
 	}

@@ -41,19 +41,20 @@ func TestPlays(t *testing.T) {
 		"a prompt stalls a stream": {two, func(*scenario) {}, "20 158 0, 62 180 0, "},
 		"one slot":                 {two, func(s *scenario) { s.Slots = 1 }, "20 130 0, 160 270 0, "},
 		"small steps":              {two, func(s *scenario) { s.StepTokens = 101 }, "20 157 0, 73 190 0, "},
+		"small chunks":             {two, func(s *scenario) { s.chunkTokens = 50 }, "30 166 0, 94 210 0, "},
 		"no memory for both":       {two, func(s *scenario) { s.CacheTokens = 250 }, "20 130 0, 160 270 0, "},
 		"two replicas":             {two, func(s *scenario) { s.replicas = 2 }, "20 130 0, 55 165 0, "},
 		"a tenth of the load":      {two, func(s *scenario) { s.load = 0.1 }, "20 130 0, 280 390 0, "},
 		"a turn waits and hits":    {talk, func(*scenario) {}, "20 130 0, 194 194 111, "},
 		"round-robin misses":       {talk, func(s *scenario) { s.replicas = 2 }, "20 130 0, 205 205 0, "},
-		"routing by conversation":  {talk, func(s *scenario) { s.replicas, s.byConversation = 2, true }, "20 130 0, 194 194 111, "},
+		"routing by conversation":  {talk, func(s *scenario) { s.replicas, s.routing = 2, byConversation }, "20 130 0, 194 194 111, "},
 		"the end is evicted first": {crowdedTalk, func(s *scenario) { s.CacheTokens = 201 }, "20 130 0, 164 164 0, 199 199 61, "},
 		"a client frees its slot":  {[]traffic.Request{impatient, two[1]}, func(s *scenario) { s.Slots = 1 }, "20 45 0, 83 193 0, "},
 	} {
 		s := scenario{Engine: evenEngine(), load: 1, replicas: 1}
 		c.change(&s)
 		var got strings.Builder
-		for _, j := range newWorkload(&traffic.Traffic{Requests: c.requests}).play(s).jobs {
+		for _, j := range newWorkload(&traffic.Traffic{Requests: c.requests, ShowsCache: true}).play(s).jobs {
 			fmt.Fprintf(&got, "%.0f %.0f %d, ", j.first, j.end, j.cached)
 		}
 		if got.String() != c.want {
@@ -97,8 +98,9 @@ func randomRecords(seed uint64, count int, e Engine) (records []*accounting.Reco
 func TestEveryPlayEndsWithNothingHeld(t *testing.T) {
 	for seed := range uint64(40) {
 		dice := rand.New(rand.NewPCG(seed, 1))
-		s := scenario{Engine: evenEngine(), load: 4 * dice.ExpFloat64(), replicas: 1 + dice.IntN(3), byConversation: seed%2 == 0}
-		s.Slots, s.StepTokens, s.CacheTokens, s.PlansAhead = dice.IntN(60), LeastStepTokens+dice.IntN(900), dice.IntN(9000), seed%3 == 0
+		s := scenario{Engine: evenEngine(), load: 4 * dice.ExpFloat64(), replicas: 1 + dice.IntN(3), routing: routing(seed % 2), chunkTokens: 100 * dice.IntN(3)}
+		s.AdmitsEarly = seed%4 < 2
+		s.Slots, s.StepTokens, s.CacheTokens, s.PlansAhead = dice.IntN(60), leastStepTokens+dice.IntN(900), dice.IntN(9000), seed%3 == 0
 		p := newWorkload(traffic.New(randomRecords(seed, 200, evenEngine()))).play(s)
 		for _, j := range p.jobs {
 			if j.state != ended || j.end < j.sent || (!j.gaveUp && j.made != j.output) {
@@ -120,7 +122,7 @@ func TestDeclines(t *testing.T) {
 		edit   func(i int, r *accounting.Record)
 	}{
 		FewRequests:    {count: 20},
-		SeveralEngines: {count: 200, edit: func(i int, r *accounting.Record) { r.Upstream = fmt.Sprint(i % 2) }},
+		SeveralEngines: {count: 200, edit: func(_ int, r *accounting.Record) { r.Engine = "openai" }},
 		UnseenWork:     {count: 200, edit: func(i int, r *accounting.Record) { r.Choices = 1 + i%2 }},
 		LargerBatch:    {count: 200, change: Change{Load: 50}},
 		SmallCache:     {count: 200, change: Change{CacheTokens: 500}},
@@ -131,8 +133,33 @@ func TestDeclines(t *testing.T) {
 				c.edit(i, r)
 			}
 		}
-		if got := New(records, Question{Change: c.change}); got.Declined == nil || got.Declined.Reason != want || got.Predicted != nil {
+		if got := OfChosen(records, nil, Question{Change: c.change}); got.Declined == nil || got.Declined.Reason != want || got.Predicted != nil {
 			t.Errorf("got %+v, want %s and no prediction", got.Declined, want)
+		}
+	}
+}
+
+func TestTheEnginesOfAFleet(t *testing.T) {
+	for name, c := range map[string]struct {
+		second   Engine
+		model    string
+		replicas int
+	}{
+		"are replicas if they are alike": {evenEngine(), "", 2},
+		"are not, on other hardware":     {evenEngine().slowed(1.6, 1), "", 1},
+		"nor with another model":         {evenEngine(), "other", 1},
+	} {
+		records := randomRecords(1, 300, evenEngine())
+		for _, r := range randomRecords(2, 200, c.second) {
+			r.Upstream, r.Model, r.Conversation = "second", c.model, "second"+r.Conversation
+			records = append(records, r)
+		}
+		p := OfChosen(records, nil, Question{})
+		if p.Declined != nil || len(p.Engines) != c.replicas || len(p.LeftOut) != 2-c.replicas || p.Change.Replicas != c.replicas {
+			t.Fatalf("%s: got %+v", name, p)
+		}
+		if off := p.Predicted.TPOTMs.P50.Value/p.Recorded.TPOTMs.P50 - 1; math.Abs(off) > 0.03 {
+			t.Errorf("%s: TPOT is off by %.2f", name, off)
 		}
 	}
 }
@@ -141,7 +168,7 @@ func TestARangeWidensWithTheDistance(t *testing.T) {
 	records := randomRecords(2, 300, evenEngine())
 	var before float64
 	for _, load := range []float64{1, 1.3, 1.7} {
-		e := New(records, Question{Change: Change{Load: load}}).Predicted.TPOTMs.P50
+		e := OfChosen(records, nil, Question{Change: Change{Load: load}}).Predicted.TPOTMs.P50
 		width := (e.High - e.Low) / e.Value
 		if width <= before || math.IsNaN(width) {
 			t.Errorf("at load %v the range is %+v, and no wider than %.3f", load, e, before)
@@ -155,7 +182,7 @@ func BenchmarkPlanOf100000Requests(b *testing.B) {
 	for name, slo := range map[string]analysis.SLO{"change": nil, "slo": {"ttft_ms": 1000, "tpot_ms": 60}} {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
-				if p := New(records, Question{Change: Change{Load: 1.3}, SLO: slo, MinGoodput: 0.99}); p.Declined != nil {
+				if p := OfChosen(records, nil, Question{Change: Change{Load: 1.3}, SLO: slo, MinGoodput: 0.99}); p.Declined != nil {
 					b.Fatal(p.Declined.Reason)
 				}
 			}

@@ -5,7 +5,11 @@ import (
 	"math"
 	"slices"
 
+	"github.com/tokwire/tokwire/accounting"
+	"github.com/tokwire/tokwire/internal/analysis"
+	"github.com/tokwire/tokwire/internal/analysis/model"
 	"github.com/tokwire/tokwire/internal/analysis/traffic"
+	"github.com/tokwire/tokwire/internal/engines"
 )
 
 // workload is traffic that is ready to be played.
@@ -15,6 +19,11 @@ type workload struct {
 	last      []int   // each request's last piece
 	followers [][]int // the turns that wait for each request
 	opener    []int   // the first turn of each one's conversation
+	homes     []int   // the replica that each had in the records, or nil if there was one
+	// queuedMs is when each had reached the engine's queue, or 0 if its record does not say.
+	queuedMs []float64
+
+	hasTurns, showsCache bool
 	// clients is the size of a pool in which each client sends as soon as it has its answer, or 0.
 	clients int
 	// pooledMs has, for each request of such a client, the time from the end that freed it. For others it is negative.
@@ -23,21 +32,44 @@ type workload struct {
 
 func newWorkload(t *traffic.Traffic) *workload {
 	n := len(t.Requests)
-	w := &workload{requests: t.Requests, followers: make([][]int, n), opener: make([]int, n)}
-	w.pieces, w.last = cutIntoPieces(t.Requests)
-	hasTurns := false
+	w := &workload{requests: t.Requests, followers: make([][]int, n), opener: make([]int, n), showsCache: t.ShowsCache}
+	if !t.ShowsCache { // The model then took every prompt as read in full.
+		w.requests = slices.Clone(t.Requests)
+		for i := range w.requests {
+			w.requests[i].From, w.requests[i].Kept = traffic.None, 0
+		}
+	}
+	w.pieces, w.last = cutIntoPieces(w.requests)
 	for i, r := range t.Requests {
 		w.opener[i] = i
+		w.queuedMs = append(w.queuedMs, queuedMs(r.Record))
 		if r.After != traffic.None {
 			w.followers[r.After] = append(w.followers[r.After], i)
 			w.opener[i] = w.opener[r.After]
-			hasTurns = true
+			w.hasTurns = true
 		}
 	}
-	if !hasTurns {
+	if !w.hasTurns {
 		w.findPool()
 	}
 	return w
+}
+
+// queuedMs takes no headers that came with the first token, as through a buffer.
+func queuedMs(r *accounting.Record) float64 {
+	if !r.Stream || analysis.OrZero(r.HeadersMs) > analysis.OrZero(r.TTFTMs)-model.Tuned().JitterMs || !engines.Of(r.Engine).Schedule.HeadersWhenQueued {
+		return 0
+	}
+	return analysis.OrZero(r.HeadersMs)
+}
+
+// all gives the place of every request.
+func (w *workload) all() []int {
+	places := make([]int, len(w.requests))
+	for i := range places {
+		places[i] = i
+	}
+	return places
 }
 
 // findPool recognises a load test with a fixed concurrency. Its arrivals are the engine's doing, and would not stay.
@@ -72,11 +104,21 @@ func (w *workload) findPool() {
 // scenario is all that a play depends on, apart from the traffic.
 type scenario struct {
 	Engine
-	load           float64
-	replicas       int
-	byConversation bool
-	keepsTimes     bool // even those of a pool of clients
+	load        float64
+	replicas    int
+	routing     routing
+	chunkTokens int // the most that a step reads of one prompt, or 0
+	timesGaps   bool
+	keepsTimes  bool // even those of a pool of clients
 }
+
+type routing uint8
+
+const (
+	roundRobin routing = iota
+	byConversation
+	asRecorded
+)
 
 type event struct {
 	at   float64
@@ -127,7 +169,7 @@ func (w *workload) play(s scenario) *play {
 	}
 	empty := cache{pieces: w.pieces, entries: make([]*entry, len(w.pieces)), evicts: s.CacheTokens > 0}
 	for range s.replicas {
-		p.fleet = append(p.fleet, &replica{Engine: &p.Engine, seen: &p.strain, cache: empty})
+		p.fleet = append(p.fleet, &replica{scenario: &p.scenario, seen: &p.strain, cache: empty})
 	}
 	for {
 		first := p.fleet[0]
@@ -150,6 +192,23 @@ func (w *workload) play(s scenario) *play {
 			first.beginSteps(now)
 		}
 	}
+}
+
+// plays repeats a short play with steps that are a trifle longer or shorter. Its requests then meet the steps at other
+// moments, as they would in another run, and what is chance in one play evens out.
+func (w *workload) plays(s scenario) (all []*play) {
+	const trifle = 0.0007
+	e := s.Engine
+	for i := range w.repeats() {
+		s.Engine = e.slowed(1+trifle*float64((i+1)/2*(1-i%2*2)), 1)
+		all = append(all, w.play(s))
+	}
+	return all
+}
+
+func (w *workload) repeats() int {
+	const enoughRequests, most = 2000, 7
+	return min(max(enoughRequests/max(len(w.requests), 1), 1), most)
 }
 
 // listArrivals puts on the agenda the first turns that come before anything else happens.
@@ -184,7 +243,8 @@ func (p *play) handle(e event) {
 	case e.kind == sends:
 		j.sent = e.at
 		j.replica = p.route(j)
-		heap.Push(&p.agenda, event{e.at + p.FrontMs + p.FrontTokenMs*float64(j.prompt), j, reaches})
+		frontMs := max(p.FrontMs+p.FrontTokenMs*float64(j.prompt), p.queuedMs[j.index])
+		heap.Push(&p.agenda, event{e.at + frontMs, j, reaches})
 		if ms := p.requests[j.index].PatienceMs; ms > 0 {
 			heap.Push(&p.agenda, event{e.at + ms, j, leaves})
 		}
@@ -206,7 +266,10 @@ func (p *play) handle(e event) {
 }
 
 func (p *play) route(j *job) *replica {
-	if opener := p.opener[j.index]; p.byConversation && opener != j.index {
+	if p.routing == asRecorded && p.homes != nil {
+		return p.fleet[p.homes[j.index]]
+	}
+	if opener := p.opener[j.index]; p.routing == byConversation && opener != j.index {
 		return p.jobs[opener].replica
 	}
 	p.routed++

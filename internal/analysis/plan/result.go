@@ -9,11 +9,13 @@ type Change struct {
 	Slots       int     `json:"slots,omitempty"`
 	StepTokens  int     `json:"step_tokens,omitempty"`
 	CacheTokens int     `json:"cache_tokens,omitempty"`
+	ChunkTokens int     `json:"chunk_tokens,omitempty"` // the most that a step reads of one prompt
 }
 
 // Plan is the answer to a question. Its JSON form is a public format: members may be added, never changed.
 type Plan struct {
-	Requests int          `json:"requests"` // that are played
+	Requests int `json:"requests"` // that are played
+	Scope
 	Change   Change       `json:"change"`
 	SLO      analysis.SLO `json:"slo,omitempty"`
 	Declined *Declined    `json:"declined,omitempty"` // in place of all that is predicted
@@ -22,7 +24,9 @@ type Plan struct {
 	Fit      *Fit              `json:"fit,omitempty"`
 	Recorded *Figures[float64] `json:"recorded,omitempty"`
 
-	// Predicted is under round-robin, and ByConversation with each conversation kept on one of several replicas.
+	// Predicted is under round-robin, unless KeepsRouting says that each request goes to the engine that it went to.
+	// ByConversation is with each conversation kept on one of several replicas.
+	KeepsRouting   bool               `json:"keeps_routing,omitempty"`
 	Predicted      *Figures[Estimate] `json:"predicted,omitempty"`
 	ByConversation *Figures[Estimate] `json:"predicted_by_conversation,omitempty"`
 	Groups         []Group            `json:"groups,omitempty"`
@@ -37,6 +41,19 @@ type Plan struct {
 
 	Loads  []LoadPoint  `json:"loads,omitempty"`  // latency against load, as far as the records can tell
 	Caches []CachePoint `json:"caches,omitempty"` // cache hits against the cache's size
+}
+
+// Scope says which engines a plan is of. It has those of the busiest model, or only the busiest if they are not alike.
+type Scope struct {
+	Engines []Part `json:"engines,omitempty"` // the busiest first, which the model is fitted to
+	LeftOut []Part `json:"left_out,omitempty"`
+}
+
+// Part is the records of one engine.
+type Part struct {
+	Replica  string `json:"replica"`
+	Model    string `json:"model,omitempty"`
+	Requests int    `json:"requests"`
 }
 
 // Estimate is a predicted figure, and the range that should hold the true one.

@@ -47,7 +47,7 @@ func (t *tuner) traded(from, to int, share float64) Engine {
 // mostTraded is about the largest share that can be traded before the play is clearly worse.
 func (t *tuner) mostTraded(from, to int) float64 {
 	for share := 0.95; share > 0.02 && *t.best.costs()[from] > 0; share /= 2 {
-		if t.play(scenario{Engine: t.traded(from, to, share), load: 1, replicas: 1}).loss() < t.loss*(1+clearly) {
+		if loss, _ := t.lossOf(t.traded(from, to, share)); loss < t.loss*(1+clearly/2) {
 			return share
 		}
 	}
@@ -84,15 +84,15 @@ func (t *tuner) rivals() []Engine {
 }
 
 // extremes returns the rivals that would take the least and the most time for some work.
-func (p *planner) extremes(amounts work) (quickest, slowest *Engine) {
+func (in *inquiry) extremes(amounts work) (quickest, slowest *Engine) {
 	leastMs, mostMs := math.Inf(1), math.Inf(-1)
-	for i := range p.rivals {
-		ms := p.rivals[i].busyMs(amounts)
+	for i := range in.rivals {
+		ms := in.rivals[i].busyMs(amounts)
 		if ms < leastMs {
-			quickest, leastMs = &p.rivals[i], ms
+			quickest, leastMs = &in.rivals[i], ms
 		}
 		if ms > mostMs {
-			slowest, mostMs = &p.rivals[i], ms
+			slowest, mostMs = &in.rivals[i], ms
 		}
 	}
 	return quickest, slowest

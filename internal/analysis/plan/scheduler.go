@@ -14,11 +14,14 @@ type job struct {
 	state          state
 
 	sent, reached, began, first, end float64
+	stopped                          float64 // when it was last taken out of the batch
+	gapMs                            float64 // the longest between two of its tokens, if the scenario times that
 	cached                           int
 	gaveUp                           bool
 
 	made     int // tokens of its answer, apart from those since it last joined the batch
 	read     int // tokens of its context
+	pinned   int // of those, and of the rest that it has room for
 	joined   int // the step at which it last joined the batch
 	admitted int // its place in the order of admission
 	place    int // in the batch
@@ -61,7 +64,7 @@ func (b *batch) Pop() any {
 // replica schedules as vLLM does. A step gives a token to each job of the batch, and spends the rest of its tokens on
 // prompts, in their order, as far as slots and memory allow. When memory runs out, the newest job waits again.
 type replica struct {
-	*Engine
+	*scenario
 	cache     cache
 	queue     []*job
 	preempted []*job // they go before the queue, the last first
@@ -117,15 +120,26 @@ func unlessZero(limit int) int {
 func (r *replica) beginSteps(now float64) {
 	mayAdmit := true
 	for r.room() < len(r.batch) && r.running() > 1 {
-		r.preempt()
+		r.preempt(now)
 		mayAdmit = false
 	}
 	budget := unlessZero(r.StepTokens) - len(r.batch)
 	var promptMs float64
 	read := 0
-	for i := 0; read < budget && (i < len(r.readers) || (mayAdmit && r.admit(now))); i++ {
+	for i := 0; read < budget && (i < len(r.readers) || (mayAdmit && r.admit(now, budget-read))); i++ {
 		j := r.readers[i]
-		tokens := min(j.context()-j.read, budget-read)
+		tokens := r.chunk(j.context()-j.read, budget-read)
+		for r.AdmitsEarly && j.state == reading && j.read+tokens-j.pinned > r.room()-len(r.batch) && r.running() > 1 {
+			r.preempt(now)
+			mayAdmit = false
+		}
+		if j.state != reading {
+			break
+		}
+		if j.read+tokens > j.pinned {
+			j.pinned = j.read + tokens
+			r.cache.extend(j.last, j.pinned)
+		}
 		promptMs += r.PromptMs(j.read, j.read+tokens)
 		r.seen.work[perPromptToken] += float64(tokens)
 		r.seen.work[perAttended] += float64(tokens) * float64(2*j.read+tokens) / 2
@@ -138,16 +152,25 @@ func (r *replica) beginSteps(now float64) {
 		r.steps = max(min(r.batch[0].lastStep()-r.step, r.room()/len(r.batch), mostAlike), 1)
 	}
 	r.stepMs = r.StepMs(len(r.batch), float64(r.context+len(r.batch)*r.steps/2)) + promptMs
+	if r.timesGaps {
+		for _, j := range r.batch {
+			j.gapMs = max(j.gapMs, r.stepMs)
+		}
+	}
 	r.seen.mostRunning = max(r.seen.mostRunning, r.running())
 	r.seen.mostHeld = max(r.seen.mostHeld, r.cache.pinned+r.grown)
 	r.seen.mostStepTokens = max(r.seen.mostStepTokens, read+len(r.batch))
+}
+
+func (r *replica) chunk(unread, budget int) int {
+	return min(unread, budget, unlessZero(r.chunkTokens))
 }
 
 // mostAlike bounds the steps that are given one time, since their contexts grow.
 const mostAlike = 128
 
 // admit takes the next job that waits, if there is room for it. A job that is alone always has room.
-func (r *replica) admit(now float64) bool {
+func (r *replica) admit(now float64, budget int) bool {
 	for len(r.queue) > 0 && r.queue[0].state == ended {
 		r.queue = r.queue[1:]
 	}
@@ -163,17 +186,21 @@ func (r *replica) admit(now float64) bool {
 		return false
 	}
 	hit, needed := r.cache.look(j.last, j.context())
+	j.read, j.pinned = min(hit, j.context()-1), j.context()
+	if r.AdmitsEarly {
+		j.pinned = j.read + r.chunk(j.context()-j.read, budget)
+		needed -= j.context() - j.pinned
+	}
 	if needed > r.room()-len(r.batch) && r.running() > 0 {
 		return false
 	}
-	j.read = min(hit, j.context()-1)
 	if len(r.preempted) > 0 {
 		r.preempted = r.preempted[:len(r.preempted)-1]
 	} else {
 		r.queue = r.queue[1:]
 		j.began, j.cached = now, j.read
 	}
-	r.cache.pin(j.last, j.context())
+	r.cache.pin(j.last, j.pinned)
 	r.cache.evict(r.room())
 	r.admissions++
 	j.state, j.admitted = reading, r.admissions
@@ -181,7 +208,7 @@ func (r *replica) admit(now float64) bool {
 	return true
 }
 
-func (r *replica) preempt() {
+func (r *replica) preempt(now float64) {
 	var newest *job
 	for _, jobs := range [][]*job{r.batch, r.readers} {
 		for _, j := range jobs {
@@ -189,6 +216,9 @@ func (r *replica) preempt() {
 				newest = j
 			}
 		}
+	}
+	if newest.state == decoding {
+		newest.stopped = now
 	}
 	r.remove(newest)
 	newest.state = waiting
@@ -230,21 +260,29 @@ func (r *replica) endSteps(now float64, done func(*job)) {
 	r.grown += tokens
 	r.plannedAt = now - r.stepMs
 	r.cache.evict(r.room())
-	for len(r.readers) > 0 && r.readers[0].read == r.readers[0].context() {
-		j := r.readers[0]
-		r.readers = slices.Delete(r.readers, 0, 1)
-		if j.made == 0 {
-			j.first = now
+	for _, j := range r.readers {
+		if j.read == j.context() {
+			r.join(j, now)
 		}
-		j.made++
-		j.state, j.joined = decoding, r.step
-		r.context += j.context()
-		r.grown++
-		heap.Push(&r.batch, j)
 	}
+	r.readers = slices.DeleteFunc(r.readers, func(j *job) bool { return j.state == decoding })
 	for len(r.batch) > 0 && r.batch[0].lastStep() <= r.step {
 		j := r.batch[0]
 		r.remove(j)
 		done(j)
 	}
+}
+
+// join gives a job whose context has been read its next token, and a place in the batch.
+func (r *replica) join(j *job, now float64) {
+	if j.made == 0 {
+		j.first = now
+	} else {
+		j.gapMs = max(j.gapMs, now-j.stopped)
+	}
+	j.made++
+	j.state, j.joined = decoding, r.step
+	r.context += j.context()
+	r.grown++
+	heap.Push(&r.batch, j)
 }

@@ -56,6 +56,7 @@ type Request struct {
 func New(records []*accounting.Record) *Traffic {
 	t := &Traffic{Requests: make([]Request, 0, len(records))}
 	var prompts, outputs []int
+	var paces []float64
 	for _, record := range records {
 		r, ok := newRequest(record)
 		if !ok {
@@ -65,6 +66,7 @@ func New(records []*accounting.Record) *Traffic {
 		if record.Outcome != accounting.Cancelled {
 			prompts = append(prompts, r.Prompt)
 			outputs = append(outputs, r.Output)
+			paces = append(paces, analysis.OrZero(record.DurationMs)/float64(r.Output))
 		}
 		t.ShowsCache = t.ShowsCache || record.CachedTokens != nil
 		t.Requests = append(t.Requests, r)
@@ -73,7 +75,9 @@ func New(records []*accounting.Record) *Traffic {
 		return &Traffic{LeftOut: len(records)}
 	}
 	slices.SortStableFunc(t.Requests, func(a, b Request) int { return a.Record.Time.Compare(b.Record.Time) })
-	usualPrompt, usualOutput := median(prompts), median(outputs)
+	usualPrompt := median(prompts)
+	slices.Sort(outputs)
+	tokenMs := median(paces)
 	for i := range t.Requests {
 		r := &t.Requests[i]
 		r.AtMs = float64(r.Record.Time.Sub(t.Requests[0].Record.Time)) / float64(time.Millisecond)
@@ -82,12 +86,22 @@ func New(records []*accounting.Record) *Traffic {
 			t.Guessed++
 		}
 		if r.PatienceMs > 0 {
-			r.Output = max(usualOutput, r.Output*3/2+1)
+			r.Output = wholeOutput(r, outputs, tokenMs)
 		}
 	}
 	t.linkTurns()
 	t.linkBeginnings()
 	return t
+}
+
+// wholeOutput is the median of the answers that are longer than what a request had when its client left.
+func wholeOutput(r *Request, sorted []int, tokenMs float64) int {
+	made := r.Output
+	if !r.Record.Stream && tokenMs > 0 {
+		made = int(min(r.PatienceMs/tokenMs, MostTokens/2))
+	}
+	longer, _ := slices.BinarySearch(sorted, made+1)
+	return max(sorted[min((longer+len(sorted))/2, len(sorted)-1)], made*5/4+1)
 }
 
 func newRequest(record *accounting.Record) (r Request, ok bool) {
@@ -152,6 +166,7 @@ func (r *Request) keptOf(before *Request) int {
 func (t *Traffic) linkBeginnings() {
 	type family struct {
 		firsts         []int
+		latest         int // count of cached tokens
 		source, shared int // the request with the longest beginning that is known to be shared, and its length
 	}
 	families := map[string]*family{}
@@ -165,6 +180,11 @@ func (t *Traffic) linkBeginnings() {
 			families[name] = &family{}
 		}
 		f, cached := families[name], r.cached()
+		if r.PatienceMs > 0 && r.Record.CachedTokens == nil { // It ended before the engine said, so it is taken to be like the last.
+			cached = min(f.latest, r.Prompt-1)
+		} else {
+			f.latest = cached
+		}
 		for k := len(f.firsts) - 1; cached > f.shared && k >= max(len(f.firsts)-lookBack, 0); k-- {
 			if j := f.firsts[k]; t.Requests[j].Prompt >= cached {
 				f.source, f.shared = j, cached

@@ -8,6 +8,7 @@ import (
 	"fmt"
 
 	"github.com/tokwire/tokwire/accounting"
+	"github.com/tokwire/tokwire/internal/analysis/plan"
 	"github.com/tokwire/tokwire/internal/analysis/traffic"
 	"github.com/tokwire/tokwire/internal/app/console"
 	"github.com/tokwire/tokwire/internal/history"
@@ -52,9 +53,9 @@ func (s *settings) hold(con *console.Streams, names []string) (chosen, others []
 			return fmt.Errorf("there are more than %d requests: choose a period with --since and --until", mostHeld)
 		}
 		if r.options.Filter.Chooses(e) {
-			chosen = append(chosen, withoutArrivals(e.Record))
+			chosen = append(chosen, plan.WithoutArrivals(e.Record))
 		} else {
-			others = append(others, withoutArrivals(e.Record))
+			others = append(others, plan.WithoutArrivals(e.Record))
 		}
 		return nil
 	})
@@ -62,16 +63,6 @@ func (s *settings) hold(con *console.Streams, names []string) (chosen, others []
 		return nil, nil, err
 	}
 	return chosen, others, r.check(con, report)
-}
-
-// withoutArrivals returns a copy to keep. Its steps stand in for the arrivals, which would take most of the memory.
-func withoutArrivals(r *accounting.Record) *accounting.Record {
-	kept := *r
-	if len(kept.Steps) == 0 && len(kept.Arrivals) > 0 {
-		kept.FindStalls()
-	}
-	kept.Arrivals = nil
-	return &kept
 }
 
 func (w *Writer) writeMooncake(names []string) error {

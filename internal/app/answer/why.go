@@ -9,6 +9,7 @@ import (
 	"time"
 	"unique"
 
+	"github.com/tokwire/tokwire/internal/analysis/plan"
 	"github.com/tokwire/tokwire/internal/analysis/why"
 	"github.com/tokwire/tokwire/internal/app/console"
 	"github.com/tokwire/tokwire/internal/history"
@@ -46,10 +47,10 @@ func Why(con *console.Streams, names []string, id string, o Options) error {
 	}
 	withID := map[int]history.Entry{}         // by place
 	values := map[int]unique.Handle[string]{} // of --by, by place
-	var remedies trials
+	var remedies plan.Trials
 	report, err := r.analyse(func(e history.Entry) error {
 		if id == "" && r.options.Filter.Period.Holds(e.Time) {
-			remedies.add(e.Record)
+			remedies.Add(e.Record)
 		}
 		if by := r.options.By; len(by) > 0 && r.options.Filter.Chooses(e) {
 			values[e.Place] = unique.Make(by.Group(e.Record))
@@ -76,7 +77,7 @@ func Why(con *console.Streams, names []string, id string, o Options) error {
 	}
 
 	found := present.NewCauses(report.Why)
-	remedies.try(found.Problems)
+	present.AddTrials(found.Problems, remedies.Advise)
 
 	switch {
 	case id != "":
