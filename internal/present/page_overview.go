@@ -34,14 +34,13 @@ type Overview struct {
 }
 
 // NewOverview takes its warnings and tables from the answer, and the rest from r, which has the series of the same
-// requests. sources has them by upstream and model, and may be nil if they have only one of each.
-func NewOverview(a *Answer, r, sources *analysis.Report, stamp Stamp) Overview {
+// requests. sources has them by upstream and model, and may be nil if they have only one of each. told has the causes of r.
+func NewOverview(a *Answer, r, sources *analysis.Report, told *Causes, stamp Stamp) Overview {
 	engines := []analysis.Group{{Summary: r.Summary}}
 	if sources != nil {
 		engines = sources.Groups
 	}
 	d := a.Document()
-	told := NewCauses(r.Why)
 	o := Overview{
 		Tiles: tiles(&r.Summary, engines), Alerts: failureAlerts(&r.Summary), Limits: told.Limits,
 		Parts:      partPieces(r.Why.PartsMs, func(ms float64) string { return percent(analysis.Ratio(ms, r.Why.PartsMs.Total())) }),
@@ -62,6 +61,9 @@ func NewOverview(a *Answer, r, sources *analysis.Report, stamp Stamp) Overview {
 		shown := pageIncident(Incident{p.Worst, p.Text, p.Remedy}, stamp)
 		shown.When = lasting(p.Start, p.End, p.Worst.Ongoing, stamp == time.DateTime)
 		shown.Cost = plural(p.Requests, "request") + " lost " + longDuration(p.LostMs)
+		if p.Trial != nil {
+			shown.Trial, shown.TrialLink = p.Trial.Text, trialChoices(p)
+		}
 		o.Problems = append(o.Problems, shown)
 	}
 	if all := len(told.Problems); all > PageIncidents {
@@ -141,6 +143,9 @@ type PageIncident struct {
 	Culprits []string `json:"culprits,omitempty"`
 	Victims  []string `json:"victims,omitempty"`
 	Link     Choices  `json:"link"`
+
+	Trial     string  `json:"trial,omitempty"`
+	TrialLink Choices `json:"trial_link,omitempty"` // asks the same of the page's what-if
 }
 
 func pageIncident(i Incident, stamp Stamp) PageIncident {

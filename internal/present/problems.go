@@ -25,7 +25,7 @@ type Problem struct {
 	why.Problem
 	Text   string `json:"text"` // the evidence of the costliest incident, and who is to blame
 	Remedy string `json:"remedy,omitempty"`
-	Trial  *Trial `json:"trial,omitempty"` // in why, if the model can play the remedy
+	Trial  *Trial `json:"trial,omitempty"` // in why and on the page, if the model can play the remedy
 }
 
 // Incident is a time in which requests lost time to one cause, with its words.

@@ -263,7 +263,7 @@ func (s *summed) overview(v *viewer, shown *view) error {
 	if shown.Figures != nil {
 		f.Slowest = shown.Figures.Slowest
 	}
-	f.Overview = present.NewOverview(answer, report, sources, present.StampFor(s.covered))
+	f.Overview = present.NewOverview(answer, report, sources, present.NewCauses(report.Why), present.StampFor(s.covered))
 	var problems []present.PastProblem
 	for _, d := range s.digests {
 		problems = append(problems, d.Problems...)

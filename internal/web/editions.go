@@ -97,16 +97,20 @@ func (l *Live) askEditions(ctx context.Context, query url.Values) (json.RawMessa
 	isNew := d == nil || d.outdatedBy(s.ended, len(s.flights), s.now)
 	var once time.Duration
 	if isNew {
-		var err error
-		if d, once, err = l.newEdition(ctx, s, period); err != nil {
+		fresh, summing, err := l.newEdition(ctx, s, period)
+		if err != nil {
 			return nil, err
 		}
+		if d != nil && s.now.Sub(d.advice.since) < adviceLasts {
+			fresh.advice = d.advice
+		}
+		d, once = fresh, summing
 	}
 	query.Del("from") // The edition has the period, as it was when that was made.
 	query.Del("to")
 	answer, err := d.ask(ctx, query)
 	if isNew {
-		d.paidAt = s.now.Add(payFactor * (time.Since(s.now) - once))
+		d.paidAt = s.now.Add(payFactor * (time.Since(s.now) - once - d.playing))
 		others := slices.DeleteFunc(slices.Clone(*l.editions.Load()), func(old *dated) bool { return old.period == period })
 		l.editions.Store(new(append([]*dated{d}, others[:min(len(others), keptEditions-1)]...)))
 	}

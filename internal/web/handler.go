@@ -78,11 +78,13 @@ func (e *edition) ask(ctx context.Context, query url.Values) (json.RawMessage, e
 		return e.keptView(ctx, query)
 	case "list":
 		return encoded(e.list(ctx, query))
+	case "plan":
+		return encoded(e.plan(ctx, query))
 	case "sheet":
 		sheet, err := e.sheet(ctx, query)
 		return encoded(cmp.Or(sheet, &present.Sheet{Title: "Not found", Missing: "That is not among the requests of this page."}), err)
 	}
-	return nil, errors.New("ask must be view, list or sheet")
+	return nil, errors.New("ask must be view, list, plan or sheet")
 }
 
 func (e *edition) keptView(ctx context.Context, query url.Values) (json.RawMessage, error) {

@@ -1,9 +1,10 @@
 // Package web shows an input in a browser: as the live page, under "tokwire view", and as a saved report.
 //
-// The three are one document, which asks three questions: for the view of a narrowing (view.go), for the list of its
-// requests (list.go), and for the sheet of one request or conversation (sheet.go). The answers come from the command
-// line's own analysis, in the words of package present. The scripts in assets only draw them, and assets/types.js
-// describes their shapes. A server answers as it is asked (handler.go), and a saved page holds some answers ready (save.go).
+// The three are one document, which asks four questions: for the view of a narrowing (view.go), for the list of its
+// requests (list.go), for the sheet of one request or conversation (sheet.go), and for what a change would do (plan.go).
+// The answers come from the command line's own analysis, in the words of package present. The scripts in assets only draw
+// them, and assets/types.js describes their shapes. A server answers as it is asked (handler.go), and a saved page holds
+// some answers ready (save.go).
 package web
 
 import (
@@ -28,6 +29,8 @@ type page struct {
 	troubles  map[string]bool
 	occupancy analysis.Occupancy
 	starts    []int64 // by place, in microseconds
+	advice    *keptAdvice
+	playing   time.Duration // spent on plans and trials so far
 
 	// Only the live page has these.
 	archive *history.Archive
@@ -39,7 +42,7 @@ type page struct {
 }
 
 func newPage(input *history.Input, options analysis.Options) *page {
-	return &page{input: input, options: options, facets: facets{}, troubles: map[string]bool{}}
+	return &page{input: input, options: options, facets: facets{}, troubles: map[string]bool{}, advice: &keptAdvice{}}
 }
 
 // analyse reads the input once, for a page that has no answer yet.

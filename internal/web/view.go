@@ -162,7 +162,11 @@ func (v *viewer) view() *view {
 	if v.whole && !p.isLive() {
 		answer = p.answer
 	}
-	f.Overview = present.NewOverview(answer, report, reports[bySource], p.stamp())
+	told := present.NewCauses(report.Why)
+	if p.summed == nil {
+		present.AddTrials(told.Problems, p.adviser(v.filter.Period))
+	}
+	f.Overview = present.NewOverview(answer, report, reports[bySource], told, p.stamp())
 	f.Conversations = present.ThreadsListing(v.threads.Costliest(conversationsShown), len(v.threads))
 	for measure, top := range v.slowest {
 		f.Slowest[measure] = []present.Strip{}

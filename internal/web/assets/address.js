@@ -6,6 +6,9 @@ export const OPENING = ['request', 'id', 'at', 'conversation'];
 /** These choose among the requests of the list. */
 export const LISTING = ['show', 'search', 'listed'];
 
+/** These ask what a change would do, and have the names of plan's flags. */
+export const PLANNING = ['load', 'replicas', 'slots', 'step-tokens', 'chunk-tokens', 'cache-tokens', 'slo', 'min-goodput'];
+
 /** @returns {URLSearchParams} */
 const address = () => new URLSearchParams(location.hash.slice(1));
 

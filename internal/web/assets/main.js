@@ -1,6 +1,6 @@
 // Starts the page, and turns what the reader does into choices in the address.
 
-import {chosen, go, link} from 'address.js';
+import {PLANNING, chosen, go, link} from 'address.js';
 import {startBrush} from 'draw/brush.js';
 import {byId} from 'draw/dom.js';
 import {drawAll, drawNow, drawSheet, follow, keepUp, kind} from 'page.js';
@@ -10,6 +10,7 @@ import {drawNotice} from 'views/live.js';
 
 const search = /** @type {HTMLInputElement} */ (byId('search'));
 const period = /** @type {HTMLFormElement} */ (byId('period'));
+const change = /** @type {HTMLFormElement} */ (byId('change'));
 
 function scrollToView() {
   const heading = [...document.querySelectorAll('a[data-view]')].find(a => a.getAttribute('data-view') === chosen('view'));
@@ -20,6 +21,7 @@ function scrollToView() {
 
 async function route() {
   search.value = chosen('search') ?? '';
+  for (const name of PLANNING) change[name].value = chosen(name) ?? '';
   await follow();
   if (!history.state?.visited) scrollToView(); // after Back, the browser returns to where the reader was
 }
@@ -59,6 +61,9 @@ function onInput(id, choose) {
   byId(id).addEventListener('input', event => choose(/** @type {HTMLInputElement} */ (event.target).value));
 }
 
+/** @param {HTMLFormElement} form @returns {Choices} */
+const entered = form => Object.fromEntries([...new FormData(form)].map(([name, text]) => [name, String(text).trim()]));
+
 onInput('filter', value => go({by: '', ...JSON.parse(value || '{}')}));
 onInput('by', by => go({by}));
 onInput('slowest-by', slowest => go({slowest}));
@@ -70,7 +75,14 @@ onInput('search', words => {
 period.addEventListener('submit', event => {
   event.preventDefault();
   period.hidden = true;
-  go(Object.fromEntries([...new FormData(period)].map(([end, text]) => [end, String(text).trim()])));
+  go(entered(period));
+});
+change.addEventListener('submit', event => {
+  event.preventDefault();
+  const choices = entered(change);
+  const href = link({...choices, load: choices.load || '1'});
+  if (href === location.hash) follow(true); // a live page has newer records by now
+  else location.hash = href;
 });
 // The address alone says whether the dialog is open, so Escape and Close change that.
 for (const name of ['cancel', 'submit']) {

@@ -1,6 +1,6 @@
 // Asks the source for what the address names, and draws it.
 
-import {LISTING, OPENING, chosen, chosenOf, link, narrowingNames} from 'address.js';
+import {LISTING, OPENING, PLANNING, chosen, chosenOf, link, narrowingNames} from 'address.js';
 import {byId} from 'draw/dom.js';
 import {fill, refresh} from 'draw/fill.js';
 import {clock} from 'draw/format.js';
@@ -14,6 +14,7 @@ import {drawIncidents} from 'views/incidents.js';
 import {drawPresent} from 'views/live.js';
 import {drawNarrowing} from 'views/narrowing.js';
 import {drawOverTime} from 'views/over_time.js';
+import {drawPlan} from 'views/plan.js';
 import {drawList, drawSlowest} from 'views/requests.js';
 import {drawAlerts, drawGroups, drawResult, drawTables, drawTiles} from 'views/summary.js';
 
@@ -23,7 +24,7 @@ const source = kind === 'report' ? await openSaved(byId('saved').textContent ?? 
 
 const NO_ANSWER = 'tokwire does not answer.';
 
-/** One of the page's three questions, with its latest answer. @template T */
+/** One of the page's four questions, with its latest answer. @template T */
 class Question {
   /** @type {T | undefined} */
   answer;
@@ -63,6 +64,7 @@ const view = new Question(() => [...narrowingNames(), 'by'], source.view, {probl
 // A view brings the plain list with it, which saves tokwire a scan.
 const list = new Question(() => [...view.names(), ...LISTING], async () => chosenOf(LISTING).length ? source.list() : (await view.latest)?.list, {});
 const sheet = new Question(() => OPENING, async () => opened() ? source.sheet() : undefined, {title: 'Request', missing: NO_ANSWER});
+const plan = new Question(() => [...view.names(), ...PLANNING], async () => chosenOf(PLANNING).length ? source.plan() : {}, {problem: NO_ANSWER});
 
 function drawView() {
   if (!view.answer) return;
@@ -99,15 +101,16 @@ export function drawSheet() {
 export function drawAll() {
   drawView();
   drawList(list.answer ?? {});
+  drawPlan(plan.answer ?? {});
   drawSheet();
 }
 
-/** Follows the address. The old answers are dimmed until the new ones come. */
-export async function follow() {
-  const asking = [view.update(false), list.update(false), sheet.update(false)];
+/** Follows the address. The old answers are dimmed until the new ones come. @param {boolean} plansAgain even for the same choices */
+export async function follow(plansAgain = false) {
+  const asking = [view.update(false), list.update(false), sheet.update(false), plan.update(plansAgain)];
   document.body.setAttribute('aria-busy', 'true');
   await Promise.all(asking);
-  if (view.open || list.open || sheet.open) return; // a later call draws
+  if (view.open || list.open || sheet.open || plan.open) return; // a later call draws
   document.body.removeAttribute('aria-busy');
   drawAll();
 }
@@ -119,7 +122,7 @@ export async function keepUp() {
   refresh(drawNow);
   const ended = sheet.answer?.record !== undefined;
   const renewed = await Promise.all([view.update(present.changed), list.update(present.changed), opened() && sheet.update(!ended)]);
-  if (view.open || list.open || sheet.open || feed.pressed) return;
+  if (view.open || list.open || sheet.open || plan.open || feed.pressed) return;
   document.body.removeAttribute('aria-busy');
   if (renewed.includes(true) || document.querySelector('.held')) refresh(drawAll);
 }

@@ -5,10 +5,13 @@
  * @typedef {Node | string | false | undefined} Child
  * @typedef {Record<string, string | undefined>} Choices of the address
  * @typedef {{from: number, to: number}} Period
- * @typedef {'ms' | 'count' | 'share'} Unit
+ * @typedef {'ms' | 'count' | 'times' | 'share'} Unit
  * @typedef {{from: number, to: number, log?: boolean, label: (v: number) => string, ticks?: (room: number) => number[]}} Axis
  * @typedef {{root: Element, x: (v: number) => number, y: (v: number) => number, top: number, bottom: number}} Frame
- * @typedef {{view: () => Promise<View | undefined>, list: () => Promise<List | undefined>, sheet: () => Promise<Sheet | undefined>}} Source
+ * @typedef {{
+ *   view: () => Promise<View | undefined>, list: () => Promise<List | undefined>, sheet: () => Promise<Sheet | undefined>,
+ *   plan: () => Promise<Plan | undefined>,
+ * }} Source
  */
 
 /**
@@ -20,7 +23,7 @@
  * @typedef {{headline: string, detail?: string, link?: Choices}} Alert
  * @typedef {Period & {
  *   cause: string, name: string, when: string, upstream?: string, text: string, remedy?: string, cost: string,
- *   culprits?: string[], victims?: string[], link: Choices,
+ *   culprits?: string[], victims?: string[], link: Choices, trial?: string, trial_link?: Choices,
  * }} Incident
  * @typedef {{title: string, remark: string, unit: Unit, otherwise?: string}} Panel
  * @typedef {{name?: string, colour: string, form: 'area' | 'dots' | 'bars', values: (number | null)[]}} Trace
@@ -37,6 +40,10 @@
  *   facts?: [name: string, value: string][], table?: Listing, record?: object,
  * }} Sheet
  * @typedef {{statements: Alert[], tables?: Listing[], curve?: string, stacked?: string, remark?: string, links?: {words: string, link: Choices}[]}} Result
+ * @typedef {{name: string, recorded: number, value: number, low: number, high: number}} Pair
+ * @typedef {{name: string, colour: string, points: [x: number, y: number][]}} Curve
+ * @typedef {Panel & {pairs?: Pair[], across?: Unit, curves?: Curve[]}} PlanChart
+ * @typedef {{problem?: string, subject?: string, statements?: Alert[], warnings?: Alert[], charts?: PlanChart[], tables?: Listing[]}} Plan
  */
 
 /**

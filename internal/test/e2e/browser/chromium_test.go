@@ -25,7 +25,7 @@ func inChromium(t *testing.T) {
 		checkEachUpstream, checkStaleData, checkIdle, checkRestart, checkStalls, checkMarks, checkLargeReport, checkNamesAndDates,
 		checkNothingIsCut, checkPrint, checkReaderIsNotDisturbed,
 		checkNarrowing, checkLinks, checkSavedNarrowing, checkSameNumbers, checkConversation, checkCopy,
-		checkIncident, checkAnswers, checkSweep, checkRealEngine,
+		checkIncident, checkAnswers, checkSweep, checkWhatIf, checkRealEngine,
 	} {
 		t.Run(nameOf(check), func(t *testing.T) { check(chromium.use(t)) })
 	}

@@ -130,3 +130,36 @@ func (b *browser) startView(args ...string) string {
 	servetest.Eventually(b.t, "the page's address", func() bool { return address.MatchString(process.Out.String()) })
 	return address.FindString(process.Out.String())
 }
+
+// checkWhatIf follows a remedy to its drawing, and holds the page's words and tables to the terminal's.
+func checkWhatIf(b *browser) {
+	const path = "../../../../cmd/tokwire/testdata/traffic/burst.jsonl.gz"
+	wantAsIn := func(selector string, args ...string) {
+		text := strings.Join(strings.Fields(b.tokwire(args...)), " ")
+		for _, line := range b.texts(selector) {
+			if line = strings.TrimSuffix(line, " Draw it"); line == "" || !strings.Contains(text, line) {
+				b.t.Errorf("tokwire %s lacks %q", args, line)
+			}
+		}
+	}
+	b.open(b.startView(path))
+	b.click("#incidents a", "Draw it")
+	b.shows("#plan", "With 24 slots:")
+	b.count("#plan-charts path.range", 3+3+1)
+	wantAsIn(".incident > :last-child > .quiet", "why", path)
+
+	b.enter("#change [name=slo]", "ttft=6s")
+	b.click("#change button")
+	b.shows("#plan", "One replica can take")
+	wantAsIn("#plan p:not(.quiet), #plan-tables tbody tr", "plan", path, "--slots", "24", "--slo", "ttft=6s")
+	b.checkWidths()
+
+	for hash, says := range map[string]string{"slots=0": "--slots must be", "load=40&slots=256": "These records cannot answer that."} {
+		b.follow(hash)
+		b.shows("#plan", says)
+		b.count("#plan-charts svg", 0)
+	}
+	b.open(b.outputOf("report", path) + "#load=2")
+	b.shows("#incidents", "Predicted: --max-num-seqs 24")
+	b.shows("#plan", "tokwire view")
+}

@@ -17,6 +17,7 @@ export function time(ms) {
 export const labels = {
   ms: time,
   count: v => v >= 10000 ? compactNumber.format(v) : number(v),
+  times: v => `${number(v)}×`,
   share: v => `${number(v * 100)}%`,
 };
 

@@ -8,7 +8,10 @@ export async function openSaved(packed) {
   const bytes = Uint8Array.from(atob(packed), letter => letter.charCodeAt(0));
   /** @type {Saved} */
   const file = await new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream('gzip'))).json();
-  return {view: async () => view(file), list: async () => list(file), sheet: async () => sheet(file)};
+  return {
+    view: async () => view(file), list: async () => list(file), sheet: async () => sheet(file),
+    plan: async () => ({problem: `A saved page cannot play the traffic. This command serves a page that can: ${command(file)}`}),
+  };
 }
 
 /** @returns {Partial<Period>} */

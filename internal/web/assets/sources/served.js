@@ -1,6 +1,6 @@
 // The source of a page that tokwire serves: every question goes to it.
 
-import {LISTING, OPENING, chosenOf, narrowingNames} from 'address.js';
+import {LISTING, OPENING, PLANNING, chosenOf, narrowingNames} from 'address.js';
 
 /** Gives nothing if tokwire does not answer. @param {string} question @param {string[][]} choices @param {AbortSignal} [signal] @returns {Promise<any>} */
 export async function ask(question, choices, signal) {
@@ -30,5 +30,6 @@ function askAnew(question, names) {
 export const served = {
   view: () => askAnew('view', [...narrowingNames(), 'by']),
   list: () => askAnew('list', [...narrowingNames(), ...LISTING]),
+  plan: () => askAnew('plan', [...narrowingNames(), 'by', ...PLANNING]),
   sheet: () => askAnew('sheet', OPENING),
 };

@@ -35,6 +35,7 @@ function incidentLine(incident) {
     html('div', {},
       html('p', {}, incident.text),
       incident.remedy && quiet(incident.remedy),
+      incident.trial && quiet(`Predicted: ${incident.trial} `, incident.trial_link && anchor(link(incident.trial_link), 'Draw it')),
       html('p', {class: 'links'}, anchor(href, incident.cost),
         idLinks(incident.culprits?.length === 1 ? 'Culprit' : 'Culprits', incident.culprits, incident.from),
         idLinks('Hit hardest', incident.victims, incident.from))));

@@ -1,0 +1,136 @@
+package web
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"strconv"
+	"time"
+
+	"github.com/tokwire/tokwire/accounting"
+	"github.com/tokwire/tokwire/internal/analysis"
+	"github.com/tokwire/tokwire/internal/analysis/plan"
+	"github.com/tokwire/tokwire/internal/analysis/why"
+	"github.com/tokwire/tokwire/internal/engines"
+	"github.com/tokwire/tokwire/internal/history"
+	"github.com/tokwire/tokwire/internal/present"
+)
+
+const (
+	mostPlanned = 200_000 // records, which takes some seconds
+	keptAdvices = 1000
+	// adviceLasts is how long the live page's editions share their trials, since a fit costs more than all else on it.
+	adviceLasts = time.Minute
+)
+
+var errTooMany = errors.New("there are too many requests to play: choose a shorter period")
+
+// plan is "tokwire plan" on the narrowing.
+func (p *page) plan(ctx context.Context, choices url.Values) (*present.PagePlan, error) {
+	defer p.countPlaying(time.Now())
+	q, err := p.question(choices)
+	if err != nil {
+		return nil, err
+	}
+	filter, err := p.filter(choices)
+	if err != nil {
+		return nil, err
+	}
+	var chosen, others []*accounting.Record
+	err = p.input.Scan(filter.Period, func(e history.Entry) error {
+		switch {
+		case len(chosen)+len(others) > mostPlanned:
+			return errTooMany
+		case filter.Chooses(e):
+			chosen = append(chosen, plan.WithoutArrivals(e.Record))
+		case filter.Period.Holds(e.Time):
+			others = append(others, plan.WithoutArrivals(e.Record))
+		}
+		return ctx.Err()
+	})
+	if err != nil {
+		return nil, err
+	}
+	return present.NewPlan(plan.OfChosen(chosen, others, q), false).Page(p.summed != nil), nil
+}
+
+func (p *page) countPlaying(start time.Time) { p.playing += time.Since(start) }
+
+// question reads choices that have the names of plan's flags.
+func (p *page) question(choices url.Values) (q plan.Question, err error) {
+	q.Load, _ = strconv.ParseFloat(cmp.Or(choices.Get("load"), "1"), 64) // Check refuses the 0 of an error.
+	for name, count := range map[string]*int{
+		"replicas": &q.Replicas, "slots": &q.Slots, "step-tokens": &q.StepTokens, "chunk-tokens": &q.ChunkTokens, "cache-tokens": &q.CacheTokens,
+	} {
+		text := choices.Get(name)
+		if *count, _ = strconv.Atoi(text); text != "" && *count < 1 {
+			return q, fmt.Errorf("--%s must be a whole number, from 1", name)
+		}
+	}
+	if q.SLO, err = analysis.ParseSLO(cmp.Or(choices.Get("slo"), p.options.SLO.String())); err != nil {
+		return q, fmt.Errorf("--slo: %w", err)
+	}
+	minGoodput, err := analysis.ParseMinGoodput(cmp.Or(choices.Get("min-goodput"), "99%"))
+	if err != nil {
+		return q, fmt.Errorf("--min-goodput: %w", err)
+	}
+	q.MinGoodput = minGoodput.Share()
+	if by, err := grouping(choices.Get("by")); err == nil && choices.Has("by") && !by.HasTime() {
+		q.By = by
+	}
+	return q, q.Check()
+}
+
+// keptAdvice saves each view from fitting the engines again.
+type keptAdvice struct {
+	since time.Time
+	all   map[adviceKey]plan.Advice
+}
+
+type adviceKey struct {
+	period         history.Period // zero for the page's own, which moves with the clock on the live page
+	replica, model string
+	problem        engines.Problem
+}
+
+// adviser tries remedies on the records of a period, as "tokwire why" does.
+func (p *page) adviser(period history.Period) func(why.Evidence) plan.Advice {
+	var trials *plan.Trials
+	return func(evidence why.Evidence) plan.Advice {
+		defer p.countPlaying(time.Now())
+		e := evidence.Engine
+		key := adviceKey{replica: e.Name(), model: e.Model, problem: evidence.Advice}
+		if period != p.options.Filter.Period {
+			key.period = period
+		}
+		_, isPlayable := plan.RemedyFor(evidence.Advice, e.Profile.Schedule)
+		if advice, isKept := p.advice.all[key]; isKept || !isPlayable {
+			return advice
+		}
+		if trials == nil {
+			trials = p.trials(period)
+		}
+		if p.advice.all == nil || len(p.advice.all) == keptAdvices {
+			*p.advice = keptAdvice{time.Now(), map[adviceKey]plan.Advice{}}
+		}
+		p.advice.all[key] = trials.Advise(evidence)
+		return p.advice.all[key]
+	}
+}
+
+// trials has no records if they cannot all be had, and then gives no advice.
+func (p *page) trials(period history.Period) *plan.Trials {
+	trials := &plan.Trials{}
+	err := p.input.Scan(period, func(e history.Entry) error {
+		if period.Holds(e.Time) && !trials.Add(e.Record) {
+			return errTooMany
+		}
+		return nil
+	})
+	if err != nil {
+		return &plan.Trials{}
+	}
+	return trials
+}
