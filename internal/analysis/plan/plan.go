@@ -18,7 +18,6 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"sync"
 
 	"github.com/tokwire/tokwire/accounting"
 	"github.com/tokwire/tokwire/internal/analysis"
@@ -239,22 +238,16 @@ func (in *inquiry) predict(plan *Plan) *Declined {
 	if central.isPooled {
 		plan.Clients = in.workload.clients
 	}
-	var parts sync.WaitGroup
-	parts.Go(func() {
-		o := in.surround(central)
-		plan.Predicted = in.estimate(in.chosen, o)
-		plan.Groups = in.groups(o)
-		if s.replicas > 1 && in.workload.hasTurns {
-			sticky := s
-			sticky.routing = byConversation
-			plan.ByConversation = in.estimate(in.chosen, in.surround(in.workload.play(sticky)))
-		}
-	})
-	parts.Go(func() { plan.Loads, plan.Caches = in.loadCurve(), in.cacheCurve(central) })
+	o := in.surround(central)
+	plan.Predicted, plan.Groups = in.estimate(in.chosen, o), in.groups(o)
+	if s.replicas > 1 && in.workload.hasTurns {
+		s.routing = byConversation
+		plan.ByConversation = in.estimate(in.chosen, in.surround(in.workload.play(s)))
+	}
+	plan.Loads, plan.Caches = in.loadCurve(), in.cacheCurve(central)
 	if len(in.SLO) > 0 {
 		plan.Capacity = in.capacity()
 	}
-	parts.Wait()
 	return nil
 }
 
