@@ -71,7 +71,7 @@ func (s *Schedule) refit() *Model {
 	m := new(*s.Model)
 	samples := s.samples()
 	m.fitCosts(samples)
-	if !slices.ContainsFunc(samples, func(x sample) bool { return !x.onlyDecodes() }) {
+	if !slices.ContainsFunc(samples, func(x sample) bool { return x.amounts[termPromptTokens] > 0 }) {
 		m.PromptTokenMs = quickestTokenMs(s.Requests)
 	}
 	s.fitLimits(m)

@@ -80,6 +80,12 @@ func (s *Schedule) findLimits() {
 			step.Limit = Slots
 		case m.CacheTokens > 0 && !s.isFine(step) && s.isLongQueue(step) && step.Held >= s.tuning.FullStep*float64(m.CacheTokens):
 			step.Limit = Memory
+		case !s.isFine(step) && step.Waiting > 0 && most > s.tuning.ManyPrompts && float64(step.Running) >= s.tuning.FullStep*float64(most):
+			// Nothing shows that its steps were full, and it was about as full as it ever got.
+			step.Limit = Unknown
+			if m.Slots > 0 {
+				step.Limit = Slots
+			}
 		case s.isReading(i):
 			step.Limit = StepTokens
 		case step.Waiting == 0:

@@ -75,6 +75,7 @@ func (s *Schedule) samples() []sample {
 		}
 	}
 	p.addLone()
+	p.addFronts()
 	p.addStretches()
 	p.addCoarse()
 	return p.all
@@ -104,6 +105,25 @@ func (p *sampler) addLone() {
 	}
 	for _, r := range spaced(lone, p.tuning.Samples) {
 		p.all = append(p.all, loneSample(r))
+	}
+}
+
+// addFronts takes the prompts that came while the engine only decoded, and were taken up at once. On average they waited
+// for half a step, and the rest of the wait is the front.
+func (p *sampler) addFronts() {
+	for i := 0; i < len(p.Requests); i += 1 + len(p.Requests)/p.tuning.Samples {
+		r, c := p.Requests[i], &p.Courses[i]
+		from, to := p.Touching(Span{r.Reached, max(c.Began-p.tuning.JitterMs, r.Reached)})
+		steps := p.Steps[from:to]
+		if r.Sight != Timed || len(steps) == 0 || slices.ContainsFunc(steps, func(step Step) bool { return step.WorkMs > 0 && step.End <= c.Began || !p.isFine(&step) }) {
+			continue
+		}
+		stepMs := steps[0].BaseMs / float64(steps[0].Count)
+		if waitedMs := c.Began - r.Reached; waitedMs < 2*stepMs+p.tuning.IdleMs {
+			x := sample{ms: waitedMs - stepMs/2, noiseMs: p.tuning.JitterMs + stepMs/2}
+			x.amounts[termFront] = 1
+			p.all = append(p.all, x)
+		}
 	}
 }
 

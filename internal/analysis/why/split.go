@@ -72,16 +72,17 @@ func (w *window) splitStart(i int) (first float64) {
 	if r.ReadMs > 0 {
 		began = r.First - float64(r.ReadMs)
 	}
-	waited, restMs := w.splitWait(i, model.Span{Start: r.Reached, End: max(began, r.Reached)})
+	queued := max(min(r.Reached+w.Model.FrontMs, began), r.Reached)
+	waited, restMs := w.splitWait(i, model.Span{Start: queued, End: max(began, queued)})
 	first = max(c.First, waited.End)
 	if r.Sight == model.Opaque && waited.End < began {
 		first = waited.End
 	}
 
 	reading := model.Span{Start: waited.End, End: first}
-	prefillMs := r.Reached - r.Sent + reading.Ms() - w.splitSteps(i, reading)
+	prefillMs := queued - r.Sent + reading.Ms() - w.splitSteps(i, reading)
 	// The model is never exact, least of all for an answer whose steps were counted.
-	marginMs := w.Model.FrontMs + w.tuning.IdleMs + w.tuning.CountError*reading.Ms()
+	marginMs := w.tuning.IdleMs + w.tuning.CountError*reading.Ms()
 	switch {
 	case restMs <= marginMs:
 		prefillMs += restMs
