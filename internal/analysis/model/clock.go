@@ -34,14 +34,19 @@ func (b *beat) takeLast(steps int32) float64 {
 // clock merges the streams' steps into the engine's.
 type clock struct {
 	*Schedule
-	active  []*Request // the streams that have begun, the finest first
-	beats   []beat
-	lastEnd float64 // of the steps so far, or where the streams began again
+	active   []*Request // the streams that have begun, the finest first
+	missable int        // the steps that a stream's gap may seem to span without its having been out
+	beats    []beat
+	lastEnd  float64 // of the steps so far, or where the streams began again
 }
 
 // readClock lists the steps that streams saw, and notes when each stream was out of the batch.
 func (s *Schedule) readClock() {
 	c := clock{Schedule: s, beats: slices.Grow(s.room.beats[:0], 4*len(s.Requests)), lastEnd: math.Inf(-1)}
+	c.missable = c.tuning.AbsentSteps
+	if s.Model.CacheTokens > 0 {
+		c.missable = 1
+	}
 	coming := slices.DeleteFunc(slices.Clone(s.Requests), func(r *Request) bool { return r.Sight != Timed })
 	slices.SortStableFunc(coming, func(a, b *Request) int { return cmp.Compare(a.First, b.First) })
 
@@ -97,7 +102,7 @@ func (c *clock) advance(now, limit float64) float64 {
 
 // othersWentOn reports whether the engine is seen to have taken steps during a stream's gap.
 func (c *clock) othersWentOn(r *Request, gap Span) bool {
-	if gap.Ms() < float64(c.tuning.AbsentSteps)*float64(r.usualMs) || !r.ShowsSteps() {
+	if gap.Ms() < (float64(c.missable)+0.5)*float64(r.usualMs) || !r.ShowsSteps() {
 		return false
 	}
 	alike := 0
@@ -116,7 +121,7 @@ func (c *clock) othersWentOn(r *Request, gap Span) bool {
 				continue
 			}
 		}
-		if other.stepsBy(gap.End-withinMs)-other.stepsBy(gap.Start+withinMs) >= float64(c.tuning.AbsentSteps) {
+		if other.stepsBy(gap.End-withinMs)-other.stepsBy(gap.Start+withinMs) >= float64(c.missable)+0.5 {
 			return true
 		}
 	}
@@ -148,7 +153,7 @@ func (c *clock) findAbsences(request int) {
 	if !r.ShowsSteps() {
 		return
 	}
-	least := c.tuning.AbsentSteps
+	least := c.missable
 	// Tokens that were only delivered late catch up.
 	if c.stepsIn(Span{r.First, r.Last}) >= int(r.steps)+least {
 		for i := range r.runs {

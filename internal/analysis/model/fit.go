@@ -191,7 +191,7 @@ func (m *Model) fitBends(samples []sample) {
 	least := Tuned().Evidence * Tuned().AbsentSteps
 	for i := range samples {
 		x := &samples[i]
-		for j := 0; j < len(x.steps) && x.onlyDecodes(); j++ {
+		for j := 0; j < len(x.steps) && x.onlyDecodes() && x.doubt == 0; j++ {
 			step := &x.steps[j]
 			batch := int(step.Decoding)
 			for range min(int(step.Count), least) {

@@ -91,8 +91,6 @@ func (s *Schedule) findLimits() {
 		case step.Waiting == 0:
 		case m.CacheTokens > 0 && !m.Bypassed && (s.isFine(step) || s.needed(step) >= s.tuning.FullCache*float64(m.CacheTokens)):
 			step.Limit = Memory
-		case m.Slots > 0 && float64(step.Running+1) >= s.tuning.Most*float64(m.Slots):
-			step.Limit = Slots // some of the requests were counted out too early
 		case int(step.Running) >= most || m.Bypassed:
 			step.Limit = Unknown
 		}
@@ -143,7 +141,7 @@ func (s *Schedule) fitLimits(m *Model) {
 	endsAtRelease := false
 	for i := len(s.Steps) - 2; i >= 0; i-- {
 		step := &s.Steps[i]
-		lastPass := step.End - step.Ms()/float64(step.Count)
+		lastPass := step.End - step.passMs()
 		if step.Waiting == 0 || lastPass-s.Requests[step.next].Reached < s.tuning.IdleMs || step.Running == 0 || s.isReading(i) {
 			continue
 		}
@@ -183,9 +181,9 @@ func (s *Schedule) fitStepTokens() int {
 		if step.WorkMs == 0 || !s.isFine(step) {
 			continue
 		}
-		tokens, goesOn := s.tokensIn(step)
+		tokens := s.tokensIn(step)
 		all = append(all, tokens)
-		if goesOn && s.isReading(i) {
+		if s.leavesHalfRead(step) {
 			full = append(full, tokens)
 		}
 	}
@@ -196,20 +194,23 @@ func (s *Schedule) fitStepTokens() int {
 	return int(tokens)
 }
 
-// tokensIn counts a step's tokens, and reports whether one of its prompts went on after it.
-func (s *Schedule) tokensIn(step *Step) (tokens float64, goesOn bool) {
-	tokens = float64(step.Decoding)
+func (s *Schedule) tokensIn(step *Step) float64 {
+	tokens := float64(step.Decoding)
 	for _, read := range step.Reads {
-		r, c := s.Requests[read.Request], &s.Courses[read.Request]
-		tokens += float64(r.Prompt-r.Cached) * read.Ms / max(c.WorkMs, s.costMs(read.Request))
-		goesOn = goesOn || (r.Sight == Timed && step.End < c.First-s.tuning.JitterMs)
+		r := s.Requests[read.Request]
+		tokens += float64(r.Prompt-r.Cached) * read.Ms / max(s.costMs(read.Request), 1)
 	}
-	return tokens, goesOn
+	return tokens
+}
+
+func (s *Schedule) leavesHalfRead(step *Step) bool {
+	return slices.ContainsFunc(step.Reads, func(read Read) bool {
+		return s.Requests[read.Request].Sight == Timed && step.End < s.Courses[read.Request].First-s.tuning.JitterMs
+	})
 }
 
 func (s *Schedule) isFull(step *Step) bool {
-	tokens, _ := s.tokensIn(step)
-	return s.Model.StepTokens > 0 && tokens >= s.tuning.FullStep*float64(s.Model.StepTokens)
+	return s.Model.StepTokens > 0 && s.tokensIn(step) >= s.tuning.FullStep*float64(s.Model.StepTokens)
 }
 
 func oneIf(b bool) float64 {

@@ -7,7 +7,8 @@
 //  2. The steps are walked backwards. An answer of N tokens that was not streamed had its first token N − 1 steps before
 //     its end. From each first token, the prompt is laid over the time that the steps took beyond their decoding. Where no
 //     stream ran, the model makes up the steps (sweep.go).
-//  3. Time that is left over goes to a request that could have used it, or else stays idle (leftovers.go).
+//  3. Time that is left over goes to a request that could have used it, or else stays idle (leftovers.go). If the engine
+//     runs out of memory, its waiting line is followed forwards instead, which finds the preemptions (line.go).
 //  4. Each step's running and waiting requests show what the engine was short of (limits.go).
 //
 // Fit repeats that a few times, and fits the costs to the steps in between (fit.go).

@@ -153,6 +153,10 @@ func (p *sampler) addStretches() {
 	}
 	for _, each := range slices.Concat(spaced(quiet, p.tuning.Samples), spaced(reading, p.tuning.Samples)) {
 		if x, ok := p.sampleOf(int(each.from), int(each.to)); ok && x.onlyDecodes() != each.busy {
+			// The first guess takes a stream's usual step as quiet, which it is not if most steps read prompts.
+			if !each.busy && x.steps[0].Waiting > 0 && p.Model.MostBatch == 0 {
+				x.doubt = p.tuning.MostError
+			}
 			x.noiseMs = 2 * float64(x.steps[0].withinMs)
 			p.all = append(p.all, x)
 		}
@@ -203,8 +207,8 @@ func (p *sampler) sampleOf(from, to int) (x sample, ok bool) {
 			r := p.Requests[done-1]
 			x.addPrompt(r)
 			ok = ok && r.hasKnownPrompt()
-			// A prompt that had to wait may have been begun earlier, and one that was counted may lie elsewhere.
-			if r.Sight == Whole || (p.Model.Preempts && r.Reached < p.Steps[from].Start-float64(p.tuning.AbsentSteps)*p.Steps[from].BaseMs) {
+			// A prompt that had to wait may have been begun earlier.
+			if p.Model.Preempts && r.Reached < p.Steps[from].Start-float64(p.tuning.AbsentSteps)*p.Steps[from].BaseMs {
 				x.doubt = p.tuning.MostError
 			}
 		}

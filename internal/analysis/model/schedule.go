@@ -17,6 +17,7 @@ type Schedule struct {
 	idle       []Span    // the steps that have idle time
 	idleMs     []float64 // of those, sorted
 	room       *room
+	followed   bool // the waiting line was, and not only the sweep's prompts
 	tuning     Tuning
 }
 
@@ -53,6 +54,8 @@ type Step struct {
 // Seen reports whether a stream timed the step. The model made up the others.
 func (s *Step) Seen() bool { return s.withinMs > 0 }
 
+func (s *Step) passMs() float64 { return s.Ms() / float64(s.Count) }
+
 func (s *Step) spareMs() float64 { return s.Ms() - s.BaseMs }
 
 // Read is the time that a step spent on a request's prompt.
@@ -70,6 +73,7 @@ type Course struct {
 
 	From, To int // the indexes of its steps, from Began to Last
 
+	missed int     // steps of an answer that was not streamed, for which it was out of the batch
 	owedMs float64 // of its prompt's predicted time, which the steps did not show
 }
 
@@ -94,7 +98,7 @@ func (f *Fitter) rebuild(m *Model, requests []*Request) *Schedule {
 			s.Courses[i].Last = r.Last
 		}
 	}
-	for _, stage := range []func(){s.readClock, s.sweep, s.giveLeftovers, s.countRequests, s.findLimits} {
+	for _, stage := range []func(){s.readClock, s.sweep, s.giveLeftovers, s.countRequests, s.placeMissed, s.findLimits} {
 		stage()
 		if f.GiveWay != nil {
 			f.GiveWay()

@@ -48,17 +48,20 @@ func shareASchedule(requests []*Request, expected engines.Schedule) (shared, sev
 	var trials, together float64
 	for _, s := range stallsOf(requests) {
 		var others, stalled float64
+		inStep := false
 		for _, r := range requests {
 			if r.Sent > s.Start {
 				break
 			}
 			if r != s.stream && r.ShowsSteps() && r.First < s.Start && r.Last > s.End && float64(r.withinMs) < s.Ms()/4 {
 				others++
+				ranUntilThen := r.stepsBy(s.Start)-r.stepsBy(s.Start-2*float64(r.usualMs)) > 0.5
+				inStep = inStep || (ranUntilThen && r.stepsBy(s.End)-r.stepsBy(s.Start) < 2)
 				stalled += oneIf(r.stepsBy(s.End)-r.stepsBy(s.Start) < 1+s.Ms()/float64(4*r.usualMs))
 			}
 		}
 		// A stream that stalls by itself may have been preempted, which says nothing of the others.
-		if others > 0 && (stalled > 0 || expected.MayBeSeveral) {
+		if others > 0 && (inStep || expected.MayBeSeveral) {
 			trials++
 			together += stalled / others
 		}

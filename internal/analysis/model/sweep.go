@@ -225,15 +225,10 @@ func (w *sweeper) addReader(request int, resumed bool) {
 	added := reader{request: request, owedMs: costMs, marginMs: w.Model.PromptError * costMs, resumed: resumed}
 	added.extraMs = w.tuning.Stretch * w.Model.PromptError * (costMs + w.tuning.PauseMs/2)
 	switch {
-	case resumed: // some of its context may still be cached
-		added.owedMs = 0
-		added.extraMs += w.Model.PromptMs(0, int(r.Prompt+r.Later))
 	case r.Prompt == 0 || r.MayHaveMissed || w.Model.MostBatch == 0: // the last is a first guess
 		added.extraMs = math.Inf(1)
 	case w.Model.Bypassed: // the rest may be a prompt that tokwire did not see
 		added.extraMs = w.tuning.CountError * costMs
-	case w.Model.CacheTokens > 0: // the rest may be the start of a prompt that was then preempted
-		added.extraMs = added.marginMs
 	case r.ReadMs > 0:
 		added.extraMs = max(added.extraMs, float64(r.ReadMs)-costMs)
 	}
@@ -249,8 +244,7 @@ func (w *sweeper) takeSeen(step *Step) {
 	}
 	w.readers = slices.DeleteFunc(w.readers, func(r reader) bool {
 		cameLater := w.Requests[r.request].Reached > step.Start+w.tuning.JitterMs
-		hadNoSlot := w.Model.Slots > 0 && int(w.streams) >= w.Model.Slots
-		return r.begun && (cameLater || hadNoSlot) && w.drop(r)
+		return r.begun && cameLater && w.drop(r)
 	})
 	spareMs := max(step.spareMs(), 0)
 	isClear := spareMs >= w.clearMs(step)

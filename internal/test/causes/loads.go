@@ -16,6 +16,7 @@ import (
 type totals struct {
 	score
 	midAnswer              share // of the preemptions of streams that had had their first token
+	neverBegan             share // of the long queues of clients that gave up in them
 	unstreamed             score
 	unexplained            share // of the milliseconds
 	teamsEngine, teamsHarm share // the teams whose engine time, and whose stalls of others, are within 10%
@@ -27,8 +28,9 @@ func judgeMixed(t *testing.T, recordings []*Recording) {
 	s := scoreLoads(t, recordings)
 	atLeast(t, "waits matched", s.waits, 95)
 	atLeast(t, "waits matched, not streamed", s.unstreamed.waits, 95)
-	atLeast(t, "preemptions matched", s.matched[why.Preempted], 65)
-	atLeast(t, "of those, in mid-stream", s.midAnswer, 85)
+	atLeast(t, "preemptions matched", s.matched[why.Preempted], 90)
+	atLeast(t, "of those, in mid-stream", s.midAnswer, 90)
+	atLeast(t, "queues of those that never began", s.neverBegan, 95)
 	atLeast(t, "first culprit right", s.culprit, 95)
 	under(t, "requests with a wrong cause", s.wrongCause, 1)
 	under(t, "time unexplained", s.unexplained, 3)
@@ -92,6 +94,9 @@ func scoreLoads(t *testing.T, recordings []*Recording) *totals {
 			}
 			if ms := want.waits()[why.Preempted]; r.records[i].Stream && want.RecomputeMs > 0 && ms >= longWaitMs {
 				all.midAnswer.add(matches(got.PartsMs[why.Preempted], ms))
+			}
+			if want.PrefillMs == 0 && want.QueueMs >= longWaitMs {
+				all.neverBegan.add(matches(got.PartsMs[why.Queue], want.QueueMs))
 			}
 			if misses := all.add(got, want, pausedMs); r.ListMisses && len(misses) > 0 {
 				t.Logf("%s %s, %s, stream %v: %s\n\ttruth: %sprefill %.0f\n\tparts: %sculprits %v", r.name, got.ID, r.records[i].Outcome, r.records[i].Stream,
