@@ -113,6 +113,9 @@ func (s *Schedule) giveLeftover(step *Step, request int, leftMs float64) (ms flo
 		if c.owedMs < marginMs {
 			c.owedMs = 0
 		}
+		if r.Sight == Whole && ms >= (1-s.tuning.Most)*s.costMs(request) {
+			c.Began = min(c.Began, max(step.Start, r.Reached))
+		}
 	default:
 		return 0
 	}

@@ -39,6 +39,7 @@ func judgeMixed(t *testing.T, recordings []*Recording) {
 	atLeast(t, "limits right", s.limitRight, 90)
 	under(t, "limits wrong", s.limitWrong, 2)
 	atLeast(t, "loads with at most five problems", s.fewProblems, 100)
+	atLeast(t, "loads with the right mean queue", meanQueues(recordings), 90)
 }
 
 func judgeLoads(t *testing.T, recordings []*Recording) {
@@ -57,6 +58,24 @@ func judgeBlurred(t *testing.T, recordings []*Recording) {
 	atLeast(t, "first culprit right", s.culprit, 90)
 	under(t, "requests with a wrong cause", s.wrongCause, 2)
 	under(t, "time unexplained", s.unexplained, 3)
+}
+
+func judgeRelease(t *testing.T, recordings []*Recording) {
+	judgeBlurred(t, recordings)
+	atLeast(t, "loads with the right mean queue", meanQueues(recordings), 100)
+}
+
+// meanQueues counts the loads whose mean is within 10%.
+func meanQueues(recordings []*Recording) (right share) {
+	for _, r := range recordings {
+		var ms, trueMs float64
+		for _, got := range r.requests {
+			ms += got.PartsMs[why.Queue]
+			trueMs += r.truths[got.ID].QueueMs
+		}
+		right.add(math.Abs(ms/trueMs-1) <= 0.1)
+	}
+	return right
 }
 
 // atLeast fails a figure with no cases, too.
@@ -96,7 +115,8 @@ func scoreLoads(t *testing.T, recordings []*Recording) *totals {
 				all.midAnswer.add(matches(got.PartsMs[why.Preempted], ms))
 			}
 			if want.PrefillMs == 0 && want.QueueMs >= longWaitMs {
-				all.neverBegan.add(matches(got.PartsMs[why.Queue], want.QueueMs))
+				// The engine hears only between steps that a client has left.
+				all.neverBegan.add(matches(got.PartsMs[why.Queue], min(want.QueueMs, got.PartsMs.Total())))
 			}
 			if misses := all.add(got, want, pausedMs); r.ListMisses && len(misses) > 0 {
 				t.Logf("%s %s, %s, stream %v: %s\n\ttruth: %sprefill %.0f\n\tparts: %sculprits %v", r.name, got.ID, r.records[i].Outcome, r.records[i].Stream,

@@ -134,7 +134,7 @@ func Judge(t *testing.T, recordings ...*Recording) {
 		byKind[r.Kind] = append(byKind[r.Kind], r)
 	}
 	judges := map[string]func(*testing.T, []*Recording){
-		KindMixed: judgeMixed, KindLoad: judgeLoads, KindLive: judgeBlurred, KindRelease: judgeBlurred,
+		KindMixed: judgeMixed, KindLoad: judgeLoads, KindLive: judgeBlurred, KindRelease: judgeRelease,
 		KindHalf: judgeHalves, KindPlanted: judgePlanted, KindCalm: judgeCalm, KindFleet: judgeFleets,
 	}
 	for kind, recordings := range byKind {
