@@ -2,7 +2,6 @@ package analysis
 
 import (
 	"github.com/tokwire/tokwire/internal/analysis/why"
-	"github.com/tokwire/tokwire/internal/explain"
 	"github.com/tokwire/tokwire/internal/history"
 )
 
@@ -11,8 +10,6 @@ import (
 type Causes struct {
 	*why.Analysis
 	sourceName string
-	missed     places
-	lostMs     map[int]float64 // to the cache, by place; nil until it is needed
 }
 
 // NewCauses takes the period that matters most, should the input be too large to be analysed whole.
@@ -29,10 +26,6 @@ func (c *Causes) Add(e history.Entry) {
 		c.StartFile(e.SourceName)
 	}
 	c.Analysis.Add(e.Record)
-	c.lostMs = nil
-	if explain.MissedTokens(e.Record) > 0 {
-		c.missed.add(e.Place)
-	}
 }
 
 // lostCacheMs is the price of a request's cache miss. It is 0 if that is not known, as it is without causes.
@@ -40,13 +33,8 @@ func (c *Causes) lostCacheMs(place int) float64 {
 	if c == nil {
 		return 0
 	}
-	if c.lostMs == nil {
-		c.lostMs = map[int]float64{}
-		for place, parts := range c.Of(c.missed.has).Parts() {
-			c.lostMs[place] = parts[why.LostCache]
-		}
-	}
-	return c.lostMs[place]
+	parts, _ := c.PartsAt(place)
+	return parts[why.LostCache]
 }
 
 // places is a set of entries, in a bit for each.

@@ -13,7 +13,6 @@ import (
 
 	"github.com/tokwire/tokwire/accounting"
 	"github.com/tokwire/tokwire/internal/analysis"
-	"github.com/tokwire/tokwire/internal/analysis/why"
 	"github.com/tokwire/tokwire/internal/history"
 	"github.com/tokwire/tokwire/internal/present"
 )
@@ -118,23 +117,16 @@ func (p *page) number(e history.Entry) int {
 // requests gives entries their numbers, and what the causes say of them: in words too, if they are to be told.
 func (p *page) requests(entries []history.Entry, told bool) []present.Request {
 	requests := make([]present.Request, len(entries))
-	byPlace := map[int]*why.Request{}
 	for i, e := range entries {
 		requests[i] = present.Request{Record: e.Record, N: p.number(e)}
 		if withArrivals := p.window[requests[i].N]; withArrivals != nil {
 			requests[i].Record = withArrivals
 		}
-		byPlace[e.Place] = &requests[i].Why
-	}
-	some := p.causes.Of(func(place int) bool { return byPlace[place] != nil })
-	if told {
-		for place, explained := range some.Requests() {
-			*byPlace[place] = explained
+		if told {
+			requests[i].Why, _ = p.causes.At(e.Place)
+		} else {
+			requests[i].Why.PartsMs, _ = p.causes.PartsAt(e.Place)
 		}
-		return requests
-	}
-	for place, parts := range some.Parts() {
-		byPlace[place].PartsMs = parts
 	}
 	return requests
 }

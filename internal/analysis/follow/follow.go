@@ -113,8 +113,12 @@ func (f *Follower) Step(open []*accounting.Record, now, since time.Time) *why.Re
 		endedBy = now.Add(-youngWait)
 	}
 	overdue := len(f.window) - mostUnsettled
-	for place, request := range analysis.Of(func(place int) bool { return !f.window[place].isSettled }).Requests() {
+	for place := first; place < len(f.window); place++ {
 		e := &f.window[place]
+		if e.isSettled {
+			continue
+		}
+		request, _ := analysis.At(place)
 		end := history.End(e.record)
 		if place < overdue || now.Sub(end) > longestWait || (request.Settled && end.Before(endedBy)) {
 			request.PartsMs[why.Unexplained] += request.PartsMs[why.Pending]

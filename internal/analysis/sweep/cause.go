@@ -2,6 +2,7 @@ package sweep
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/tokwire/tokwire/internal/analysis"
@@ -58,15 +59,16 @@ func (s *Shortfall) findCause(l, earlier *level, causes *analysis.Causes) {
 
 // meanParts is over the requests that are chosen, and is zero if there are none.
 func (l *level) meanParts(causes *analysis.Causes, bound analysis.Figure, chosen func(request) bool) why.Parts {
-	isChosen := func(place int) bool {
-		r, found := l.requests[place]
-		return found && chosen(r)
-	}
 	var sum why.Parts
 	count := 0
-	for place, parts := range causes.Of(isChosen).Parts() {
+	for _, place := range slices.Sorted(maps.Keys(l.requests)) {
+		r := l.requests[place]
+		parts, isKnown := causes.PartsAt(place)
+		if !isKnown || !chosen(r) {
+			continue
+		}
 		count++
-		for part, ms := range l.requests[place].bearingOn(bound, parts) {
+		for part, ms := range r.bearingOn(bound, parts) {
 			sum[part] += ms
 		}
 	}

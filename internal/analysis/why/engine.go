@@ -41,6 +41,7 @@ func newEngine(sources []*source, unrouted []*request, c clock, giveWay func()) 
 	for _, r := range e.requests {
 		endsBy = max(endsBy, r.End)
 		r.endsBy = endsBy
+		r.engine = e
 		e.waitFor(r)
 	}
 	if sources[0].isRouted {

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"unique"
 
 	"github.com/tokwire/tokwire/internal/analysis/model"
 	"github.com/tokwire/tokwire/internal/engines"
@@ -121,11 +122,15 @@ func (e *engine) groupsToBlame(culprits []culprit) (blamed []Blame) {
 		return nil
 	}
 	var allMs float64
-	byPair := map[string]float64{}
+	byContext := map[unique.Handle[context]]float64{}
 	for _, c := range culprits {
 		allMs += float64(c.ms)
-		for _, pair := range c.who() {
-			byPair[pair] += float64(c.ms)
+		byContext[c.context] += float64(c.ms)
+	}
+	byPair := map[string]float64{}
+	for shared, ms := range byContext {
+		for pair := range shared.Value().pairs() {
+			byPair[pair] += ms
 		}
 	}
 	for _, pair := range slices.Sorted(maps.Keys(byPair)) {
@@ -140,7 +145,7 @@ func (e *engine) groupsToBlame(culprits []culprit) (blamed []Blame) {
 
 func (e *engine) someLack(pair string, near *request) bool {
 	for r := range e.openDuring(near.life()) {
-		if !slices.Contains(r.who(), pair) {
+		if !r.has(pair) {
 			return true
 		}
 	}
@@ -155,7 +160,7 @@ func (e *engine) describe(in *incident, culprits []culprit) Incident {
 	// Where one group brought the trouble, bystanders are no culprits, and its own requests are not the ones to pity.
 	if len(ev.Blamed) > 0 && ev.Blamed[0].Share > 0.5 && in.cause != OthersPrefill {
 		pair := ev.Blamed[0].Name + "=" + ev.Blamed[0].Value
-		isGuilty := func(c culprit) bool { return slices.Contains(c.who(), pair) }
+		isGuilty := func(c culprit) bool { return c.has(pair) }
 		culprits = slices.DeleteFunc(culprits, func(c culprit) bool { return !isGuilty(c) })
 		if others := slices.DeleteFunc(slices.Clone(victims), isGuilty); len(others) > 0 {
 			victims = others

@@ -2,6 +2,7 @@ package why
 
 import (
 	"cmp"
+	"iter"
 	"math"
 	"slices"
 	"strings"
@@ -35,6 +36,7 @@ type request struct {
 	streamed       bool
 	mayHaveFallen  bool // it missed the cache if the next few requests do too
 
+	engine *engine
 	endsBy float64 // the latest end of this request and of those that were sent before it
 	account
 }
@@ -153,8 +155,18 @@ func (r *request) life() model.Span { return model.Span{Start: r.Sent, End: r.En
 // name is the id that a user can give to --id.
 func (r *request) name() string { return cmp.Or(r.id, r.responseID) }
 
-func (r *request) who() []string {
-	return strings.FieldsFunc(r.context.Value().who, func(c rune) bool { return c == 0 })
+func (c context) pairs() iter.Seq[string] {
+	return strings.FieldsFuncSeq(c.who, func(r rune) bool { return r == 0 })
+}
+
+// has takes a label or a tag, as name=value.
+func (r *request) has(pair string) bool {
+	for own := range r.context.Value().pairs() {
+		if own == pair {
+			return true
+		}
+	}
+	return false
 }
 
 // mostlyMissed reports whether a prompt was long only because it missed the cache.
@@ -170,7 +182,7 @@ func (r *request) cost() Cost {
 
 func (c culprit) share() Share {
 	return Share{
-		ID: c.name(), Who: c.who(), Ms: float64(c.ms), Cause: c.cause, Uncached: int(c.Prompt - c.Cached), WorkMs: float64(c.workMs),
+		ID: c.name(), Who: slices.Collect(c.context.Value().pairs()), Ms: float64(c.ms), Cause: c.cause, Uncached: int(c.Prompt - c.Cached), WorkMs: float64(c.workMs),
 		Missed: c.mostlyMissed(), GivenUp: c.Sight == model.Unbegun && !c.Open, Reread: c.parts[Preempted] > 0,
 	}
 }

@@ -35,8 +35,8 @@ type Analysis struct {
 	GiveWay func()
 
 	clock    clock
-	records  int
-	room     int // for records
+	byPlace  []*request // nil for a record that was not taken
+	room     int        // for records
 	taken    int
 	leftOut  int // of the records near the period
 	file     int
@@ -56,13 +56,15 @@ func (a *Analysis) StartFile(name string) {
 }
 
 // Add takes a record, and does not keep it. Give it those outside the period of interest too, since they may be culprits.
-// A record without a time or a duration is only counted for the places that Requests gives.
+// A record's place is its number among the calls, from 0. One without a time or a duration has a place and nothing else.
 func (a *Analysis) Add(record *accounting.Record) {
-	a.records++
+	var r *request
 	if record.DurationMs != nil && !record.Time.IsZero() && a.takes(record) {
 		s := a.sourceOf(record, a.file)
-		s.add(newRequest(record, model.NewRequest(record, a.clock.origin), a.records-1))
+		r = newRequest(record, model.NewRequest(record, a.clock.origin), len(a.byPlace))
+		s.add(r)
 	}
+	a.byPlace = append(a.byPlace, r)
 }
 
 // AddOpen takes what is known of a request that has not ended by now. It may be a culprit, but has no place and no parts.
@@ -160,16 +162,13 @@ type Some struct {
 	has      func(place int) bool
 }
 
-// Of takes a test of a request's place among the calls of Add, from 0.
+// Of takes a test of a request's place.
 func (a *Analysis) Of(has func(place int) bool) Some { return Some{a, has} }
 
-func (a *Analysis) all() Some { return a.Of(func(int) bool { return true }) }
-
 // Result is [Some.Result] for all the requests.
-func (a *Analysis) Result(period Period) *Result { return a.all().Result(period) }
-
-// Requests is [Some.Requests] for all of them.
-func (a *Analysis) Requests() iter.Seq2[int, Request] { return a.all().Requests() }
+func (a *Analysis) Result(period Period) *Result {
+	return a.Of(func(int) bool { return true }).Result(period)
+}
 
 // Result gives the parts of the requests that began in the period, and the incidents that overlap it.
 func (s Some) Result(period Period) *Result {
@@ -224,8 +223,11 @@ func (result *Result) add(e *engine, requests []*request) {
 func (s Some) Groups(valueAt func(place int) string) []Group {
 	var groups []Group
 	indexes := map[string]int{}
-	for _, r := range s.requests() {
-		value := valueAt(r.place)
+	for place, r := range s.analysis.accounted() {
+		if r == nil || !s.has(place) {
+			continue
+		}
+		value := valueAt(place)
 		if _, ok := indexes[value]; !ok {
 			indexes[value] = len(groups)
 			groups = append(groups, Group{Value: value})
@@ -242,46 +244,47 @@ func (s Some) Groups(valueAt func(place int) string) []Group {
 
 // Find explains the requests with this id or response id. There are several if a client sent one id again.
 func (a *Analysis) Find(id string) (found []Request) {
-	for e, r := range a.all().requests() {
-		if id != "" && (r.id == id || r.responseID == id) {
-			found = append(found, e.explain(r))
+	for _, r := range a.accounted() {
+		if r != nil && id != "" && (r.id == id || r.responseID == id) {
+			found = append(found, r.engine.explain(r))
 		}
 	}
 	return found
 }
 
-// Requests explains every request that has a time and a duration, and gives its place.
-func (s Some) Requests() iter.Seq2[int, Request] {
+// At explains the request in a place, if that has one.
+func (a *Analysis) At(place int) (Request, bool) {
+	r := a.accounted()[place]
+	if r == nil {
+		return Request{}, false
+	}
+	return r.engine.explain(r), true
+}
+
+// Requests is At for every place.
+func (a *Analysis) Requests() iter.Seq2[int, Request] {
 	return func(yield func(int, Request) bool) {
-		for e, r := range s.requests() {
-			if !yield(r.place, e.explain(r)) {
+		for place, r := range a.accounted() {
+			if r != nil && !yield(place, r.engine.explain(r)) {
 				return
 			}
 		}
 	}
 }
 
-// Parts is Requests without the evidence.
-func (s Some) Parts() iter.Seq2[int, Parts] {
-	return func(yield func(int, Parts) bool) {
-		for _, r := range s.requests() {
-			if !yield(r.place, r.parts) {
-				return
-			}
-		}
+// PartsAt is At without the evidence, which takes most of the time.
+func (a *Analysis) PartsAt(place int) (Parts, bool) {
+	r := a.accounted()[place]
+	if r == nil {
+		return Parts{}, false
 	}
+	return r.parts, true
 }
 
-func (s Some) requests() iter.Seq2[*engine, *request] {
-	return func(yield func(*engine, *request) bool) {
-		for _, e := range s.analysis.allEngines() {
-			for _, r := range e.requests {
-				if !r.Open && s.has(r.place) && !yield(e, r) {
-					return
-				}
-			}
-		}
-	}
+// accounted returns byPlace, with every request's account filled in.
+func (a *Analysis) accounted() []*request {
+	a.allEngines()
+	return a.byPlace
 }
 
 // clock counts milliseconds from the first record, which keeps their sums exact enough.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"time"
 	"unique"
@@ -96,7 +97,11 @@ func Why(con *console.Streams, names []string, id string, o Options) error {
 // explain returns those of the entries that the flags choose, the earliest first.
 func (r *reading) explain(id string, entries map[int]history.Entry) ([]why.Request, error) {
 	var all, chosen []why.Request
-	for place, request := range r.causes.Of(func(place int) bool { return entries[place].Record != nil }).Requests() {
+	for _, place := range slices.Sorted(maps.Keys(entries)) {
+		request, isKnown := r.causes.At(place)
+		if !isKnown {
+			continue
+		}
 		all = append(all, request)
 		if r.options.Filter.Chooses(entries[place]) {
 			chosen = append(chosen, request)
