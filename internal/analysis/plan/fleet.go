@@ -13,33 +13,47 @@ import (
 
 // member is an engine, and the records of what it did.
 type member struct {
-	replica, model string
-	records        []*accounting.Record
-	tokens         int // of output
+	engineName
+	records []*accounting.Record
+	tokens  int // of output
 }
 
 // fleet has the busiest engine first.
 type fleet []*member
 
-// splitByEngine leaves out the requests that cost no engine anything.
-func splitByEngine(records []*accounting.Record) (all fleet) {
-	// A request that was given up may have only the alias by which it asked for its model.
-	models := map[[2]string]string{}
+// engineName is a replica and one of its models.
+type engineName struct{ replica, model string }
+
+// engineNames returns a function that names a record's engine. A request that got no answer has only the alias by which it
+// asked for its model, and the others show what that stands for.
+func engineNames(records []*accounting.Record) func(*accounting.Record) engineName {
+	models := map[engineName]string{}
 	for _, r := range records {
-		if r.Model != "" {
-			models[[2]string{history.Replica(r), r.RequestModel}] = r.Model
+		if r.Model != r.RequestModel && r.Model != "" {
+			models[engineName{history.Replica(r), r.RequestModel}] = r.Model
 		}
 	}
-	members := map[[2]string]*member{}
+	return func(r *accounting.Record) engineName {
+		name := engineName{history.Replica(r), cmp.Or(r.Model, r.RequestModel)}
+		if name.model == r.RequestModel {
+			name.model = cmp.Or(models[name], name.model)
+		}
+		return name
+	}
+}
+
+// splitByEngine leaves out the requests that cost no engine anything.
+func splitByEngine(records []*accounting.Record) (all fleet) {
+	engineOf := engineNames(records)
+	members := map[engineName]*member{}
 	for _, r := range records {
 		if r.Outcome == accounting.HTTPError || r.Outcome == accounting.Unreachable {
 			continue
 		}
-		replica := history.Replica(r)
-		name := [2]string{replica, cmp.Or(r.Model, models[[2]string{replica, r.RequestModel}], r.RequestModel)}
+		name := engineOf(r)
 		m := members[name]
 		if m == nil {
-			m = &member{replica: name[0], model: name[1]}
+			m = &member{engineName: name}
 			members[name] = m
 			all = append(all, m)
 		}
@@ -115,10 +129,8 @@ func (p *play) fitsEachEngine() bool {
 
 // OfChosen answers a question on the chosen records. Those of the others that went to the same engines are played too.
 func OfChosen(chosen, others []*accounting.Record, q Question) *Plan {
-	engineOf := func(r *accounting.Record) [2]string {
-		return [2]string{history.Replica(r), cmp.Or(r.Model, r.RequestModel)}
-	}
-	engines := map[[2]string]bool{}
+	engineOf := engineNames(slices.Concat(chosen, others))
+	engines := map[engineName]bool{}
 	for _, r := range chosen {
 		engines[engineOf(r)] = true
 	}

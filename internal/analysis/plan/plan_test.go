@@ -164,6 +164,19 @@ func TestTheEnginesOfAFleet(t *testing.T) {
 	}
 }
 
+func TestARequestThatGotNoAnswerIsPlannedWithItsEngine(t *testing.T) {
+	records := randomRecords(1, 300, evenEngine())
+	for i, r := range records {
+		r.Model, r.RequestModel = "tiny.gguf", "tiny"
+		if i%30 == 0 {
+			r.Model, r.Outcome = "tiny", accounting.Cancelled
+		}
+	}
+	if p := OfChosen(records[1:], records[:1], Question{}); len(p.LeftOut) > 0 || p.Engines[0].Requests != len(records) {
+		t.Errorf("it plans %+v, and leaves out %+v", p.Engines, p.LeftOut)
+	}
+}
+
 func TestARangeWidensWithTheDistance(t *testing.T) {
 	records := randomRecords(2, 300, evenEngine())
 	var before float64

@@ -5,7 +5,6 @@ import (
 
 	"github.com/tokwire/tokwire/accounting"
 	"github.com/tokwire/tokwire/internal/analysis/why"
-	"github.com/tokwire/tokwire/internal/history"
 )
 
 // The bounds on trying remedies keep why quick and small. Beyond them, plan still answers.
@@ -44,9 +43,8 @@ func (t *Trials) Advise(evidence why.Evidence) Advice {
 		t.planners = map[*why.Engine]*Planner{}
 	}
 	if t.planners[e] == nil {
-		isElsewhere := func(r *accounting.Record) bool {
-			return history.Replica(r) != e.Name() || (r.Model != "" && r.Model != e.Model)
-		}
+		engineOf := engineNames(t.records)
+		isElsewhere := func(r *accounting.Record) bool { return engineOf(r) != engineName{e.Name(), e.Model} }
 		t.planners[e] = NewPlanner(slices.DeleteFunc(slices.Clone(t.records), isElsewhere))
 	}
 	return t.planners[e].Advise(remedy)
