@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"math/bits"
+	"slices"
 
 	"github.com/tokwire/tokwire/internal/analysis/traffic"
 )
@@ -145,7 +146,7 @@ func (in *inquiry) surround(central *play) outlook {
 func (in *inquiry) estimate(places []int, o outlook) *Figures[Estimate] {
 	likely := in.workload.usual(places, o.likely, in.SLO)
 	var bounds []vector
-	for _, each := range o.bounds {
+	for _, each := range slices.Concat(o.bounds, o.likely[1:]) {
 		bounds = append(bounds, in.measure(places, each))
 	}
 	return layOut(likely, func(figure int) Estimate {

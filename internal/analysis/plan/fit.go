@@ -91,6 +91,12 @@ func tune(w *workload, m *model.Model) *tuner {
 	first.Bends = smoothed(m.Bends)
 	t.try(first, 0)
 	t.tuneStart()
+	if !w.showsSteps() && m.Slots == 0 {
+		limited := t.best
+		limited.Slots = w.mostDecoding()
+		t.tuneCosts(1)
+		t.try(t.withOwnCosts(limited).best, clearly)
+	}
 	for _, stride := range []float64{1, 0.5, 0.25} {
 		t.tuneCache(stride)
 		t.tuneFront()
@@ -156,16 +162,38 @@ func (t *tuner) leastRoom() int {
 	return tokens
 }
 
-// tuneStepTokens gives each value its own costs, since a small step and a slow prompt are easily taken for each other.
+// withOwnCosts tunes an engine that has another limit, since a limit and a slow prompt are easily taken for each other.
+func (t *tuner) withOwnCosts(e Engine) *tuner {
+	other := &tuner{workload: t.workload, loss: math.Inf(1), forCosts: t.forCosts}
+	other.try(e, 0)
+	other.tuneCosts(1)
+	return other
+}
+
+// mostDecoding is the most streams that were between their first token and their end together.
+func (w *workload) mostDecoding() (most int) {
+	var firsts, ends []float64
+	for i := range w.requests {
+		if o := w.recorded(i); o.tpotMs > 0 {
+			firsts, ends = append(firsts, o.sent+o.ttftMs), append(ends, o.end)
+		}
+	}
+	slices.Sort(firsts)
+	slices.Sort(ends)
+	for i, at := range firsts {
+		gone, _ := slices.BinarySearch(ends, at)
+		most = max(most, i+1-gone)
+	}
+	return most
+}
+
 func (t *tuner) tuneStepTokens() {
 	first, share := t.best, clearly/2
 	for first.StepTokens = 16384; first.StepTokens >= 256; first.StepTokens /= 2 {
-		other := &tuner{workload: t.workload, loss: math.Inf(1), forCosts: t.forCosts}
-		other.try(first, 0)
-		if other.seen.mostStepTokens < first.StepTokens {
+		if t.play(scenario{Engine: first, load: 1, replicas: 1}).mostStepTokens < first.StepTokens {
 			continue
 		}
-		other.tuneCosts(1)
+		other := t.withOwnCosts(first)
 		if t.try(other.best, share) {
 			share = slightly
 		} else if other.loss > t.loss*(1+clearly) && share == slightly {
@@ -222,7 +250,7 @@ func (w *workload) showsSteps() bool {
 func (t *tuner) tuneSlots() {
 	e, most := t.best, t.seen.mostRunning
 	for e.Slots = most - 1; t.best.Slots+t.best.CacheTokens == 0 && e.Slots >= max(most-4, 1); e.Slots-- {
-		t.try(e, slightly)
+		t.try(e, fairly)
 	}
 }
 
