@@ -46,7 +46,7 @@ class Call:
 class Load(scheduled.ScheduledCore):
     """An engine with random settings and costs, and its clients."""
 
-    def __init__(self, seed: int, config: VllmConfig, truth: TextIO, records: TextIO) -> None:
+    def __init__(self, seed: int, config: VllmConfig, truth: TextIO, records: TextIO, change: dict[str, int] | None = None) -> None:
         self.dice = dice = random.Random(seed)
         self.records = records
         self.family = FAMILIES[seed % len(FAMILIES)]
@@ -63,9 +63,11 @@ class Load(scheduled.ScheduledCore):
         blocks = max(self.batch * dice.randint(40, 60), 400) if "memory" in self.family else 30_000
         self.settings = {"slots": slots, "step_tokens": step_tokens, "cache_tokens": 16 * blocks}
         self.longest = min(LONGEST_PROMPT, 16 * blocks // 2)
-        config.scheduler_config.max_num_seqs = slots
-        config.scheduler_config.max_num_batched_tokens = step_tokens
-        config.cache_config.num_gpu_blocks_override = blocks
+        limits = self.settings | (change or {})
+        config.scheduler_config.max_num_seqs = limits["slots"]
+        config.scheduler_config.max_num_batched_tokens = limits["step_tokens"]
+        config.scheduler_config.long_prefill_token_threshold = limits.get("chunk_tokens", 0)
+        config.cache_config.num_gpu_blocks_override = limits["cache_tokens"] // 16
         super().__init__(None, config, truth, cost)
         self.clock = 0.0
         self.wire = 0.0  # When the API server last wrote a step's tokens.
@@ -136,18 +138,22 @@ class Load(scheduled.ScheduledCore):
     def play(self) -> None:
         self.plan_traffic()
         while self.events or self.inbox or self.accounts:
-            if not self.accounts and not self.inbox:
-                self.clock = max(self.clock, self.events[0][0])
-            while self.events and self.events[0][0] <= self.clock:
-                ms, _, action = heapq.heappop(self.events)
-                action(ms)
-            self.read_inbox()
-            if self.accounts:
-                plan = self.begin_step()
-                # Now and then the API server is busy, as with tokenising.
-                busy_ms = self.dice.uniform(3, 20) if self.dice.random() < 0.005 else 0
-                self.wire = max(self.wire, self.clock + self.dice.uniform(0, self.jitter_ms) + busy_ms)
-                self.end_step(plan)
+            self.advance()
+
+    def advance(self) -> None:
+        """Take the next step, or the next event if the engine is idle."""
+        if not self.accounts and not self.inbox:
+            self.clock = max(self.clock, self.events[0][0])
+        while self.events and self.events[0][0] <= self.clock:
+            ms, _, action = heapq.heappop(self.events)
+            action(ms)
+        self.read_inbox()
+        if self.accounts:
+            plan = self.begin_step()
+            # Now and then the API server is busy, as with tokenising.
+            busy_ms = self.dice.uniform(3, 20) if self.dice.random() < 0.005 else 0
+            self.wire = max(self.wire, self.clock + self.dice.uniform(0, self.jitter_ms) + busy_ms)
+            self.end_step(plan)
 
     def sample(self, account: scheduled.Account) -> list[int]:
         tokens = super().sample(account)

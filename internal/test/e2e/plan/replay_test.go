@@ -1,6 +1,5 @@
 //go:build unix
 
-// Package plan_test replays traffic on real engines, and holds plans against vLLM's scheduler.
 package plan_test
 
 import (

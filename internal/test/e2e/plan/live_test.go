@@ -1,0 +1,217 @@
+//go:build unix
+
+package plan_test
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/tokwire/tokwire/accounting"
+	"github.com/tokwire/tokwire/internal/analysis"
+	"github.com/tokwire/tokwire/internal/analysis/plan"
+	"github.com/tokwire/tokwire/internal/test/enginetest"
+	"github.com/tokwire/tokwire/internal/test/plans"
+	"github.com/tokwire/tokwire/internal/test/servetest"
+)
+
+// liveLoad is traffic for a real server, and the changes to try on it.
+type liveLoad struct {
+	name    string
+	limits  plan.Change
+	changes []plan.Change
+	start   func(t *testing.T, limits plan.Change) *enginetest.Engine
+	// together is how many replays may run at once, and apartMs the mean time between conversations.
+	together int
+	apartMs  float64
+	dice     *rand.Rand
+	scale    float64 // of the prompts; answers grow with its root
+
+	tokwire, dir string
+}
+
+func (l *liveLoad) size(median, spread float64) int {
+	return int(median*math.Exp(spread*min(l.dice.NormFloat64(), 2))) + 8
+}
+
+// write makes up 30 seconds of chats with one system prompt, long prompts and agents.
+func (l *liveLoad) write(t *testing.T, path string) {
+	file := must(os.Create(path))
+	defer file.Close()
+	system := int(160 * l.scale)
+	for i, ms := 0, 0.0; ms < 30_000; i, ms = i+1, ms+l.apartMs*l.dice.ExpFloat64() {
+		prompt, cached, turns := system+l.size(150*l.scale, 0.8), min(i, 1)*system, 1
+		switch kind := l.dice.Float64(); {
+		case kind < 0.12:
+			prompt, cached = l.size(1200*l.scale, 0.5), 0
+		case kind < 0.24:
+			turns = 3
+		}
+		for turn := 1; turn <= turns; turn++ {
+			output := l.size(30*math.Sqrt(l.scale), 0.7)
+			servetest.Check(t, json.NewEncoder(file).Encode(accounting.Record{
+				V: 1, Time: time.UnixMilli(1e12 + int64(ms) + int64(turn)), ID: fmt.Sprint(i, "-", turn), Stream: true, Outcome: accounting.OK,
+				DurationMs: new(0.5), Conversation: strconv.Itoa(i), Turn: turn, IdleMs: new(400.0),
+				PromptTokens: new(prompt), CachedTokens: new(cached), OutputTokens: new(output),
+			}))
+			prompt, cached = prompt+output+l.size(150*l.scale, 0.5), prompt+output-1
+		}
+	}
+}
+
+// serve starts the engines of a change, and returns their one address.
+func (l *liveLoad) serve(t *testing.T, c plan.Change) (addr string) {
+	limits := l.limits
+	servetest.Check(t, json.Unmarshal(must(json.Marshal(c)), &limits)) // It lays the change over them.
+	fleet := []*enginetest.Engine{l.start(t, limits)}
+	for len(fleet) < c.Replicas {
+		fleet = append(fleet, l.start(t, limits))
+	}
+	if len(fleet) == 1 {
+		return fleet[0].Addr
+	}
+	return enginetest.Balancer(t, "", fleet...)
+}
+
+func (l *liveLoad) path(run string) string { return filepath.Join(l.dir, l.name+"-"+run+".jsonl") }
+
+// replay returns the comparison with the original.
+func (l *liveLoad) replay(t *testing.T, from, to, addr string, load float64) gjson.Result {
+	os.Remove(l.path(to))
+	cmd := exec.Command(l.tokwire, "replay", l.path(from), "--upstream", addr, "--load", fmt.Sprint(load), "--format", "json", "--records", l.path(to))
+	report, err := cmd.Output()
+	if err != nil {
+		t.Errorf("%s: %v", to, err)
+	}
+	return gjson.GetBytes(report, "replay")
+}
+
+// begin replays made-up traffic on an unchanged engine. Those records are the base of every other replay.
+func (l *liveLoad) begin(t *testing.T) (r *plans.Recording, addr string) {
+	l.tokwire, l.dir = enginetest.Tokwire(t), folder(t)
+	l.write(t, l.path("script"))
+	addr = l.serve(t, plan.Change{})
+	l.replay(t, "script", "base", addr, 1)
+	return &plans.Recording{Name: l.name, Limits: l.limits, Records: read(t, l.path("base"))}, addr
+}
+
+// sweep finds the most load by replays.
+func (l *liveLoad) sweep(t *testing.T) *plans.Recording {
+	l.name += "-sweep"
+	r, addr := l.begin(t)
+	r.Sweep(analysis.SLO{"ttft_ms": 1000, "tpot_ms": 100}, 0.9, 0.55, 1.8, func(load float64) []*accounting.Record {
+		l.replay(t, "base", "swept", addr, load)
+		return read(t, l.path("swept"))
+	})
+	if len(r.Sweeps) == 0 {
+		t.Skip("the most load is outside the sweep")
+	}
+	r.Save(t, l.dir)
+	return r
+}
+
+// change replays the base unchanged, and then after each change.
+func (l *liveLoad) change(t *testing.T) *plans.Recording {
+	r, unchanged := l.begin(t)
+	judgeRepeat(t, l.replay(t, "base", "same", unchanged, 1))
+	var addrs []string
+	for _, c := range l.changes { // An engine that is starting would delay the others.
+		addr := unchanged
+		if c != (plan.Change{Load: c.Load}) {
+			addr = l.serve(t, c)
+		}
+		addrs = append(addrs, addr)
+	}
+	var replays sync.WaitGroup
+	for i, c := range l.changes {
+		replays.Go(func() { l.replay(t, "base", strconv.Itoa(i), addrs[i], cmp.Or(c.Load, 1)) })
+		if (i+1)%l.together == 0 {
+			replays.Wait()
+		}
+	}
+	replays.Wait()
+	for i, c := range l.changes {
+		r.Changes = append(r.Changes, plans.Change{Change: c, Truth: plans.TimesOf(read(t, l.path(strconv.Itoa(i))))})
+	}
+	r.Save(t, l.dir)
+	return r
+}
+
+// judgeRepeat holds a replay on unchanged settings to its original.
+func judgeRepeat(t *testing.T, replay gjson.Result) {
+	for figure, most := range map[string]float64{"prompt_tokens": 0.02, "output_tokens": 0.02, "cache_hit_rate": 0.03, "ttft_ms.p50": 0.05, "tpot_ms.p50": 0.05} {
+		original, again := replay.Get(figure+".original").Float(), replay.Get(figure+".replayed").Float()
+		off := again - original
+		if figure != "cache_hit_rate" {
+			off /= original
+		}
+		t.Logf("unchanged: %s went from %.5g to %.5g", figure, original, again)
+		if !(math.Abs(off) <= most) {
+			t.Errorf("unchanged: %s is off by %+.1f%%", figure, 100*off)
+		}
+	}
+}
+
+func vllmLoad(seed int) *liveLoad {
+	dice := rand.New(rand.NewPCG(uint64(seed), 0))
+	between := func(low, high float64) float64 { return low + (high-low)*dice.Float64() }
+	stepMs, decodeMs, promptMs := between(16, 26), between(0.2, 0.8), between(0.06, 0.14)
+	flags := strings.Fields(fmt.Sprintf("--max-model-len 4096 --step-ms %g --decode-ms %g --prompt-ms %g --context-ms %g --attention-ms %g",
+		stepMs, decodeMs, promptMs, between(1e-4, 4e-4), promptMs/between(5e3, 3e4)))
+	l := &liveLoad{
+		name: fmt.Sprint("vllm-", seed), dice: dice, scale: 1, together: 3, apartMs: 47*(stepMs/6+decodeMs) + 450*promptMs,
+		limits:  plan.Change{Slots: 8, StepTokens: 1024, CacheTokens: 65536},
+		changes: []plan.Change{{Load: 1.3}, {Slots: 16}, {StepTokens: 256}, {CacheTokens: 4608}, {Load: 2, Replicas: 2}},
+	}
+	if seed%2 == 1 {
+		l.limits = plan.Change{Slots: 64, StepTokens: 512, CacheTokens: 4608}
+		l.changes = []plan.Change{{Load: 0.7}, {Slots: 5}, {StepTokens: 2048}, {CacheTokens: 16384}, {Replicas: 2}}
+	}
+	l.start = func(t *testing.T, limits plan.Change) *enginetest.Engine {
+		return enginetest.ScheduledVLLM(t, append(flags, "--max-num-seqs", strconv.Itoa(limits.Slots),
+			"--max-num-batched-tokens", strconv.Itoa(limits.StepTokens), "--num-gpu-blocks-override", strconv.Itoa(limits.CacheTokens/16))...)
+	}
+	return l
+}
+
+func llamaLoad(seed int) *liveLoad {
+	return &liveLoad{
+		name: fmt.Sprint("llama-", seed), dice: rand.New(rand.NewPCG(uint64(seed), 0)), scale: 0.25, together: 1, apartMs: 400,
+		limits:  plan.Change{Slots: 2, StepTokens: 512},
+		changes: []plan.Change{{Load: 1.3}, {Load: 0.8}, {Slots: 4}, {Slots: 1}, {StepTokens: 64}},
+		start: func(t *testing.T, limits plan.Change) *enginetest.Engine {
+			return enginetest.Llama(t, "--parallel", strconv.Itoa(limits.Slots), "--batch-size", strconv.Itoa(limits.StepTokens))
+		},
+	}
+}
+
+// TestLiveChanges checks plans by real replays. It needs an idle machine.
+func TestLiveChanges(t *testing.T) {
+	longTest(t)
+	enginetest.Alone(t)
+	for name, each := range map[string]struct {
+		newLoad func(seed int) *liveLoad
+		record  func(*liveLoad, *testing.T) *plans.Recording
+		seeds   int
+	}{"vllm": {vllmLoad, (*liveLoad).change, 4}, "sweep": {vllmLoad, (*liveLoad).sweep, 2}, "llama": {llamaLoad, (*liveLoad).change, 1}} {
+		t.Run(name, func(t *testing.T) {
+			var recordings []*plans.Recording
+			for _, seed := range seeds(each.seeds) {
+				t.Run(strconv.Itoa(seed), func(t *testing.T) { recordings = append(recordings, each.record(each.newLoad(seed), t)) })
+			}
+			plans.Judge(t, recordings)
+		})
+	}
+}
