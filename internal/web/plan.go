@@ -65,7 +65,8 @@ func (p *page) question(choices url.Values) (q plan.Question, err error) {
 		"replicas": &q.Replicas, "slots": &q.Slots, "step-tokens": &q.StepTokens, "chunk-tokens": &q.ChunkTokens, "cache-tokens": &q.CacheTokens,
 	} {
 		text := choices.Get(name)
-		if *count, _ = strconv.Atoi(text); text != "" && *count < 1 {
+		*count, _ = strconv.Atoi(text)
+		if text != "" && *count < 1 {
 			return q, fmt.Errorf("--%s must be a whole number, from 1", name)
 		}
 	}

@@ -137,7 +137,7 @@ func checkWhatIf(b *browser) {
 	wantAsIn := func(selector string, args ...string) {
 		text := strings.Join(strings.Fields(b.tokwire(args...)), " ")
 		for _, line := range b.texts(selector) {
-			if line = strings.TrimSuffix(line, " Draw it"); line == "" || !strings.Contains(text, line) {
+			if line == "" || !strings.Contains(text, strings.TrimSuffix(line, " Draw it")) {
 				b.t.Errorf("tokwire %s lacks %q", args, line)
 			}
 		}
