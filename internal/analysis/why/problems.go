@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"sort"
 	"strings"
 	"unique"
 
@@ -198,11 +199,13 @@ func (e *engine) addEvidence(ev *Evidence, in *incident, culprits []culprit) {
 	}
 	switch in.cause {
 	case Queue:
-		ev.Running = e.mostAtOnce(in.Span, func(r *request) model.Span { return r.running })
+		// On a busy host an answer ends well after its last step, and so seems to overlap the request that took its place.
+		const handOverShare = 0.02
+		ev.Running = e.mostAtOnce(in.Span, handOverShare*in.Ms(), (*request).inBatch)
 		if in.limit == model.Slots {
 			ev.Running = cmp.Or(int(in.victims[0].slots), ev.Running)
 		}
-		ev.Open = e.mostAtOnce(in.Span, (*request).life)
+		ev.Open = e.mostAtOnce(in.Span, 0, (*request).life)
 		ev.Advice = e.adviceForQueue(ev, in, culprits)
 	case OthersPrefill:
 		ev.Advice = engines.Overloaded // short prompts, and no end of them
@@ -210,7 +213,7 @@ func (e *engine) addEvidence(ev *Evidence, in *incident, culprits []culprit) {
 			ev.Advice = adviceForPrompt(ev, culprits[0].request)
 		}
 	case Sharing:
-		ev.Running = e.mostAtOnce(in.Span, func(r *request) model.Span { return r.running })
+		ev.Running = e.mostAtOnce(in.Span, 0, (*request).inBatch)
 		ev.PaceMs = steadyMs / max(tokens, 1)
 		ev.UsualMs = float64(in.victims[len(in.victims)/2].loneMs)
 	case LostCache:
@@ -259,22 +262,25 @@ func (e *engine) adviceForQueue(ev *Evidence, in *incident, culprits []culprit) 
 	return engines.Overloaded
 }
 
-// mostAtOnce leaves out overlaps that are only jitter.
-func (e *engine) mostAtOnce(during model.Span, spanOf func(*request) model.Span) (most int) {
+// mostAtOnce is the largest count of spans that overlapped for over leastMs in all. It leaves out overlaps that are only jitter.
+func (e *engine) mostAtOnce(during model.Span, leastMs float64, spanOf func(*request) model.Span) int {
 	var starts, ends []float64
 	for r := range e.openDuring(during) {
 		if span := spanOf(r); span.Overlap(during) > 2*e.tuning.JitterMs {
-			starts, ends = append(starts, span.Start+2*e.tuning.JitterMs), append(ends, span.End)
+			starts = append(starts, span.Start+2*e.tuning.JitterMs)
+			ends = append(ends, span.End)
 		}
 	}
 	slices.Sort(starts)
 	slices.Sort(ends)
-	ended := 0
-	for i, start := range starts {
-		for ended < len(ends) && ends[ended] <= start {
-			ended++
+	// With both in order, n spans overlap from a start until the end that is n - 1 places before it.
+	lastedMs := func(n int) (ms float64) {
+		until := math.Inf(-1)
+		for i := n - 1; i < len(starts); i++ {
+			ms += max(ends[i-n+1]-max(starts[i], until), 0)
+			until = ends[i-n+1]
 		}
-		most = max(most, i+1-ended)
+		return ms
 	}
-	return most
+	return sort.Search(len(starts), func(most int) bool { return lastedMs(most+1) <= leastMs })
 }

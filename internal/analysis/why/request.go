@@ -152,6 +152,8 @@ func (r *request) started() float64 { return roundMs(r.Sent - float64(r.proxyMs)
 
 func (r *request) life() model.Span { return model.Span{Start: r.Sent, End: r.End} }
 
+func (r *request) inBatch() model.Span { return r.running }
+
 // name is the id that a user can give to --id.
 func (r *request) name() string { return cmp.Or(r.id, r.responseID) }
 
