@@ -190,13 +190,14 @@ func (in *Input) read(each func(Entry) error) error {
 	in.gather(func(p Piece) bool { return p.MayHold(in.near) })
 	c := choice{during: in.near}
 	seen := newSeen()
+	aliases := Aliases{}
 	for _, source := range in.sources {
 		s, err := scan(source.batches(c), c, func(_ int, r *accounting.Record) error {
 			if seen.before(r) {
 				in.Copies++
 				return nil
 			}
-			e := in.entry(r, in.Records)
+			e := in.entry(aliases.Resolve(r), in.Records)
 			in.Records++
 			in.noteStart(e)
 			return each(e)

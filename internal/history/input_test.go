@@ -54,6 +54,32 @@ func TestEachRunHasItsOwnWarmUpAndACopyCountsOnce(t *testing.T) {
 	}
 }
 
+func TestARequestWithNoAnswerIsOfTheModelThatAnsweredItsAlias(t *testing.T) {
+	for name, c := range map[string]struct {
+		answers []string
+		asks    string
+		want    string
+	}{
+		"an alias":              {[]string{"m.gguf"}, "m", "m.gguf"},
+		"another name":          {[]string{"m.gguf"}, "typo", "typo"},
+		"a router's choice":     {[]string{"a", "b"}, "m", "m"},
+		"a model was replaced":  {[]string{"a", "b", "b"}, "m", "b"},
+		"no longer is an alias": {[]string{"a", "m", "m"}, "m", "m"},
+	} {
+		var records []*accounting.Record
+		for second, model := range append(c.answers, c.asks) {
+			records = append(records, request(second))
+			records[second].RequestModel, records[second].Model = "m", model
+		}
+		last := records[len(c.answers)]
+		last.RequestModel, last.Outcome = c.asks, accounting.Cancelled
+		entries := entriesOf(t, NewInput([]Source{Of(records...)}, Options{}), Period{})
+		if got := entries[len(c.answers)].Model; got != c.want || last.Model != c.asks {
+			t.Errorf("%s: got %s, and the source has %s", name, got, last.Model)
+		}
+	}
+}
+
 func TestAKeptPipeGivesTheSameEntriesAndReadsOnlyAPeriodsBlocks(t *testing.T) {
 	var text strings.Builder
 	for i := range 5000 {

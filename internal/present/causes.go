@@ -125,7 +125,7 @@ func costs(r *analysis.Report) Section {
 	stalls := func(p why.Parts) string { return longDuration(p[why.OthersPrefill] + p[why.Preempted]) }
 	shown := min(len(r.Why.Groups), shownConversations)
 	for _, g := range r.Why.Groups[:shown] {
-		if g.EngineMs == 0 { // its steps do not show
+		if g.EngineMs+g.PartsMs[why.Queue] == 0 { // its steps do not show
 			s.row(g.Value, whole(g.Requests), absent, absent, absent, absent, absent, absent)
 			continue
 		}

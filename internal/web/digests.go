@@ -40,8 +40,9 @@ func (l *Live) digestOf(pieces []history.Piece, index int, period history.Period
 		places++
 		return nil
 	}
+	aliases := history.Aliases{}
 	err := l.archive.Read(pieces[index:index+1], period, func(r *accounting.Record) error {
-		own = append(own, r)
+		own = append(own, aliases.Resolve(r))
 		covered.Extend(r)
 		return add(r)
 	})

@@ -24,22 +24,13 @@ type fleet []*member
 // engineName is a replica and one of its models.
 type engineName struct{ replica, model string }
 
-// engineNames returns a function that names a record's engine. A request that got no answer has only the alias by which it
-// asked for its model, and the others show what that stands for.
+// engineNames returns a function that names the engine of any of these records.
 func engineNames(records []*accounting.Record) func(*accounting.Record) engineName {
-	models := map[engineName]string{}
+	aliases := history.Aliases{}
 	for _, r := range records {
-		if r.Model != r.RequestModel && r.Model != "" {
-			models[engineName{history.Replica(r), r.RequestModel}] = r.Model
-		}
+		aliases.Learn(r)
 	}
-	return func(r *accounting.Record) engineName {
-		name := engineName{history.Replica(r), cmp.Or(r.Model, r.RequestModel)}
-		if name.model == r.RequestModel {
-			name.model = cmp.Or(models[name], name.model)
-		}
-		return name
-	}
+	return func(r *accounting.Record) engineName { return engineName{history.Replica(r), aliases.Model(r)} }
 }
 
 // splitByEngine leaves out the requests that cost no engine anything.
