@@ -8,8 +8,7 @@ import (
 
 // giveLeftovers finds owners for the spare time that the sweep left. What finds none is idle.
 func (s *Schedule) giveLeftovers() {
-	s.followed = s.followLine()
-	if !s.followed {
+	if !s.followLine() {
 		s.eachLeftover(s.giveToFirstInLine)
 		s.keepOrder()
 	}
@@ -140,10 +139,12 @@ func (s *Schedule) keepOrder() {
 	for i, r := range slices.Backward(s.Requests) {
 		c := &s.Courses[i]
 		switch {
-		case r.Sight == Opaque && c.WorkMs == 0 && laterBegan < r.End:
+		case r.Sight == Opaque && laterBegan < c.Began:
 			c.Began = max(laterBegan, r.Reached)
-			c.First = c.Began
-		case r.Sight == Timed:
+			if c.WorkMs == 0 {
+				c.First = c.Began
+			}
+		case r.Sight >= Whole:
 			laterBegan = min(laterBegan, c.Began)
 		}
 	}

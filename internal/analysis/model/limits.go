@@ -86,7 +86,7 @@ func (s *Schedule) findLimits() {
 			if m.Slots > 0 {
 				step.Limit = Slots
 			}
-		case s.isReading(i):
+		case s.isReading(i) || s.isFull(step):
 			step.Limit = StepTokens
 		case step.Waiting == 0:
 		case m.CacheTokens > 0 && !m.Bypassed && (s.isFine(step) || s.needed(step) >= s.tuning.FullCache*float64(m.CacheTokens)):
@@ -170,7 +170,9 @@ func (s *Schedule) fitLimits(m *Model) {
 	if n := float64(len(below)); m.Preempts && n >= max(least, atMost/2, float64(s.Passes(Span{math.Inf(-1), math.Inf(1)}))/100) && released > s.tuning.Most*n {
 		m.CacheTokens = int(min(Quantile(below, 0.5), mostHeld))
 	}
-	m.StepTokens = s.fitStepTokens()
+	if s.Model.MostBatch > 0 { // the first guess knows no prompt's tokens
+		m.StepTokens = s.fitStepTokens()
+	}
 }
 
 // fitStepTokens takes the steps after which a prompt was left half read. They were full, if no step read much more.
@@ -178,7 +180,7 @@ func (s *Schedule) fitStepTokens() int {
 	var all, full []float64
 	for i := range s.Steps {
 		step := &s.Steps[i]
-		if step.WorkMs == 0 || !s.isFine(step) {
+		if step.WorkMs == 0 || !s.isFine(step) || s.hasUnsized(step) {
 			continue
 		}
 		tokens := s.tokensIn(step)
@@ -195,12 +197,12 @@ func (s *Schedule) fitStepTokens() int {
 }
 
 func (s *Schedule) tokensIn(step *Step) float64 {
-	tokens := float64(step.Decoding)
-	for _, read := range step.Reads {
-		r := s.Requests[read.Request]
-		tokens += float64(r.Prompt-r.Cached) * read.Ms / max(s.costMs(read.Request), 1)
-	}
-	return tokens
+	return float64(step.Decoding) + float64(step.readTokens)
+}
+
+// hasUnsized reports whether a step read a prompt whose tokens cannot be counted.
+func (s *Schedule) hasUnsized(step *Step) bool {
+	return slices.ContainsFunc(step.Reads, func(read Read) bool { return s.costMs(read.Request) == 0 })
 }
 
 func (s *Schedule) leavesHalfRead(step *Step) bool {

@@ -75,6 +75,7 @@ func (s *Schedule) followLine() bool {
 	l.jitterMs = max(-1.5*Quantile(spares, s.tuning.StrayShare), 0)
 	l.listPlaces()
 	l.listTurns()
+	s.followed = true
 	l.apply(l.search())
 	return true
 }
@@ -157,7 +158,7 @@ func (o outcome) isLike(other outcome) bool {
 func (l *line) owedAt(n int, o *outcome) (_ owed, from int) {
 	r := l.Requests[l.places[n].request]
 	if r.Prompt == 0 {
-		return owed{0, l.Model.PromptMs(0, l.tuning.UnsizedTokens)}, 0
+		return owed{0, l.Model.PromptMs(0, int(l.budget))}, 0
 	}
 	from = int(r.Cached)
 	var redoMs float64

@@ -73,7 +73,7 @@ func (l *line) share(step *Step, claims []claim) {
 	}
 	// A record smooths over a step that was only a little longer.
 	spareMs := max(step.spareMs(), min(all.leastMs, 2*float64(step.withinMs), step.Ms()))
-	step.Reads, step.WorkMs = nil, 0
+	step.Reads, step.WorkMs, step.readTokens = nil, 0, 0
 	for _, c := range claims {
 		ms := c.leastMs * min(spareMs/max(all.leastMs, 1), 1+l.Model.PromptError)
 		if all.mostMs > all.leastMs && spareMs > all.leastMs {

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"math"
 	"slices"
 	"sort"
 )
@@ -45,6 +46,7 @@ type Step struct {
 	Waiting           int32 // requests that had come before it began, and had no part in it
 	Limit             Limit // what kept them out
 
+	readTokens float32 // of its Reads
 	next       int32   // the first of the waiting requests
 	withinMs   float32 // how well it was timed, or 0 if the model made it up
 	usualMs    float32 // of the stream that timed it
@@ -178,8 +180,23 @@ func (s *Schedule) isFine(step *Step) bool {
 	return step.Seen() && float64(step.withinMs) <= s.tuning.FineMs
 }
 
+// tokensOf counts what some more of a prompt's time reads. A token costs more the later it stands.
+func (s *Schedule) tokensOf(request int, ms float64) float64 {
+	m, costMs := s.Model, s.costMs(request)
+	if costMs == 0 {
+		return 0
+	}
+	earlierMs := min(s.Courses[request].WorkMs+ms/2, costMs)
+	if !s.followed { // the sweep takes a prompt from its end
+		earlierMs = costMs - earlierMs
+	}
+	firstMs := m.PromptTokenMs + m.AttentionMs*float64(s.Requests[request].Cached)
+	return ms / math.Sqrt(firstMs*firstMs+2*m.AttentionMs*earlierMs)
+}
+
 func (s *Schedule) addRead(step *Step, request int, ms float64) {
 	step.WorkMs += ms
+	step.readTokens += float32(s.tokensOf(request, ms))
 	s.Courses[request].WorkMs += ms
 	if last := len(step.Reads) - 1; last >= 0 && step.Reads[last].Request == request {
 		step.Reads[last].Ms += ms

@@ -293,10 +293,13 @@ func (w *sweeper) keepReaders(step *Step) {
 		}
 		crowdedOut := step.WorkMs >= w.clearMs(step) && r.owedMs > r.marginMs
 		goesOn := !r.begun || served || crowdedOut
+		cameAfter := first >= 0 && r.request > first && w.isFine(step)
 		w.begin(step, &r, served)
 		switch {
-		case first >= 0 && r.request > first && r.owedMs <= errorMs && w.isFine(step):
+		case cameAfter && r.owedMs <= errorMs:
 			// It had its turn only once the first was done, so what it lacks is the model's error.
+		case cameAfter && w.mustHaveWaited(r.request, first):
+			w.drop(r)
 		case goesOn:
 			kept = append(kept, r)
 		default:
@@ -304,6 +307,13 @@ func (w *sweeper) keepReaders(step *Step) {
 		}
 	}
 	w.readers = kept
+}
+
+// mustHaveWaited reports whether none of a prompt can have been read before an earlier one was done. An engine with
+// fixed slots reads them side by side, and requests that were sent together may have reached it in the other order.
+func (w *sweeper) mustHaveWaited(request, earlier int) bool {
+	before := w.Requests[earlier]
+	return w.Model.Preempts && before.Sight == Timed && w.Requests[request].Sent-before.Sent > w.tuning.IdleMs
 }
 
 func (w *sweeper) give(step *Step, r *reader, ms float64) {
@@ -360,18 +370,28 @@ func (w *sweeper) makeUp(step *Step, floor float64) {
 
 	r := &w.readers[0]
 	floor = min(max(floor, w.Requests[r.request].Reached), end)
-	if step.Decoding == 0 {
+	readMs := min(r.owedMs, w.fullStepMs(r.request))
+	if step.Decoding == 0 && readMs == r.owedMs {
 		slackMs += r.extraMs + w.Model.FrontMs
 	}
-	step.Start = end - step.BaseMs - r.owedMs
+	step.Start = end - step.BaseMs - readMs
 	if step.Start-floor < slackMs {
 		step.Start = floor
 	}
 	// The floor may have cut the step short.
-	step.BaseMs = min(step.BaseMs, step.Ms()*step.BaseMs/max(step.BaseMs+r.owedMs, 1))
+	step.BaseMs = min(step.BaseMs, step.Ms()*step.BaseMs/max(step.BaseMs+readMs, 1))
 	w.give(step, r, step.spareMs())
 	w.begin(step, r, true)
 	if r.owedMs <= r.marginMs+w.tuning.JitterMs || step.Ms() == 0 {
 		w.readers = w.readers[1:]
 	}
+}
+
+// fullStepMs is about the most time that one step can give to a prompt.
+func (w *sweeper) fullStepMs(request int) float64 {
+	r := w.Requests[request]
+	if w.Model.StepTokens == 0 || r.Prompt == r.Cached {
+		return math.Inf(1)
+	}
+	return w.costMs(request) * float64(w.Model.StepTokens) / float64(r.Prompt-r.Cached)
 }

@@ -25,11 +25,10 @@ type Tuning struct {
 	StrayShare   float64 // if more of the prompts' time than this has no prompt, some traffic goes around tokwire
 
 	// The search of the waiting line counts in surprise, which is the negative logarithm of a likelihood.
-	Unlikely      float64 // of what an engine seldom does
-	Unshown       float64 // of some reading that no record shows
-	Hopeless      float64 // an outcome that is so far behind the best is given up
-	UnsizedTokens int     // about the most that a prompt of unknown size has
-	Beam          int     // the most outcomes that are kept
+	Unlikely float64 // of what an engine seldom does
+	Unshown  float64 // of some reading that no record shows
+	Hopeless float64 // an outcome that is so far behind the best is given up
+	Beam     int     // the most outcomes that are kept
 
 	PauseMs    float64 // a pause lasts this long,
 	PauseSteps float64 // and this many steps
@@ -47,6 +46,7 @@ type Tuning struct {
 	ApartMs    float64 // losses that are further apart are different incidents
 	TurnsMs    float64 // the same for cache misses, since the turns of a conversation come seconds apart
 	SettleMs   float64 // a request that has been open for longer keeps no other from being settled
+	LearnMs    float64 // a wait with no limit in sight stays unsettled so long, since later requests may show one
 	Window     int     // about so many requests are fitted and rebuilt together
 }
 
@@ -56,9 +56,9 @@ func Tuned() Tuning {
 		JitterMs: 4, FineMs: 16, SparseTokens: 6, ClearMs: 6, ClearShare: 0.2, IdleMs: 25, AbsentSteps: 3, ReadShare: 0.85,
 		LeastError: 0.03, MostError: 0.5, CountError: 0.2, Stretch: 4, Rounds: 3, Samples: 400, ManyPrompts: 16, NearlyAlone: 3, Evidence: 3, Most: 0.75, FullCache: 0.7, FullStep: 0.9, StrayShare: 0.1,
 
-		Unlikely: 5, Unshown: 12, Hopeless: 15, UnsizedTokens: 1000, Beam: 8,
+		Unlikely: 5, Unshown: 12, Hopeless: 15, Beam: 8,
 
 		PauseMs: 300, PauseSteps: 5, LoadMs: 500, LossMs: 200, LongMs: 1000, CulpritMs: 25, Victims: 3, LongPrompt: 4, Surge: 2, Crawl: 3.5,
-		ChiefShare: 0.55, BlameShare: 0.4, SlowPeer: 1.5, ApartMs: 3000, TurnsMs: 30_000, SettleMs: 600_000, Window: 3000,
+		ChiefShare: 0.55, BlameShare: 0.4, SlowPeer: 1.5, ApartMs: 3000, TurnsMs: 30_000, SettleMs: 600_000, LearnMs: 60_000, Window: 3000,
 	}
 }

@@ -53,11 +53,11 @@ func (l *ledger) note(sums []float64, culprit int, ms float64) {
 // stall books a share of the time that a step gave to others' prompts, and returns it.
 func (l *ledger) stall(victim int, step *model.Step, share float64) (ms float64) {
 	for _, read := range step.Reads {
-		if read.Request != victim {
-			ms += share * read.Ms
+		if read.Request == victim {
+			continue
 		}
-		// Among traffic that tokwire does not see, a stream that stalls by itself may as well have been preempted.
-		if read.Request != victim && (step.Decoding > 1 || !l.Model.Bypassed) {
+		ms += share * read.Ms
+		if l.isLikely(read.Request) && l.surelyMet(victim, read.Request, step) {
 			l.note(l.stalledMs, read.Request, share*read.Ms)
 		}
 	}
@@ -65,10 +65,36 @@ func (l *ledger) stall(victim int, step *model.Step, share float64) (ms float64)
 	return ms
 }
 
+// isLikely is false of a prompt that was given much more time than its size asks for. That may have been another's.
+func (l *ledger) isLikely(culprit int) bool {
+	r, c := l.Requests[culprit], &l.Courses[culprit]
+	if r.Prompt == 0 || r.MayHaveMissed || len(c.Absences) > 0 || c.WorkMs >= l.tuning.LongMs {
+		return true
+	}
+	return c.WorkMs <= l.tuning.Surge*l.Model.PromptMs(int(r.Cached), int(r.Prompt))+l.tuning.IdleMs
+}
+
+// surelyMet reports whether a victim is known to have run beside a prompt. A rough model is sure only of its last step.
+func (l *ledger) surelyMet(victim, culprit int, step *model.Step) bool {
+	m, c := l.Model, &l.Courses[victim]
+	if !m.Bypassed && m.PromptError < l.tuning.CountError {
+		return true
+	}
+	// Among traffic that tokwire does not see, a stream that stalls by itself may as well have been preempted.
+	if m.Bypassed && step.Decoding <= 1 {
+		return false
+	}
+	promptEnd := l.Courses[culprit].First - l.tuning.JitterMs
+	return c.First <= promptEnd && promptEnd <= c.Last
+}
+
 // wait books some queueing during a step to the prompts that it read.
 func (l *ledger) wait(victim int, step *model.Step, ms float64) {
+	if !waitsForPrompts(step) || l.Model.Bypassed {
+		return
+	}
 	for _, read := range step.Reads {
-		if read.Request != victim && waitsForPrompts(step) {
+		if read.Request != victim && l.isLikely(read.Request) {
 			l.note(l.queuedMs, read.Request, ms*read.Ms/step.WorkMs)
 			l.accounts[read.Request].caused[Queue] += float32(ms * read.Ms / step.WorkMs)
 		}

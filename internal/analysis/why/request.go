@@ -61,6 +61,8 @@ type account struct {
 	loneMs   float32 // the pace of its tokens had it been alone, or 0 if that does not show
 	slots    int32   // of its engine at the time, if they show
 	limits   limits
+	// mayBeQueue is set if it waited for long with no limit in sight. Later requests may still show one.
+	mayBeQueue bool
 }
 
 // limits is the time of a queue, by what the engine was short of.
@@ -207,10 +209,18 @@ func idsOf(all []culprit, most int) []string {
 	return ids
 }
 
+func (e *engine) isSettled(r *request) bool {
+	end := r.End
+	if r.mayBeQueue {
+		end += e.tuning.LearnMs
+	}
+	return end <= e.settled && !r.mayHaveFallen
+}
+
 func (e *engine) explain(r *request) Request {
 	explained := Request{
 		ID: r.name(), Start: e.clock.time(r.started()), Upstream: e.Upstream, Replica: e.Replica, Cost: r.cost(), Culprits: idsOf(r.culprits, mostCulprits),
-		Settled: r.End <= e.settled && !r.mayHaveFallen, Sight: r.Sight, Batch: float64(r.batch), Missed: int(r.missed),
+		Settled: e.isSettled(r), Sight: r.Sight, Batch: float64(r.batch), Missed: int(r.missed),
 	}
 	if r.parts[Queue] >= e.tuning.LossMs {
 		explained.Limit = r.limits.chief()

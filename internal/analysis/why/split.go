@@ -90,6 +90,7 @@ func (w *window) splitStart(i int) (first float64) {
 		a.parts[Decode] += restMs
 	default:
 		w.engine.lose(a, Unexplained, waited, restMs)
+		a.mayBeQueue = restMs >= w.tuning.LossMs
 	}
 	w.engine.splitPrefill(r, a, reading, prefillMs, w.Model)
 	return first

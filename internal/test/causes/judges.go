@@ -34,7 +34,7 @@ func judgeHalves(t *testing.T, recordings []*Recording) {
 	}
 	t.Logf("innocent, in %d loads: %s of the culprits of requests, and %s of those of incidents", len(recordings), ofRequests, ofIncidents)
 	for _, innocent := range []share{ofRequests, ofIncidents} {
-		if innocent.of > 0 && innocent.percent() >= 2 {
+		if innocent.of > 0 && innocent.percent() >= 0.6 {
 			t.Errorf("%s are innocent", innocent)
 		}
 	}

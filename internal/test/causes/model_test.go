@@ -5,6 +5,7 @@ import (
 	"math"
 	"reflect"
 	"testing"
+	"time"
 
 	"github.com/tokwire/tokwire/accounting"
 	"github.com/tokwire/tokwire/internal/analysis/model"
@@ -44,53 +45,61 @@ func TestTheModelIsRightOrAbsent(t *testing.T) {
 	atLeast(t, "a step's tokens", stepTokens, 90)
 }
 
-// TestSettledCausesStay cuts each recording at several moments, and leaves the requests that were open as they then were.
+// TestSettledCausesStay cuts each recording at many moments, and leaves the requests that were open as they then were.
 func TestSettledCausesStay(t *testing.T) {
-	const cuts = 6
-	var changed, settled share
+	const cuts = 20
+	var settled, moved, stayed share
 	for _, r := range saved(t) {
 		if r.Kind != KindMixed && r.Kind != KindPlanted {
 			continue
 		}
-		whole := Span{r.records[0].Time, lifeOf(r.records[len(r.records)-1]).End}
-		for cut := 1; cut <= cuts; cut++ {
-			now := whole.Start.Add(fromMs(toMs(whole.End.Sub(whole.Start)) * float64(cut) / (cuts + 1)))
-			a := why.New()
-			var final []why.Request
-			for i, record := range r.records {
-				switch life := lifeOf(record); {
-				case life.End.Before(now):
-					a.Add(withoutAnswers(*record))
-					final = append(final, r.requests[i])
-				case life.Start.Before(now):
-					a.AddOpen(asItWas(record, toMs(now.Sub(life.Start))), now)
-				}
-			}
+		start := r.records[0].Time
+		length := lifeOf(r.records[len(r.records)-1]).End.Sub(start)
+		for cut := range time.Duration(cuts) {
+			a, final := r.cutAt(start.Add(length * (cut + 1) / (cuts + 1)))
 			for i, got := range a.Requests() {
 				settled.add(got.Settled)
 				if !got.Settled {
 					continue
 				}
-				differs := got.PartsMs[why.Pending] > 0 || differ(got.PartsMs, final[i].PartsMs)
-				changed.add(differs)
-				if differs && r.ListMisses {
-					t.Logf("%s %s at cut %d:\n\t%s\n\t%s", r.name, got.ID, cut, listParts(got.PartsMs), listParts(final[i].PartsMs))
+				hasMoved, hasChanged := compare(got.PartsMs, final[i].PartsMs)
+				moved.add(hasMoved)
+				stayed.add(!hasChanged)
+				if (hasMoved || hasChanged) && r.ListMisses {
+					t.Logf("%s %s at cut %d:\n\t%s\n\t%s", r.name, got.ID, cut+1, listParts(got.PartsMs), listParts(final[i].PartsMs))
 				}
 			}
 		}
 	}
 	atLeast(t, "ended requests that are settled", settled, 50)
-	under(t, "settled requests that changed", changed, 1)
+	under(t, "settled waits that moved", moved, 0.2)
+	atLeast(t, "settled causes that stayed", stayed, 100)
 }
 
-// differ reports whether a long wait of one is not matched by the other.
-func differ(a, b why.Parts) bool {
-	for _, part := range []why.Part{why.Queue, why.OthersPrefill, why.Preempted, why.Pause, why.Unexplained, why.LostCache} {
-		if max(a[part], b[part]) >= longWaitMs && !matches(a[part], b[part]) {
-			return true
+// cutAt also returns what was made in the end of the requests that had ended by now.
+func (r *Recording) cutAt(now time.Time) (a *why.Analysis, final []why.Request) {
+	a = why.New()
+	for i, record := range r.records {
+		switch life := lifeOf(record); {
+		case life.End.Before(now):
+			a.Add(withoutAnswers(*record))
+			final = append(final, r.requests[i])
+		case life.Start.Before(now):
+			a.AddOpen(asItWas(record, toMs(now.Sub(life.Start))), now)
 		}
 	}
-	return false
+	return a, final
+}
+
+// compare reports whether a long wait of one is not matched by the other, and whether the other has under half of a cause.
+func compare(early, final why.Parts) (moved, changed bool) {
+	for _, part := range []why.Part{why.Queue, why.OthersPrefill, why.Preempted, why.Pause, why.Unexplained, why.LostCache} {
+		if longer := max(early[part], final[part]); longer >= longWaitMs {
+			moved = moved || !matches(early[part], final[part])
+			changed = changed || (part != why.Unexplained && min(early[part], final[part]) < longer/2)
+		}
+	}
+	return moved, changed || early[why.Pending] > 0
 }
 
 // asItWas keeps what the proxy knew of a request so long after its start.
