@@ -115,7 +115,8 @@ func (c *clock) othersWentOn(r *Request, gap Span) bool {
 		if at < len(other.runs) {
 			run, steps := other.spanOf(at)
 			if steps == 1 && math.Abs(run.Start-gap.Start)+math.Abs(run.End-gap.End) <= 2*c.tuning.JitterMs {
-				if alike++; alike == c.tuning.Evidence {
+				alike++
+				if alike == c.tuning.Evidence {
 					return false
 				}
 				continue

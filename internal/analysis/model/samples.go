@@ -30,7 +30,8 @@ type sample struct {
 }
 
 func (x *sample) addStep(step *Step) {
-	if weight := float64(step.Count); !step.promptOnly {
+	if !step.promptOnly {
+		weight := float64(step.Count)
 		x.amounts[termSteps] += weight
 		x.amounts[termRequests] += weight * float64(step.Decoding)
 		x.amounts[termContext] += weight * step.Context

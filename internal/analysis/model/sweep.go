@@ -181,7 +181,8 @@ func (w *sweeper) enter(step *Step, after float64) {
 	kept := w.decoders[:0]
 	for _, d := range w.decoders {
 		// Its steps have all been counted, or there is no time left for more.
-		if c := &w.Courses[d.request]; d.steps < 1 || step.Start < d.earliest {
+		if d.steps < 1 || step.Start < d.earliest {
+			c := &w.Courses[d.request]
 			c.First = min(step.End, c.Last)
 			c.Began = c.First
 			w.addReader(d.request, false)
