@@ -85,6 +85,7 @@ func TestTrialsRun(t *testing.T) {
 		{trial{name: "HTTP/2", method: inTurn, run: delay, setup: setup{transport: overHTTP2}}, tokwire, requestCount},
 		{trial{name: "WebSocket", method: together, run: tokenCost(few), setup: setup{transport: overDeflate}}, tokwire, tokenCount},
 		{trial{name: "history", run: disturbed(readDay), setup: setup{past: 1000}}, tokwire, disturbanceTime},
+		{trial{name: "unread", run: unreadPolls(2)}, tokwire, peak},
 		{trial{name: "error", run: timingError(2, 100), setup: setup{args: []string{"--arrivals", "--fallback-clock"}}}, tokwire, arrivalError},
 	} {
 		t.Run(tr.name, func(t *testing.T) {

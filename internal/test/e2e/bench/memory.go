@@ -5,8 +5,11 @@ package main
 import (
 	"context"
 	"errors"
+	"io"
+	"net"
 	"regexp"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -16,6 +19,7 @@ const (
 	anonymous    = "memory without the pages of files, MiB"
 	peak         = "peak memory, MiB"
 	heapPerToken = "live heap per token, bytes"
+	growth       = "peak growth of memory, MiB"
 )
 
 // memory is taken when the streams have had this many tokens each, on average.
@@ -45,6 +49,34 @@ func furtherTokens(load streams) measure {
 			return errors.Join(beforeErr, afterErr)
 		})
 		return f, err
+	}
+}
+
+// unreadPolls has browsers ask for the page and its answers, and read nothing. Each asks many times, since the sockets'
+// buffers would take a single answer whole.
+func unreadPolls(browsers int) measure {
+	var requests string
+	for _, path := range []string{"/", "/?ask=present", "/?ask=view", "/?ask=list"} {
+		requests += "GET " + path + " HTTP/1.1\r\nHost: localhost\r\nAccept-Encoding: gzip\r\n\r\n"
+	}
+	requests = strings.Repeat(requests, 50)
+	return func(ctx context.Context, s *subject) (figures, error) {
+		if err := pollPage(ctx, s); err != nil {
+			return nil, err
+		}
+		before := s.residentMiB()
+		for range browsers {
+			conn, err := net.Dial("tcp", s.admin)
+			if err != nil {
+				return nil, err
+			}
+			defer conn.Close()
+			if _, err := io.WriteString(conn, requests); err != nil {
+				return nil, err
+			}
+		}
+		err := s.wait(ctx)
+		return figures{{growth, s.peakMiB() - before}, {peak, s.peakMiB()}}, err
 	}
 }
 

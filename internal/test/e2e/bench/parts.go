@@ -152,5 +152,9 @@ func memoryTrials() []trial {
 			name: "Further tokens of 500 streams", window: 10 * time.Second, run: furtherTokens(streams{count: 500, rate: 50}),
 			setup: setup{args: []string{"--web.profiling"}}, goals: []goal{{figure: heapPerToken, limit: 4}},
 		},
+		{
+			name: "100 polls that never read", window: 5 * time.Second, run: unreadPolls(100),
+			setup: setup{past: dayRecords / 10}, goals: []goal{{figure: growth, limit: 100}},
+		},
 	}
 }
