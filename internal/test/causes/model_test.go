@@ -55,8 +55,8 @@ func TestSettledCausesStay(t *testing.T) {
 		}
 		start := r.records[0].Time
 		length := lifeOf(r.records[len(r.records)-1]).End.Sub(start)
-		for cut := range time.Duration(cuts) {
-			a, final := r.cutAt(start.Add(length * (cut + 1) / (cuts + 1)))
+		for cut := range cuts {
+			a, final := r.cutAt(start.Add(length * time.Duration(cut+1) / (cuts + 1)))
 			for i, got := range a.Requests() {
 				settled.add(got.Settled)
 				if !got.Settled {

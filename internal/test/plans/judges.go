@@ -3,6 +3,7 @@ package plans
 import (
 	"fmt"
 	"math"
+	"strings"
 	"testing"
 
 	"github.com/tokwire/tokwire/internal/analysis/model"
@@ -64,12 +65,13 @@ func (s *Score) Width(time int) float64 { return model.Quantile(s.widths[time], 
 func (s *Score) Held(time int) float64 { return float64(s.held[time]) / float64(s.Cases-s.Declined) }
 
 func (s *Score) String() string {
-	text := fmt.Sprintf("%d cases, %d declined, %d close", s.Cases, s.Declined, s.Close)
+	var text strings.Builder
+	fmt.Fprintf(&text, "%d cases, %d declined, %d close", s.Cases, s.Declined, s.Close)
 	for i, name := range [times]string{"TTFT p50", "TPOT p50", "TTFT p99", "TPOT p99"} {
-		text += fmt.Sprintf("\n%s: median error %.1f%%, worst %.0f%%; %.0f%% of the ranges hold, with a median width of %.0f%%",
+		fmt.Fprintf(&text, "\n%s: median error %.1f%%, worst %.0f%%; %.0f%% of the ranges hold, with a median width of %.0f%%",
 			name, 100*s.Error(i), 100*model.Quantile(s.errors[i], 1), 100*s.Held(i), 100*s.Width(i))
 	}
-	return text
+	return text.String()
 }
 
 // Describe is one line on the model of a plan, for a log.

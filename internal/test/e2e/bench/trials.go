@@ -70,7 +70,7 @@ func (b *bench) runRound(ctx context.Context, t trial, name string, round int) (
 	} else {
 		first, firstErr := b.runAtOnce(ctx, t, names[0])
 		second, secondErr := b.runAtOnce(ctx, t, names[1])
-		got = append(first, second...)
+		got = slices.Concat(first, second)
 		err = errors.Join(firstErr, secondErr)
 	}
 	return got[place], got[1-place], err

@@ -60,7 +60,9 @@ func runs(pattern string) (paths []string) {
 }
 
 func slotsOf(path string) int {
-	slots := 256 // vLLM's default
-	fmt.Sscanf(filepath.Base(path), "seqs%d", &slots)
+	var slots int
+	if _, err := fmt.Sscanf(filepath.Base(path), "seqs%d", &slots); err != nil {
+		return 256 // vLLM's default
+	}
 	return slots
 }

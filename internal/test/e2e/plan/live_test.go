@@ -89,7 +89,9 @@ func (l *liveLoad) path(run string) string { return filepath.Join(l.dir, l.name+
 
 // replay returns the comparison with the original.
 func (l *liveLoad) replay(t *testing.T, from, to, addr string, load float64) gjson.Result {
-	os.Remove(l.path(to))
+	if err := os.RemoveAll(l.path(to)); err != nil {
+		t.Error(err)
+	}
 	cmd := exec.Command(l.tokwire, "replay", l.path(from), "--upstream", addr, "--load", fmt.Sprint(load), "--format", "json", "--records", l.path(to))
 	report, err := cmd.Output()
 	if err != nil {
