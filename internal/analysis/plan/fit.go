@@ -91,6 +91,9 @@ func tune(w *workload, m *model.Model) *tuner {
 	first.Bends = smoothed(m.Bends)
 	t.try(first, 0)
 	t.tuneStart()
+	if w.showsSteps() && m.StepTokens == 0 {
+		t.limitSteps()
+	}
 	if !w.showsSteps() && m.Slots == 0 {
 		limited := t.best
 		limited.Slots = w.mostDecoding()
@@ -197,6 +200,20 @@ func (t *tuner) tuneStepTokens() {
 		if t.try(other.best, share) {
 			share = slightly
 		} else if other.loss > t.loss*(1+clearly) && share == slightly {
+			return
+		}
+	}
+}
+
+// limitSteps finds a limit that was met too rarely for the model to be sure. Without it, a play has longer gaps than the records.
+func (t *tuner) limitSteps() {
+	s := scenario{Engine: t.best, load: 1, replicas: 1, timesGaps: true}
+	if t.play(s).gapFactor() <= mostGapFactor {
+		return
+	}
+	for s.StepTokens = powerOfTwoBelow(t.seen.mostStepTokens); s.StepTokens >= 256; s.StepTokens /= 2 {
+		if t.play(s).fitsGaps() {
+			t.try(s.Engine, -slightly)
 			return
 		}
 	}

@@ -118,6 +118,15 @@ func (p *play) fitsEachEngine() bool {
 	})
 }
 
+func (w *workload) hasMovedTurns() bool {
+	for i, opener := range w.opener {
+		if w.homes[i] != w.homes[opener] {
+			return true
+		}
+	}
+	return false
+}
+
 // OfChosen answers a question on the chosen records. Those of the others that went to the same engines are played too.
 func OfChosen(chosen, others []*accounting.Record, q Question) *Plan {
 	engineOf := engineNames(slices.Concat(chosen, others))

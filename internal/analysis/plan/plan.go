@@ -91,8 +91,11 @@ func NewPlanner(records []*accounting.Record) *Planner {
 	p := &Planner{}
 	p.declined = p.fit(fleet)
 	if len(fleet) > 1 && p.unchanged != nil && (p.declined != nil || !p.unchanged.fitsEachEngine()) {
-		fleet = fleet[:1]
-		p.declined = p.playUnchanged(fleet, fleet.traffic())
+		p.declined = &Declined{Reason: PoorFit}
+		if !p.unchanged.hasMovedTurns() { // Otherwise no engine can be played alone: its turns wait for answers elsewhere.
+			fleet = fleet[:1]
+			p.declined = p.playUnchanged(fleet, fleet.traffic())
+		}
 	}
 	p.scope = all.scopeOf(fleet)
 	return p

@@ -164,6 +164,31 @@ func TestTheEnginesOfAFleet(t *testing.T) {
 	}
 }
 
+func TestHalfOfAFleetIsNotPlannedIfTurnsMove(t *testing.T) {
+	records := randomRecords(1, 300, evenEngine())
+	for _, r := range records {
+		if r.Turn%2 == 0 && r.DecodeTPS != nil {
+			r.Upstream = "second"
+			*r.DecodeTPS /= 2
+		}
+	}
+	if p := OfChosen(records, nil, Question{Change: Change{Replicas: 3}}); p.Declined == nil || p.Declined.Reason != PoorFit {
+		t.Errorf("it plans %+v, and declines with %+v", p.Engines, p.Declined)
+	}
+}
+
+func TestAGapIsPromisedOnlyIfThePlayHasTheRecordedOnes(t *testing.T) {
+	limited := evenEngine()
+	limited.StepTokens = 512
+	records := randomRecords(1, 300, limited)
+	for _, r := range records {
+		r.MaxGapMs = new(5000.0) // as after a pause of the engine, which no remedy shortens
+	}
+	if trial := NewPlanner(records).Try(Remedy{SmallerChunks, Gap}); trial != nil {
+		t.Errorf("got %+v", trial)
+	}
+}
+
 func TestARequestThatGotNoAnswerIsPlannedWithItsEngine(t *testing.T) {
 	records := randomRecords(1, 300, evenEngine())
 	for i, r := range records {

@@ -20,6 +20,8 @@ const (
 	mostChance = 0.5
 	// mostCost is the share of its gain that a remedy may add to the time of all requests, or of that time if it is partial.
 	mostCost = 0.1
+	// mostGapFactor is how far a play's long gaps may be from the recorded ones.
+	mostGapFactor = 1.25
 	// A prompt is short if the long ones have this many times as much to read.
 	shortFactor = 4
 )
@@ -136,6 +138,9 @@ func (p *Planner) Try(r Remedy) *Trial {
 		return nil
 	}
 	_, unchanged := p.playWith(Change{}, p.unchanged.workload)
+	if r.Aim == Gap && !unchanged[0].fitsGaps() {
+		return nil
+	}
 	w := p.unchanged.workload
 	if r.Lever == SteadyPrompts {
 		w = w.withSteadyPrompts()
@@ -236,6 +241,21 @@ func (p *play) aims(shortTokens int) map[Aim]float64 {
 		}
 	}
 	return map[Aim]float64{Wait: waitMs, ShortWait: shortWaitMs, Gap: traffic.Quantile(gaps, 0.99), Duration: allMs}
+}
+
+// gapFactor is a play's long gap over the recorded one.
+func (p *play) gapFactor() float64 {
+	var gaps []float64
+	for _, r := range p.requests {
+		if r.Record.MaxGapMs != nil {
+			gaps = append(gaps, *r.Record.MaxGapMs)
+		}
+	}
+	return p.aims(0)[Gap] / traffic.Quantile(gaps, 0.99)
+}
+
+func (p *play) fitsGaps() bool {
+	return math.Abs(math.Log(p.gapFactor())) <= math.Log(mostGapFactor)
 }
 
 // compare takes the medians of repeated plays.
