@@ -16,7 +16,7 @@ const (
 	loadPeriod = 2 * time.Minute
 	// leastCounted requests show what a usual one takes.
 	leastCounted = 30
-	// mostDoubt is how much lower a load may be than is said, on an engine that has more room than it was seen to use.
+	// mostDoubt is how far apart the load may be with the largest batch that was seen, and with an endless one. The middle is given.
 	mostDoubt = 0.25
 	// mostUntold is the share of an upstream's requests that may have gone to engines with no usable model.
 	mostUntold = 0.1
@@ -133,7 +133,7 @@ func (f *Follower) Loads(open []*accounting.Record, now time.Time) map[string]fl
 	for upstream, s := range sums {
 		allMs := float64(period.Milliseconds()) * float64(len(s.replicas))
 		if allMs > 0 && s.ms-s.leastMs <= mostDoubt*allMs && s.requests >= (1-mostUntold)*requests[upstream] {
-			loads[upstream] = s.ms / allMs
+			loads[upstream] = (s.ms + s.leastMs) / 2 / allMs
 		}
 	}
 	return loads

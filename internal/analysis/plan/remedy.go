@@ -126,6 +126,9 @@ func (p *Planner) Advise(r Remedy) Advice {
 	if asked == nil || asked.Helps() {
 		return Advice{Helpful: asked}
 	}
+	if r.Aim == Gap { // A prompt's step is as long on any replica.
+		return Advice{Useless: asked}
+	}
 	if replica := p.Try(Remedy{MoreReplicas, r.Aim}); replica != nil && replica.Helps() {
 		return Advice{Helpful: replica, Useless: asked}
 	}
