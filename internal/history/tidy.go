@@ -138,7 +138,7 @@ func (w *Writer) applyLimits(now time.Time) {
 	if err != nil {
 		return
 	}
-	indexes := w.indexFiles(now)
+	indexes := w.indexFiles()
 	room := w.options.Size - 3*int64(w.pieceLimit())
 	for _, p := range slices.Backward(pieces) {
 		isTooOld := !p.IsOpen() && now.Sub(p.Covered.Until) > w.options.Age
@@ -164,7 +164,7 @@ type files struct {
 }
 
 // indexFiles groups our files in the index by the id of their piece. It leaves out those that may still be written to.
-func (w *Writer) indexFiles(now time.Time) map[string]files {
+func (w *Writer) indexFiles() map[string]files {
 	dir := filepath.Join(w.options.Dir, indexFolder)
 	entries, _ := os.ReadDir(dir)
 	byID := map[string]files{}
@@ -173,7 +173,7 @@ func (w *Writer) indexFiles(now time.Time) map[string]files {
 		if err != nil || !indexName.MatchString(entry.Name()) {
 			continue
 		}
-		if strings.HasSuffix(entry.Name(), scratchSuffix) && now.Sub(info.ModTime()) < tidyEvery {
+		if strings.HasSuffix(entry.Name(), scratchSuffix) && time.Since(info.ModTime()) < tidyEvery {
 			continue
 		}
 		id, _, _ := strings.Cut(entry.Name(), ".")
