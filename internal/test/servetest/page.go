@@ -8,7 +8,8 @@ import (
 	"testing"
 )
 
-// Unpacked returns a saved page together with the data that it holds compressed, so that both can be searched.
+// Unpacked returns a saved page, followed by the data that it holds compressed, so that both can be searched.
+// The compressed form is left out, since runs of its base64 look like hashes and can agree by chance.
 func Unpacked(t testing.TB, page string) string {
 	t.Helper()
 	_, packed, _ := strings.Cut(page, `type="application/gzip">`)
@@ -17,5 +18,5 @@ func Unpacked(t testing.TB, page string) string {
 	Check(t, err)
 	data, err := io.ReadAll(unpacker)
 	Check(t, err)
-	return page + string(data)
+	return strings.Replace(page, packed, "", 1) + string(data)
 }
