@@ -31,7 +31,7 @@ func (a *Archive) Around(period Period, most, beside int) (records []*accounting
 				records = append(records, r)
 			}
 		}
-		a.pause()
+		a.folder.pause()
 	}
 	return records, within <= most, err
 }
@@ -46,15 +46,14 @@ func (a *Archive) nearest(period Period, most, beside int) (lines []nearLine, wi
 		if within > most || period.distance(p.Covered) > reach {
 			break
 		}
-		for batch, err := range a.batchesOf([]Piece{p}, Period{}) {
-			if err != nil {
-				return nil, 0, err
-			}
-			for _, it := range batch {
-				open := openDuring(it.object)
-				if distance := period.distance(open); !open.IsZero() && distance <= reach {
-					lines = append(lines, nearLine{bytes.Clone(it.object), open.Until, distance})
-				}
+		p, err := fetch(a, p)
+		if err != nil {
+			return nil, 0, err
+		}
+		for line := range p.lines(a.folder.pause) {
+			open := openDuring(line)
+			if distance := period.distance(open); !open.IsZero() && distance <= reach {
+				lines = append(lines, nearLine{bytes.Clone(line), open.Until, distance})
 			}
 		}
 		slices.SortFunc(lines, func(a, b nearLine) int { return cmp.Or(cmp.Compare(a.distance, b.distance), b.end.Compare(a.end)) })

@@ -27,15 +27,12 @@ const bucketReaders = 16
 // bucketShelf also has the pieces under longer prefixes, so that one name can stand for several fleets.
 type bucketShelf struct{ Bucket }
 
-func openBucket(b Bucket) *Archive {
-	return &Archive{name: b.Name(), shelf: bucketShelf{b}, readers: bucketReaders}
-}
+func openBucket(b Bucket) Source { return &remote{shelf: bucketShelf{b}, readers: bucketReaders} }
 
 func (b bucketShelf) list(string) (pieces []Piece, err error) {
 	err = b.List(context.Background(), func(name string, bytes int64) {
-		if p, isPiece := parsePiece(path.Base(name)); isPiece {
+		if p, isPiece := parsePiece(path.Base(name), bytes); isPiece {
 			p.Name = name
-			p.setBytes(bytes)
 			pieces = append(pieces, p)
 		}
 	})

@@ -67,9 +67,8 @@ func TestUploadCatchesUpAndSendsEachPieceOnce(t *testing.T) {
 	bucket := &memoryBucket{objects: map[string][]byte{}, isDown: true}
 	dir := t.TempDir()
 	run := func(from, to int) error {
-		upload := NewUpload(bucket, func(error) {})
-		g := startRig(t, WriterOptions{Dir: dir, Closed: upload.Closed})
-		upload.Start(g.Writer)
+		g := startRig(t, WriterOptions{Dir: dir})
+		upload := g.Upload(bucket, func(error) {})
 		g.write(from, to).stop()
 		return upload.Close(t.Context())
 	}
@@ -101,9 +100,9 @@ func TestNameInBucket(t *testing.T) {
 	g.stop()
 	pieces, err := g.Archive().Pieces()
 	must(t, err)
-	p, file, err := g.Archive().fetch(pieces[0])
+	p, err := fetch(g.Archive(), pieces[0])
 	must(t, err)
-	if got, want := nameInBucket(p, file), "20260301T100003Z_20260301T100000Z_1_pod-7-a.8410_"+p.id+".jsonl.zst"; got != want {
+	if got, want := nameInBucket(p), "20260301T100003Z_20260301T100000Z_1_pod-7-a.8410_"+p.id+".jsonl.zst"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
@@ -137,7 +136,7 @@ func TestSourcesThatFailAreNamedAndTheRestAnswer(t *testing.T) {
 	if records != 100 || in.Copies != 100 || !slices.Equal(missing, []string{names[0], names[2], names[4]}) {
 		t.Errorf("%d records, %d copies, and missing %v of %v", records, in.Copies, in.Missing, names)
 	}
-	if _, err := NewInput(sources[2:3], Options{}).Survey(); err == nil || !strings.Contains(err.Error(), names[2]) {
+	if _, err := inputOf(t, names[2]).Survey(); err == nil || !strings.Contains(err.Error(), names[2]) {
 		t.Errorf("with no source left: %v", err)
 	}
 }

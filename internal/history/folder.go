@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -13,28 +14,41 @@ import (
 
 // folder is the shelf of one proxy in a folder that others may share.
 type folder struct {
-	dir, proxy string
-	giveWay    func() // nil outside a proxy
+	name, dir, proxy string
+	giveWay          func() // nil outside a proxy
 }
 
-// archivesIn has one source for each proxy that has pieces in the folder.
-func archivesIn(dir string) ([]Source, error) {
+// foldersIn has one source for each proxy that has pieces in the folder.
+func foldersIn(dir string) (sources []Source, err error) {
 	pieces, err := piecesIn(dir)
-	var proxies []string
+	proxies := map[string]bool{}
 	for _, p := range pieces {
-		proxies = append(proxies, p.Proxy)
+		proxies[p.Proxy] = true
 	}
-	slices.Sort(proxies)
-	proxies = slices.Compact(proxies)
-	var archives []Source
-	for _, proxy := range proxies {
+	for _, proxy := range slices.Sorted(maps.Keys(proxies)) {
 		name := dir
 		if len(proxies) > 1 {
 			name = fmt.Sprintf("%s (%s)", dir, proxy)
 		}
-		archives = append(archives, &Archive{name: name, shelf: &folder{dir: dir, proxy: proxy}})
+		sources = append(sources, &folder{name: name, dir: dir, proxy: proxy})
 	}
-	return archives, err
+	return sources, err
+}
+
+func (f *folder) Name() string { return f.name }
+
+func (f *folder) read(c choice, each takeBatch) error {
+	pieces, err := f.list(c.id)
+	if err != nil {
+		return err
+	}
+	return readPieces(f, pieces, c.during, each)
+}
+
+func (f *folder) pause() {
+	if f.giveWay != nil {
+		f.giveWay()
+	}
 }
 
 // piecesIn lists the pieces of every proxy, in the order of their writing. Of one that is being closed it has both files,
@@ -49,15 +63,13 @@ func piecesIn(dir string) ([]Piece, error) {
 	}
 	var pieces []Piece
 	for name, entry := range entries {
-		p, isPiece := parsePiece(name)
-		if !isPiece {
-			continue
-		}
-		// One that has gone is still listed, since a reader must follow it if it was closed.
+		var size int64 // One that has gone is still listed, since a reader must follow it if it was closed.
 		if info, err := entry.Info(); err == nil {
-			p.setBytes(info.Size())
+			size = info.Size()
 		}
-		pieces = append(pieces, p)
+		if p, isPiece := parsePiece(name, size); isPiece {
+			pieces = append(pieces, p)
+		}
 	}
 	slices.SortFunc(pieces, func(a, b Piece) int {
 		return cmp.Or(a.serial-b.serial, cmp.Compare(a.id, b.id), cmp.Compare(a.Name, b.Name))

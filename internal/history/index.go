@@ -25,6 +25,7 @@ func (f *folder) indexPath(p Piece, kind string) string {
 
 // index is nil if the piece has no sound index of this kind.
 func (f *folder) index(p Piece, kind string) []byte {
+	f.pause()
 	file, err := os.ReadFile(f.indexPath(p, kind))
 	if err != nil || len(file) < crc32.Size {
 		return nil
@@ -46,21 +47,10 @@ func (f *folder) keepIndex(p Piece, kind string, data []byte) {
 }
 
 // Index returns what KeepIndex was given for a closed piece, or nil. The kind is a word in small letters.
-func (a *Archive) Index(p Piece, kind string) []byte {
-	own, isOwn := a.shelf.(ownShelf)
-	if !isOwn {
-		return nil
-	}
-	a.pause()
-	return own.folder.index(p, kind)
-}
+func (a *Archive) Index(p Piece, kind string) []byte { return a.folder.index(p, kind) }
 
-// KeepIndex stores something that was worked out from a closed piece, if the archive is a writer's. It goes with the piece.
-func (a *Archive) KeepIndex(p Piece, kind string, data []byte) {
-	if own, isOwn := a.shelf.(ownShelf); isOwn {
-		own.folder.keepIndex(p, kind, data)
-	}
-}
+// KeepIndex stores something that was worked out from a closed piece. It goes with the piece.
+func (a *Archive) KeepIndex(p Piece, kind string, data []byte) { a.folder.keepIndex(p, kind, data) }
 
 // The index of ids has four bytes of hash for each. A chance match only costs the reading of a piece.
 func appendIDHashes(hashes []byte, ids ...string) []byte {
@@ -73,19 +63,14 @@ func appendIDHashes(hashes []byte, ids ...string) []byte {
 func (f *folder) mayHave(p Piece, id string) bool {
 	hashes := f.index(p, idsKind)
 	if hashes == nil {
-		archive := &Archive{shelf: f, giveWay: f.giveWay}
-		for batch, err := range archive.batchesOf([]Piece{p}, Period{}) {
-			if err != nil {
-				return true // so that the reader meets the failure
-			}
-			for _, it := range batch {
-				hashes = appendIDHashes(hashes, idsOf(it.object)...)
-			}
+		fetched, err := fetch(f, p)
+		if err != nil {
+			return true // so that the reader meets the failure
+		}
+		for line := range fetched.lines(f.pause) {
+			hashes = appendIDHashes(hashes, idsOf(line)...)
 		}
 		f.keepIndex(p, idsKind, hashes)
-	}
-	if f.giveWay != nil {
-		f.giveWay()
 	}
 	return bytes.Contains(hashes, appendIDHashes(nil, id))
 }

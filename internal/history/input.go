@@ -70,7 +70,7 @@ type Input struct {
 
 // NewInput returns an input that has read nothing yet.
 func NewInput(sources []Source, options Options) *Input {
-	return &Input{sources: withGathering(sources), options: options}
+	return &Input{sources: sources, options: options}
 }
 
 // Names lists the names of the sources.
@@ -108,7 +108,7 @@ func (in *Input) Extent() (covered Period, err error) {
 func (in *Input) look(c choice, each visit) (covered Period, err error) {
 	in.gather(Piece.IsOpen)
 	for _, source := range in.sources {
-		s, err := scan(source.batches(c), c, each)
+		s, err := scan(source, c, each)
 		if err != nil {
 			return covered, err
 		}
@@ -155,8 +155,8 @@ func (in *Input) readAndKeep(each func(Entry) error) error {
 	}
 	store.Seal()
 	in.kept = store
-	for _, archive := range in.remotes() {
-		clear(archive.gathered.files)
+	for _, r := range in.remotes() {
+		r.pieces = nil
 	}
 	return nil
 }
@@ -175,8 +175,7 @@ func (in *Input) Scan(during Period, each func(Entry) error) error {
 	case in.kept == nil:
 		return in.readJoined(each)
 	}
-	c := choice{during: during}
-	_, err := scan(in.kept.batches(c), c, func(place int, r *accounting.Record) error { return each(in.entry(r, place)) })
+	_, err := scan(in.kept, choice{during: during}, func(place int, r *accounting.Record) error { return each(in.entry(r, place)) })
 	return err
 }
 
@@ -188,11 +187,10 @@ func (in *Input) read(each func(Entry) error) error {
 	in.Skips = nil
 	in.ends = nil
 	in.gather(func(p Piece) bool { return p.MayHold(in.near) })
-	c := choice{during: in.near}
 	seen := newSeen()
 	aliases := Aliases{}
 	for _, source := range in.sources {
-		s, err := scan(source.batches(c), c, func(_ int, r *accounting.Record) error {
+		s, err := scan(source, choice{during: in.near}, func(_ int, r *accounting.Record) error {
 			if seen.before(r) {
 				in.Copies++
 				return nil

@@ -94,10 +94,11 @@ func TestAKeptPipeGivesTheSameEntriesAndReadsOnlyAPeriodsBlocks(t *testing.T) {
 	if covered, err := kept.Survey(); err != nil || covered.Length() != 5001*time.Second || !reflect.DeepEqual(entriesOf(t, kept, Period{}), want) {
 		t.Fatalf("the kept entries differ, over %v: %v", covered, err)
 	}
-	store := NewStore("")
+	store := new(Store)
 	for _, e := range want {
 		must(t, store.Add(e.Record))
 	}
+	store.Seal()
 	kept.kept = store // Keep compresses only a far larger input.
 	some := entriesOf(t, kept, Period{Since: request(3000).Time, Until: request(3001).Time})
 	first := some[0].Place

@@ -30,7 +30,7 @@ func (in *Input) readJoined(each func(Entry) error) error {
 	if err != nil {
 		return err
 	}
-	_, err = scan(waiting.batches(choice{}), choice{}, func(index int, r *accounting.Record) error {
+	_, err = scan(waiting, choice{}, func(index int, r *accounting.Record) error {
 		if r.Fingerprints != nil {
 			join.Amend(r)
 		}

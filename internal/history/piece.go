@@ -42,14 +42,16 @@ type Piece struct {
 	Covered Period // from the first start to the last end, in whole seconds; zero while it is open
 	Records int    // an estimate while it is open
 
-	id     string
-	serial int
-	bytes  int64
+	isClosed bool
+	id       string
+	serial   int
+	bytes    int64
+	file     []byte // nil until it has been fetched
 }
 
 // parsePiece reports false for the name of any other file.
-func parsePiece(name string) (Piece, bool) {
-	p := Piece{Name: name}
+func parsePiece(name string, size int64) (Piece, bool) {
+	p := Piece{Name: name, bytes: size, Records: int((size + usualLineBytes - 1) / usualLineBytes)}
 	if match := openName.FindStringSubmatch(name); match != nil {
 		p.Proxy = match[1]
 		p.id = match[2]
@@ -60,6 +62,7 @@ func parsePiece(name string) (Piece, bool) {
 		if cmp.Or(untilErr, sinceErr, recordsErr) != nil {
 			return p, false
 		}
+		p.isClosed = true
 		p.Covered = Period{since, until}
 		p.Records = records
 		p.Proxy = match[4]
@@ -71,15 +74,14 @@ func parsePiece(name string) (Piece, bool) {
 	return p, err == nil
 }
 
-func (p *Piece) setBytes(size int64) {
-	p.bytes = size
-	if p.IsOpen() {
-		p.Records = int((size + usualLineBytes - 1) / usualLineBytes)
-	}
+// listedPiece is parsePiece for the names that an Archive lists.
+func listedPiece(name string, size int64) (Piece, bool) {
+	p, isPiece := parsePiece(name, size)
+	return p, isPiece || name == memoryPiece
 }
 
 // IsOpen reports whether records may still be added to the piece.
-func (p Piece) IsOpen() bool { return p.Covered.IsZero() }
+func (p Piece) IsOpen() bool { return !p.isClosed }
 
 // MayHold reports whether a request of the piece may have been open during the period.
 func (p Piece) MayHold(during Period) bool { return p.IsOpen() || during.Overlaps(p.Covered) }
@@ -89,33 +91,72 @@ func (p Piece) LiesWithin(period Period) bool {
 	return !p.IsOpen() && period.Holds(p.Covered.Since) && period.Holds(p.Covered.Until)
 }
 
-func (p Piece) closedName(covered Period, records int) string {
-	until := covered.Until.Truncate(time.Second).Add(time.Second)
-	return fmt.Sprintf("%s_%s_%d_%s_%s.jsonl.zst", until.UTC().Format(nameTime), covered.Since.UTC().Format(nameTime), records, p.Proxy, p.id)
+func (p Piece) closedName() string {
+	return fmt.Sprintf("%s_%s_%d_%s_%s.jsonl.zst",
+		p.Covered.Until.UTC().Format(nameTime), p.Covered.Since.UTC().Format(nameTime), p.Records, p.Proxy, p.id)
 }
 
-// text yields what a piece's file holds, in runs of whole lines that are valid until the next. It yields nil for a damaged frame.
-func (p Piece) text(file []byte) iter.Seq[[]byte] {
-	return func(yield func([]byte) bool) {
-		if p.IsOpen() {
-			yieldRuns(file, yield)
-			return
+// inName makes a text fit for the PROXY of a name.
+func inName(text string, longest int) string {
+	text = regexp.MustCompile(`[^A-Za-z0-9.]+`).ReplaceAllString(text, "-")
+	return text[:min(len(text), longest)]
+}
+
+// read needs the piece's file only if the piece may hold a request of the period.
+func (p Piece) read(during Period, each takeBatch) error {
+	if !p.MayHold(during) {
+		return each([]item{{unread: p.Records, covered: p.Covered}})
+	}
+	lost := p.Records
+	for text := range p.text {
+		var batch []item
+		for line := range bytes.Lines(bytes.Clone(text)) {
+			batch = append(batch, item{object: line})
 		}
-		decoder := newDecoder()
-		defer decoder.Close()
-		var lines []byte
-		for len(file) > 0 {
-			lines, file = nextFrame(decoder, file, lines[:0])
-			if !yield(lines) {
-				return
+		lost -= len(batch)
+		if err := each(batch); err != nil {
+			return err
+		}
+	}
+	if lost <= 0 || p.IsOpen() {
+		return nil
+	}
+	return each([]item{{err: damageError{p.Name, lost}}})
+}
+
+// lines yields each line of the file, which is valid until the next. It pauses after each run of them.
+func (p Piece) lines(pause func()) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for text := range p.text {
+			for line := range bytes.Lines(text) {
+				if !yield(line) {
+					return
+				}
 			}
+			pause()
 		}
 	}
 }
 
-// yieldRuns leaves out a last line that has no end, since it may be on its way.
+// text yields what the file holds, in runs of whole lines that are valid until the next. It yields nil for a damaged frame.
+func (p Piece) text(yield func([]byte) bool) {
+	if p.IsOpen() {
+		// A last line that has no end may be on its way.
+		yieldRuns(p.file[:bytes.LastIndexByte(p.file, '\n')+1], yield)
+		return
+	}
+	decoder, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(2*maxRecordBytes)) // only a wrong option fails
+	defer decoder.Close()
+	var lines []byte
+	for rest := p.file; len(rest) > 0; {
+		lines, rest = nextFrame(decoder, rest, lines[:0])
+		if !yield(lines) {
+			return
+		}
+	}
+}
+
 func yieldRuns(lines []byte, yield func([]byte) bool) {
-	lines = lines[:bytes.LastIndexByte(lines, '\n')+1]
 	for len(lines) > 0 {
 		end := wholeLines(lines, frameBytes)
 		if !yield(lines[:end]) {
@@ -153,11 +194,6 @@ func nextFrame(decoder *zstd.Decoder, file, buffer []byte) (lines, rest []byte) 
 		}
 	}
 	return nil, file[nextStart(0):]
-}
-
-func newDecoder() *zstd.Decoder {
-	decoder, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(2*maxRecordBytes)) // only a wrong option fails
-	return decoder
 }
 
 func newEncoder(window int) *zstd.Encoder {

@@ -54,8 +54,13 @@ func gzipped(text string) string {
 	return b.String()
 }
 
+func read(r io.Reader, each func(*accounting.Record) error) (Skips, error) {
+	s, err := scan(&file{stdin: r}, choice{}, func(_ int, record *accounting.Record) error { return each(record) })
+	return s.skips, err
+}
+
 func readAll(data string) (records []*accounting.Record, skips Skips, err error) {
-	skips, err = Read(strings.NewReader(data), func(r *accounting.Record) error {
+	skips, err = read(strings.NewReader(data), func(r *accounting.Record) error {
 		r.Time = r.Time.UTC()
 		records = append(records, r)
 		return nil
@@ -168,10 +173,10 @@ func TestSkipsGiveTheirLines(t *testing.T) {
 func TestReadPassesOnFailures(t *testing.T) {
 	broken := errors.New("broken")
 	line := lineOf(request(0)) + "\n"
-	if _, err := Read(io.MultiReader(strings.NewReader(line), iotest.ErrReader(broken)), func(*accounting.Record) error { return nil }); !errors.Is(err, broken) {
+	if _, err := read(io.MultiReader(strings.NewReader(line), iotest.ErrReader(broken)), func(*accounting.Record) error { return nil }); !errors.Is(err, broken) {
 		t.Errorf("from the reader: %v", err)
 	}
-	if _, err := Read(strings.NewReader(line), func(*accounting.Record) error { return broken }); !errors.Is(err, broken) {
+	if _, err := read(strings.NewReader(line), func(*accounting.Record) error { return broken }); !errors.Is(err, broken) {
 		t.Errorf("from the callback: %v", err)
 	}
 	const oneGiBWindow = "\x28\xb5\x2f\xfd\x00\xa0\x01\x00\x00"
@@ -203,7 +208,7 @@ func BenchmarkRead(b *testing.B) {
 	data := strings.Repeat(lineOf(request(0))+"\n", 10_000)
 	b.SetBytes(int64(len(data)))
 	for b.Loop() {
-		if _, err := Read(strings.NewReader(data), func(*accounting.Record) error { return nil }); err != nil {
+		if _, err := read(strings.NewReader(data), func(*accounting.Record) error { return nil }); err != nil {
 			b.Fatal(err)
 		}
 	}

@@ -37,13 +37,6 @@ type listed struct {
 	Bytes int64  `json:"bytes"`
 }
 
-func pieceNamed(name string) (Piece, bool) {
-	if name == memoryPiece {
-		return Piece{Name: name}, true
-	}
-	return parsePiece(name)
-}
-
 // Handler serves the archive at Route. Pieces go out as they are stored, so the work of decoding them is the reader's.
 func (a *Archive) Handler() http.Handler {
 	readers := make(chan struct{}, mostReaders)
@@ -70,7 +63,7 @@ func (a *Archive) Handler() http.Handler {
 }
 
 func (a *Archive) serveListing(w http.ResponseWriter, id string) error {
-	pieces, err := a.shelf.list(id)
+	pieces, err := a.list(id)
 	if err != nil {
 		return err
 	}
@@ -84,11 +77,11 @@ func (a *Archive) serveListing(w http.ResponseWriter, id string) error {
 }
 
 func (a *Archive) servePiece(w http.ResponseWriter, name string) error {
-	p, isPiece := pieceNamed(name)
+	p, isPiece := listedPiece(name, 0)
 	if !isPiece {
 		return fs.ErrNotExist
 	}
-	file, err := a.shelf.open(p)
+	file, err := a.open(p)
 	if err != nil {
 		return err
 	}
@@ -148,7 +141,7 @@ func machinesOf(host string, resolve resolver) []netip.Addr {
 }
 
 // newRunning connects only to the machine, if one is given. The Host header and the certificate still go by the URL.
-func newRunning(base *url.URL, name string, machine netip.Addr) *Archive {
+func newRunning(base *url.URL, name string, machine netip.Addr) Source {
 	dialer := &net.Dialer{Timeout: answerLimit}
 	transport := &http.Transport{
 		Proxy: http.ProxyFromEnvironment, DialContext: dialer.DialContext, MaxIdleConnsPerHost: mostReaders,
@@ -162,8 +155,10 @@ func newRunning(base *url.URL, name string, machine netip.Addr) *Archive {
 		}
 	}
 	client := &http.Client{Transport: transport, Timeout: fetchLimit}
-	return &Archive{name: name, shelf: &running{base, name, client}, readers: mostReaders}
+	return &remote{shelf: &running{base, name, client}, readers: mostReaders}
 }
+
+func (r *running) Name() string { return r.name }
 
 func (r *running) list(id string) ([]Piece, error) {
 	address := r.base.JoinPath(Route)
@@ -185,8 +180,7 @@ func (r *running) list(id string) ([]Piece, error) {
 	}
 	var pieces []Piece
 	for _, one := range all.Pieces {
-		if p, isPiece := pieceNamed(one.Name); isPiece {
-			p.setBytes(max(one.Bytes, 0))
+		if p, isPiece := listedPiece(one.Name, max(one.Bytes, 0)); isPiece {
 			pieces = append(pieces, p)
 		}
 	}

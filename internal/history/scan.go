@@ -1,9 +1,7 @@
 package history
 
 import (
-	"bytes"
 	"cmp"
-	"iter"
 	"runtime"
 	"slices"
 	"time"
@@ -27,16 +25,8 @@ type item struct {
 	covered Period // by those
 }
 
-// batches is the items of a source, in order. They stay valid, and an error is the last thing that it yields.
-type batches = iter.Seq2[[]item, error]
-
-// linesOf makes a batch of a copy of some whole lines.
-func linesOf(text []byte) (batch []item) {
-	for line := range bytes.Lines(bytes.Clone(text)) {
-		batch = append(batch, item{object: line})
-	}
-	return batch
-}
+// takeBatch takes some items of a source, which stay valid. Its error ends the reading.
+type takeBatch func([]item) error
 
 // choice says which records a scan needs. It may give others too.
 type choice struct {
@@ -100,30 +90,22 @@ type scanned struct {
 }
 
 // scan calls each for the chosen records, in order. Decoding is most of the work, so it runs ahead on other cores.
-func scan(all batches, c choice, each visit) (s scanned, err error) {
+func scan(source Source, c choice, each visit) (s scanned, err error) {
 	ahead := min(runtime.GOMAXPROCS(0), maxDecoders)
 	var decoding []chan []item
 	deliverAllBut := func(n int) error {
-		for ; len(decoding) > n; decoding = decoding[1:] {
-			if err := s.deliver(<-decoding[0], each); err != nil {
-				return err
-			}
+		for ; err == nil && len(decoding) > n; decoding = decoding[1:] {
+			err = s.deliver(<-decoding[0], each)
 		}
-		return nil
+		return err
 	}
-	for batch, failure := range all {
+	readErr := source.read(c, func(batch []item) error {
 		decoded := make(chan []item, 1)
 		decoding = append(decoding, decoded)
 		go func() { decoded <- c.decode(batch) }()
-		if failure != nil {
-			err = deliverAllBut(0)
-			return s, cmp.Or(err, failure)
-		}
-		if err := deliverAllBut(ahead); err != nil {
-			return s, err
-		}
-	}
-	err = deliverAllBut(0)
+		return deliverAllBut(ahead)
+	})
+	err = cmp.Or(deliverAllBut(0), readErr)
 	return s, err
 }
 

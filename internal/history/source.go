@@ -1,8 +1,8 @@
 // Package history is the one way to records. A [Source] holds them, an [Input] reads several sources as one set, and a
 // [Filter] chooses among them. Nothing above this package knows where a record came from.
 //
-// A proxy's own history is a folder of pieces, which a [Writer] fills. A [Piece] has the stored format, and an [Archive]
-// reads pieces wherever they are: in a folder, behind the admin address of a running tokwire, or in a [Bucket].
+// A proxy's own history is a folder of pieces, which a [Writer] fills. A [Piece] has the stored format, and is
+// read alike wherever it is: in a folder, in the [Archive] of a running tokwire, or in a [Bucket].
 package history
 
 import (
@@ -14,16 +14,14 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-
-	"github.com/tokwire/tokwire/accounting"
 )
 
 // Source is a place where records are kept.
 type Source interface {
 	// Name is for messages.
 	Name() string
-	// batches may leave out what the choice does not need.
-	batches(c choice) batches
+	// read gives each its items, in order. It may leave out what the choice does not need.
+	read(c choice, each takeBatch) error
 }
 
 // Open returns the sources with these names. A folder stands for the histories and other files in it, a URL for the running
@@ -34,41 +32,33 @@ func Open(names []string, stdin io.Reader, bucketAt func(address string) (Bucket
 	}
 	var sources []Source
 	for _, name := range names {
-		if strings.HasPrefix(name, "http://") || strings.HasPrefix(name, "https://") {
-			running, err := openRunning(name, net.DefaultResolver.LookupNetIP)
-			if err != nil {
-				return nil, err
-			}
-			sources = append(sources, running...)
-			continue
-		}
-		if strings.HasPrefix(name, BucketScheme) {
-			bucket, err := bucketAt(name)
-			if err != nil {
-				return nil, err
-			}
-			sources = append(sources, openBucket(bucket))
-			continue
-		}
-		if name == "-" {
-			sources = append(sources, &file{name: "standard input", stdin: stdin, isPipe: true})
-			continue
-		}
-		info, err := os.Stat(name)
+		some, err := open(name, stdin, bucketAt)
 		if err != nil {
 			return nil, err
 		}
-		if !info.IsDir() {
-			sources = append(sources, &file{name: name, isPipe: !info.Mode().IsRegular()})
-			continue
-		}
-		files, err := filesIn(name)
-		if err != nil {
-			return nil, err
-		}
-		sources = append(sources, files...)
+		sources = append(sources, some...)
 	}
 	return sources, nil
+}
+
+func open(name string, stdin io.Reader, bucketAt func(address string) (Bucket, error)) ([]Source, error) {
+	switch {
+	case strings.HasPrefix(name, "http://"), strings.HasPrefix(name, "https://"):
+		return openRunning(name, net.DefaultResolver.LookupNetIP)
+	case strings.HasPrefix(name, BucketScheme):
+		bucket, err := bucketAt(name)
+		return []Source{openBucket(bucket)}, err
+	case name == "-":
+		return []Source{&file{name: "standard input", stdin: stdin, isPipe: true}}, nil
+	}
+	info, err := os.Stat(name)
+	if err != nil {
+		return nil, err
+	}
+	if info.IsDir() {
+		return filesIn(name)
+	}
+	return []Source{&file{name: name, isPipe: !info.Mode().IsRegular()}}, nil
 }
 
 // DefaultFolder is where this user's history is kept.
@@ -92,7 +82,7 @@ func openDefault() ([]Source, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w, so there is no history: %s", err, hint)
 	}
-	sources, err := archivesIn(dir)
+	sources, err := foldersIn(dir)
 	if errors.Is(err, fs.ErrNotExist) || (err == nil && sources == nil) {
 		return nil, fmt.Errorf(`"tokwire serve" has kept no history in %s: %s`, dir, hint)
 	}
@@ -104,12 +94,12 @@ func filesIn(folder string) ([]Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	files, err := archivesIn(folder)
+	files, err := foldersIn(folder)
 	if err != nil {
 		return nil, err
 	}
 	for _, entry := range entries {
-		if _, isPiece := parsePiece(entry.Name()); isPiece {
+		if _, isPiece := parsePiece(entry.Name(), 0); isPiece {
 			continue
 		}
 		path := filepath.Join(folder, entry.Name())
@@ -124,35 +114,6 @@ func filesIn(folder string) ([]Source, error) {
 	return files, nil
 }
 
-// file is a file of records, or standard input.
-type file struct {
-	name   string
-	stdin  io.Reader // nil for a file with a path
-	isPipe bool      // it can be read only once
-}
-
-func (f *file) Name() string { return f.name }
-
-func (f *file) batches(choice) batches {
-	return func(yield func([]item, error) bool) {
-		in := f.stdin
-		if in == nil {
-			opened, err := os.Open(f.name)
-			if err != nil {
-				yield(nil, err)
-				return
-			}
-			defer opened.Close()
-			in = opened
-		}
-		for batch, err := range objectsIn(in) {
-			if !yield(batch, named(f.name, err)) {
-				return
-			}
-		}
-	}
-}
-
 // named says whose failure it is. It is nil for nil.
 func named(source string, err error) error {
 	if err == nil {
@@ -160,6 +121,3 @@ func named(source string, err error) error {
 	}
 	return fmt.Errorf("%s: %w", source, err)
 }
-
-// Of returns a source of records that are at hand.
-func Of(records ...*accounting.Record) Source { return &Store{whole: records} }

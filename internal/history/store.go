@@ -17,28 +17,21 @@ const blockBytes = 256 << 10
 // heldWhole records of an input, about 150 MB, are not compressed, since decoding them again would be most of the work.
 const heldWhole = 100_000
 
-// Store is a source that keeps its records in memory, compressed to about a fifth of their lines.
+// Store is a source that keeps its records in memory, compressed to about a fifth of their lines. The zero value is empty.
 // Add must not run beside a scan.
 type Store struct {
-	name    string
 	room    int // for its first records, which are kept whole, and not copied
 	whole   []*accounting.Record
-	blocks  []block // the last may still be filling
-	filling bytes.Buffer
+	blocks  []Piece
+	filling Piece
 	encoder *zstd.Encoder
 }
 
-type block struct {
-	records int
-	covered Period
-	lines   []byte // compressed
-}
-
-// NewStore returns a store with no record.
-func NewStore(name string) *Store { return &Store{name: name} }
+// Of returns a source of records that are at hand.
+func Of(records ...*accounting.Record) Source { return &Store{whole: records} }
 
 // Name implements Source.
-func (s *Store) Name() string { return s.name }
+func (*Store) Name() string { return "" }
 
 // Add copies a record into the store.
 func (s *Store) Add(r *accounting.Record) error {
@@ -52,15 +45,11 @@ func (s *Store) Add(r *accounting.Record) error {
 	if err != nil {
 		return err
 	}
-	if s.filling.Len() == 0 {
-		s.blocks = append(s.blocks, block{})
-	}
-	last := &s.blocks[len(s.blocks)-1]
-	last.records++
-	last.covered.Extend(r)
-	s.filling.Write(line)
-	s.filling.WriteByte('\n')
-	if s.filling.Len() >= blockBytes {
+	s.filling.Records++
+	s.filling.Covered.Extend(r)
+	s.filling.file = append(s.filling.file, line...)
+	s.filling.file = append(s.filling.file, '\n')
+	if len(s.filling.file) >= blockBytes {
 		s.compress()
 	}
 	return nil
@@ -70,46 +59,37 @@ func (s *Store) compress() {
 	if s.encoder == nil {
 		s.encoder = newEncoder(blockBytes)
 	}
-	s.blocks[len(s.blocks)-1].lines = bytes.Clone(s.encoder.EncodeAll(s.filling.Bytes(), nil))
-	s.filling.Reset()
+	block := s.filling
+	block.isClosed = true
+	block.file = bytes.Clone(s.encoder.EncodeAll(block.file, nil))
+	s.blocks = append(s.blocks, block)
+	s.filling = Piece{file: s.filling.file[:0]}
 }
 
 // Seal compresses the latest records too, and frees the memory that adding takes. More may still be added.
 func (s *Store) Seal() {
-	if s.filling.Len() > 0 {
+	if s.filling.Records > 0 {
 		s.compress()
 	}
-	if s.encoder != nil {
-		s.encoder = nil
-		s.filling = bytes.Buffer{}
-	}
+	s.encoder = nil
+	s.filling = Piece{}
 }
 
-func (s *Store) batches(c choice) batches {
-	s.Seal()
-	return func(yield func([]item, error) bool) {
-		const recordsInABatch = 256
-		for records := range slices.Chunk(s.whole, recordsInABatch) {
-			batch := make([]item, len(records))
-			for i, r := range records {
-				batch[i].record = r
-			}
-			if !yield(batch, nil) {
-				return
-			}
+func (s *Store) read(c choice, each takeBatch) error {
+	const recordsInABatch = 256
+	for records := range slices.Chunk(s.whole, recordsInABatch) {
+		batch := make([]item, len(records))
+		for i, r := range records {
+			batch[i].record = r
 		}
-		decoder := newDecoder()
-		defer decoder.Close()
-		var lines []byte
-		for _, b := range s.blocks {
-			batch := []item{{unread: b.records, covered: b.covered}}
-			if c.during.IsZero() || c.during.Overlaps(b.covered) {
-				lines, _ = decoder.DecodeAll(b.lines, lines[:0]) // they never left memory
-				batch = linesOf(lines)
-			}
-			if !yield(batch, nil) {
-				return
-			}
+		if err := each(batch); err != nil {
+			return err
 		}
 	}
+	for _, block := range s.blocks {
+		if err := block.read(c.during, each); err != nil {
+			return err
+		}
+	}
+	return s.filling.read(c.during, each)
 }

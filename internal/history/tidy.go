@@ -81,38 +81,32 @@ func (w *Writer) closeIfLeft(p Piece) {
 	}
 	defer release(lock)
 	path := filepath.Join(w.options.Dir, p.Name)
-	lines, err := os.ReadFile(path)
-	if err != nil {
+	var err error
+	if p.file, err = os.ReadFile(path); err != nil {
 		return
 	}
-	packed := w.pack(p, lines)
-	if packed.records == 0 {
+	closed, idHashes := w.pack(p)
+	if closed.Records == 0 {
 		_ = os.Remove(path)
 		return
 	}
-	closed, _ := parsePiece(p.closedName(packed.covered, packed.records))
-	if w.folder.writeWhole(filepath.Join(w.options.Dir, closed.Name), packed.frames, true) != nil {
+	if w.folder.writeWhole(filepath.Join(w.options.Dir, closed.closedName()), closed.file, true) != nil {
 		return
 	}
 	_ = os.Remove(path) // Readers prefer the closed piece, and closing it again gives the same file.
-	w.folder.keepIndex(closed, idsKind, packed.idHashes)
-	if w.options.Closed != nil {
-		w.options.Closed(closed)
+	w.folder.keepIndex(closed, idsKind, idHashes)
+	select {
+	case w.closed <- struct{}{}:
+	default:
 	}
 }
 
-// packed is a piece that is ready to be closed.
-type packed struct {
-	frames, idHashes []byte
-	records          int
-	covered          Period
-}
-
 // pack leaves out torn lines, since other programs stop at one.
-func (w *Writer) pack(p Piece, file []byte) (out packed) {
+func (w *Writer) pack(p Piece) (closed Piece, idHashes []byte) {
+	closed = Piece{Proxy: p.Proxy, id: p.id, isClosed: true}
 	encoder := newEncoder(frameBytes)
 	var sound []byte
-	for text := range p.text(file) {
+	for text := range p.text {
 		sound = sound[:0]
 		for line := range bytes.Lines(text) {
 			open := openDuring(line)
@@ -120,16 +114,17 @@ func (w *Writer) pack(p Piece, file []byte) (out packed) {
 				continue
 			}
 			sound = append(sound, line...)
-			out.records++
-			out.covered.Include(open)
-			out.idHashes = appendIDHashes(out.idHashes, idsOf(line)...)
+			closed.Records++
+			closed.Covered.Include(open)
+			idHashes = appendIDHashes(idHashes, idsOf(line)...)
 		}
 		if len(sound) > 0 {
-			out.frames = encoder.EncodeAll(sound, out.frames)
+			closed.file = encoder.EncodeAll(sound, closed.file)
 		}
 		w.options.GiveWay()
 	}
-	return out
+	closed.Covered.Until = closed.Covered.Until.Truncate(time.Second).Add(time.Second)
+	return closed, idHashes
 }
 
 // applyLimits keeps room for what is written before it runs again: two full pieces, and the closing of one.

@@ -1,11 +1,8 @@
 package history
 
 import (
-	"bytes"
+	"cmp"
 	"context"
-	"errors"
-	"io/fs"
-	"regexp"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -23,40 +20,22 @@ const (
 //
 // In the bucket, the PROXY of a piece's name begins with the instance of its records.
 type Upload struct {
+	folder  *folder
 	bucket  Bucket
-	failed  func(error)
-	wake    chan struct{}
 	cancel  context.CancelFunc
 	stopped chan struct{}
-
-	archive *Archive
-	folder  *folder
 	sent    map[string]bool // by id; it spares reading the index, and stands in where that cannot be written
 }
 
-// NewUpload sends nothing until Start. It calls failed when sending starts to fail.
-func NewUpload(bucket Bucket, failed func(error)) *Upload {
-	return &Upload{bucket: bucket, failed: failed, wake: make(chan struct{}, 1), stopped: make(chan struct{})}
+// Upload begins with what earlier runs left unsent. It calls failed when sending starts to fail.
+func (w *Writer) Upload(bucket Bucket, failed func(error)) *Upload {
+	ctx, cancel := context.WithCancel(context.Background())
+	u := &Upload{folder: w.folder, bucket: bucket, cancel: cancel, stopped: make(chan struct{})}
+	go u.run(ctx, w.closed, failed)
+	return u
 }
 
-// Closed is for the WriterOptions of the same name.
-func (u *Upload) Closed(Piece) {
-	select {
-	case u.wake <- struct{}{}:
-	default:
-	}
-}
-
-// Start begins with what earlier runs left unsent.
-func (u *Upload) Start(w *Writer) {
-	u.folder = w.folder
-	u.archive = &Archive{shelf: w.folder}
-	var ctx context.Context
-	ctx, u.cancel = context.WithCancel(context.Background())
-	go u.run(ctx)
-}
-
-func (u *Upload) run(ctx context.Context) {
+func (u *Upload) run(ctx context.Context, closed <-chan struct{}, failed func(error)) {
 	defer close(u.stopped)
 	var pause time.Duration
 	for ctx.Err() == nil {
@@ -64,13 +43,13 @@ func (u *Upload) run(ctx context.Context) {
 		if err == nil || ctx.Err() != nil {
 			pause = 0
 			select {
-			case <-u.wake:
+			case <-closed:
 			case <-ctx.Done():
 			}
 			continue
 		}
 		if pause == 0 {
-			u.failed(err)
+			failed(err)
 		}
 		pause = min(max(2*pause, firstUploadPause), longestUploadPause)
 		select {
@@ -107,14 +86,12 @@ func (u *Upload) sendAll(ctx context.Context) error {
 		if p.IsOpen() || u.sent[p.id] {
 			continue
 		}
-		_, file, err := u.archive.fetch(p)
-		if err != nil {
-			if !errors.Is(err, fs.ErrNotExist) {
-				unreadable = err // It must not hold up the others.
-			}
+		p, err := fetch(u.folder, p)
+		if err != nil || p.Records == 0 {
+			unreadable = cmp.Or(unreadable, err) // It must not hold up the others.
 			continue
 		}
-		if err := u.bucket.Put(ctx, nameInBucket(p, file), file); err != nil {
+		if err := u.bucket.Put(ctx, nameInBucket(p), p.file); err != nil {
 			return err
 		}
 		u.sent[p.id] = true
@@ -124,16 +101,13 @@ func (u *Upload) sendAll(ctx context.Context) error {
 }
 
 // nameInBucket depends on the piece alone, so that one which is sent twice is stored once.
-func nameInBucket(p Piece, file []byte) string {
-	for text := range p.text(file) {
-		line, _, _ := bytes.Cut(text, []byte{'\n'})
-		if instance := gjson.GetBytes(line, "instance").Str; instance != "" {
-			const longest = 64
-			instance = regexp.MustCompile(`[^A-Za-z0-9.]+`).ReplaceAllString(instance, "-")
-			p.Proxy = instance[:min(len(instance), longest)] + "." + p.Proxy
+func nameInBucket(p Piece) string {
+	const longest = 64
+	for text := range p.text {
+		if instance := gjson.GetBytes(text, "instance").Str; instance != "" { // that of the first line
+			p.Proxy = inName(instance, longest) + "." + p.Proxy
 		}
 		break
 	}
-	covered := Period{p.Covered.Since, p.Covered.Until.Add(-time.Second)} // closedName rounds the end up
-	return p.closedName(covered, p.Records)
+	return p.closedName()
 }

@@ -5,11 +5,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"regexp"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -38,7 +36,6 @@ type WriterOptions struct {
 	Age  time.Duration
 
 	Failed  func(error) // is called when writing starts to fail
-	Closed  func(Piece) // is called in the background for each piece that has been closed; may be nil
 	GiveWay func()      // is called between the short steps of long work
 }
 
@@ -51,6 +48,7 @@ type Writer struct {
 	folder  *folder
 	now     func() time.Time
 	filled  chan struct{} // a piece waits to be closed
+	closed  chan struct{} // a piece has been closed since the upload last looked
 	stop    chan struct{}
 	stopped chan struct{}
 	dropped atomic.Uint64
@@ -74,12 +72,11 @@ type openPiece struct {
 func NewWriter(options WriterOptions) *Writer { return newWriter(options, time.Now) }
 
 func newWriter(options WriterOptions, now func() time.Time) *Writer {
-	proxy := regexp.MustCompile(`[^A-Za-z0-9.]+`).ReplaceAllString(options.Proxy, "-")
 	const longestProxy = 100
 	w := &Writer{
 		options: options, now: now,
-		folder: &folder{dir: options.Dir, proxy: cmp.Or(proxy[:min(len(proxy), longestProxy)], "-"), giveWay: options.GiveWay},
-		filled: make(chan struct{}), stop: make(chan struct{}), stopped: make(chan struct{}),
+		folder: &folder{name: options.Dir, dir: options.Dir, proxy: cmp.Or(inName(options.Proxy, longestProxy), "-"), giveWay: options.GiveWay},
+		filled: make(chan struct{}), closed: make(chan struct{}, 1), stop: make(chan struct{}), stopped: make(chan struct{}),
 	}
 	w.unwritten.Store(new([]byte))
 	go w.keepTidy(steadyClock(now))
@@ -225,38 +222,5 @@ func (w *Writer) Close(ctx context.Context) error {
 	}
 }
 
-// Archive reads what this proxy has written, before a restart too, and what waits in memory.
-func (w *Writer) Archive() *Archive {
-	return &Archive{name: w.options.Dir, shelf: ownShelf{w}, giveWay: w.options.GiveWay}
-}
-
-// IsOnDisk reports whether the archive's latest records will outlast its process.
-func (a *Archive) IsOnDisk() bool {
-	own, isOwn := a.shelf.(ownShelf)
-	return !isOwn || (own.options.Dir != "" && len(*own.unwritten.Load()) == 0)
-}
-
-type ownShelf struct{ *Writer }
-
-// list gives what is in memory even if the folder cannot be read, which the log has said.
-func (s ownShelf) list(id string) (pieces []Piece, _ error) {
-	if s.options.Dir != "" {
-		pieces, _ = s.folder.list(id)
-	}
-	if size := len(*s.unwritten.Load()); size > 0 {
-		memory := Piece{Name: memoryPiece}
-		memory.setBytes(int64(size))
-		pieces = append(pieces, memory)
-	}
-	return pieces, nil
-}
-
-func (s ownShelf) open(p Piece) (io.ReadCloser, error) {
-	if p.Name == memoryPiece {
-		return io.NopCloser(bytes.NewReader(*s.unwritten.Load())), nil
-	}
-	if s.options.Dir == "" || p.Proxy != s.folder.proxy {
-		return nil, os.ErrNotExist
-	}
-	return s.folder.open(p)
-}
+// Archive reads what the writer keeps.
+func (w *Writer) Archive() *Archive { return &Archive{w.folder, w} }

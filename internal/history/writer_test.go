@@ -103,7 +103,12 @@ func wantSeconds(t *testing.T, in *Input, want []int) {
 	}
 }
 
-func (g *rig) input() *Input { return NewInput([]Source{g.Archive()}, Options{}) }
+// input reads what the writer offers to other commands.
+func (g *rig) input() *Input {
+	server := httptest.NewServer(g.Archive().Handler())
+	g.t.Cleanup(server.Close)
+	return inputOf(g.t, server.URL)
+}
 
 func filesOf(dir, pattern string) []string {
 	paths, _ := filepath.Glob(filepath.Join(dir, pattern))
@@ -300,14 +305,13 @@ func FuzzPiece(f *testing.F) {
 		f.Add(filepath.Base(path), file)
 	}
 	f.Fuzz(func(t *testing.T, name string, file []byte) {
-		p, isPiece := parsePiece(name)
+		p, isPiece := parsePiece(name, int64(len(file)))
 		if isPiece && !filepath.IsLocal(p.Name) {
 			t.Errorf("%q leaves the folder", name)
 		}
-		for text := range p.text(file) {
-			for line := range bytes.Lines(text) {
-				openDuring(line)
-			}
+		p.file = file
+		for line := range p.lines(func() {}) {
+			openDuring(line)
 		}
 	})
 }

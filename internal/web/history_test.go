@@ -7,7 +7,6 @@ import (
 	"flag"
 	"fmt"
 	"math"
-	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -20,18 +19,13 @@ import (
 	"github.com/tokwire/tokwire/accounting"
 	"github.com/tokwire/tokwire/internal/analysis"
 	"github.com/tokwire/tokwire/internal/history"
+	"github.com/tokwire/tokwire/internal/test/recordtest"
 	"github.com/tokwire/tokwire/internal/test/servetest"
 )
 
 // mixedTraffic is a few minutes of a real scheduler's records.
 func mixedTraffic(t testing.TB) (records []*accounting.Record) {
-	file, err := os.Open("../test/e2e/browser/testdata/mixed.jsonl.gz")
-	servetest.Check(t, err)
-	defer file.Close()
-	_, err = history.Read(file, func(r *accounting.Record) error {
-		records = append(records, r)
-		return nil
-	})
+	records, err := recordtest.Read("../test/e2e/browser/testdata/mixed.jsonl.gz", nil)
 	servetest.Check(t, err)
 	return records
 }

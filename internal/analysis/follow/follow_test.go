@@ -3,7 +3,6 @@ package follow
 import (
 	"flag"
 	"math"
-	"os"
 	"slices"
 	"testing"
 	"time"
@@ -11,21 +10,18 @@ import (
 	"github.com/tokwire/tokwire/accounting"
 	"github.com/tokwire/tokwire/internal/analysis/why"
 	"github.com/tokwire/tokwire/internal/history"
+	"github.com/tokwire/tokwire/internal/test/recordtest"
 	"github.com/tokwire/tokwire/internal/test/servetest"
 )
 
 var traffic = flag.String("traffic", "../../test/e2e/browser/testdata/mixed.jsonl.gz", "the records to follow")
 
 func load(t *testing.T) (records []*accounting.Record) {
-	file, err := os.Open(*traffic)
+	records, err := recordtest.Read(*traffic, nil)
 	servetest.Check(t, err)
-	defer file.Close()
-	_, err = history.Read(file, func(r *accounting.Record) error {
+	for _, r := range records {
 		r.Arrivals = nil
-		records = append(records, r)
-		return nil
-	})
-	servetest.Check(t, err)
+	}
 	slices.SortFunc(records, func(a, b *accounting.Record) int { return history.End(a).Compare(history.End(b)) })
 	return records
 }

@@ -39,7 +39,7 @@ type execution struct {
 // execute runs the tool through a proxy. It returns only failures of our own.
 func (s *session) execute(run *execution) error {
 	start := time.Now().Truncate(time.Microsecond) // as the times of records are
-	seen := &observer{load: s.Load, tags: s.tags(run, start), title: run.title, skip: s.Report.Skip, tally: s.tally, records: history.NewStore("")}
+	seen := &observer{load: s.Load, tags: s.tags(run, start), title: run.title, skip: s.Report.Skip, tally: s.tally, records: new(history.Store)}
 	cfg := s.stackConfig(run, seen)
 	var forward *interception
 	if len(s.Intercept) > 0 {

@@ -10,7 +10,7 @@ import (
 
 func TestProgressCountsWaitsAndStalls(t *testing.T) {
 	start := time.Unix(1_800_000_000, 0)
-	o := &observer{records: history.NewStore("")}
+	o := &observer{records: new(history.Store)}
 	for _, r := range []*accounting.Record{
 		{DurationMs: new(4000.0)},
 		{DurationMs: new(2.0)},

@@ -36,37 +36,31 @@ func (s *Stack) startHistory(cfg *Config) error {
 		}
 	}
 	s.HistoryDir = options.Dir
-	upload, err := s.newUpload(cfg.History.Upload, options.Dir)
+	bucket, err := openBucket(cfg.History.Upload, options.Dir)
 	if err != nil {
 		return fmt.Errorf("--history-upload: %w", err)
 	}
-	if upload != nil {
-		options.Closed = upload.Closed
-	}
 	writer := history.NewWriter(options)
-	if upload != nil {
-		upload.Start(writer)
+	var upload *history.Upload
+	if bucket != nil {
+		upload = writer.Upload(bucket, func(err error) {
+			s.Log.Warn().Err(err).Msg("history cannot be uploaded, and waits in its folder until it can")
+		})
 	}
 	queue, err := exporter.NewRecords(exporter.RecordsOptions{Writer: writer, Arrivals: cfg.Arrivals, Log: s.Log})
 	s.history = &keeper{queue, writer, upload}
 	return err
 }
 
-// newUpload returns nil for no address.
-func (s *Stack) newUpload(address, dir string) (*history.Upload, error) {
+// openBucket returns nil for no address.
+func openBucket(address, dir string) (history.Bucket, error) {
 	if address == "" {
 		return nil, nil
 	}
 	if dir == "" {
 		return nil, errors.New("it copies the pieces in a folder, so give --history DIR")
 	}
-	bucket, err := s3.Open(address)
-	if err != nil {
-		return nil, err
-	}
-	return history.NewUpload(bucket, func(err error) {
-		s.Log.Warn().Err(err).Msg("history cannot be uploaded, and waits in its folder until it can")
-	}), nil
+	return s3.Open(address)
 }
 
 // finishUpload belongs after the history has been closed.

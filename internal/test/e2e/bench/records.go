@@ -18,6 +18,7 @@ import (
 	"github.com/tokwire/tokwire/internal/history"
 	"github.com/tokwire/tokwire/internal/note"
 	"github.com/tokwire/tokwire/internal/test/enginetest"
+	"github.com/tokwire/tokwire/internal/test/recordtest"
 )
 
 // warmUpID marks the requests before a trial. The first may come before tokwire knows the engine, and go unforced.
@@ -83,20 +84,13 @@ func (s *subject) eachRecord(use func(*accounting.Record)) error {
 // writePast starts the history with a few minutes of a real scheduler's records, again and again up to now, at the rate of
 // a day that has dayRecords.
 func (s *subject) writePast(ctx context.Context) error {
-	file, err := os.Open(filepath.Join(enginetest.Root(), "internal/test/e2e/browser/testdata/mixed.jsonl.gz"))
+	traffic, err := recordtest.Read(filepath.Join(enginetest.Root(), "internal/test/e2e/browser/testdata/mixed.jsonl.gz"), nil)
 	if err != nil {
 		return err
 	}
-	defer file.Close()
-	var traffic []accounting.Record
 	var covered history.Period
-	_, err = history.Read(file, func(r *accounting.Record) error {
-		traffic = append(traffic, *r)
+	for _, r := range traffic {
 		covered.Extend(r)
-		return nil
-	})
-	if err != nil {
-		return err
 	}
 	_, port, _ := net.SplitHostPort(s.addr)
 	w := history.NewWriter(history.WriterOptions{
@@ -106,7 +100,8 @@ func (s *subject) writePast(ctx context.Context) error {
 	for left := s.past / len(traffic); left > 0; left-- {
 		shift := time.Since(covered.Since) - time.Duration(left)*every
 		var lines bytes.Buffer
-		for i, r := range traffic {
+		for i, model := range traffic {
+			r := *model
 			r.Time = r.Time.Add(shift)
 			r.ID = strconv.Itoa(left*len(traffic) + i)
 			r.Instance = pastInstance

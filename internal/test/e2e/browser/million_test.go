@@ -39,7 +39,7 @@ func TestMillionRecords(t *testing.T) {
 	}
 	enginetest.Alone(t)
 	b := startChromium(t).use(t)
-	store := history.NewStore("a million")
+	store := new(history.Store)
 	for r := range million {
 		servetest.Check(t, store.Add(r))
 	}

@@ -5,9 +5,8 @@ import (
 	"reflect"
 	"strings"
 
-	"github.com/tokwire/tokwire/accounting"
 	"github.com/tokwire/tokwire/internal/analysis"
-	"github.com/tokwire/tokwire/internal/history"
+	"github.com/tokwire/tokwire/internal/test/recordtest"
 	"github.com/tokwire/tokwire/internal/test/servetest"
 )
 
@@ -108,13 +107,9 @@ func checkCopy(b *browser) {
 		b.value("document.oncopy = () => { window.copied = String(getSelection()) }, window.copied = ''")
 		b.click("dialog button", "Copy")
 		b.expect("copied")
-		var got []*accounting.Record
-		skipped, err := history.Read(strings.NewReader(b.value("copied")), func(r *accounting.Record) error {
-			got = append(got, r)
-			return nil
-		})
+		got, err := recordtest.Read("-", strings.NewReader(b.value("copied")))
 		servetest.Check(b.t, err)
-		if skipped.Total() > 0 || len(got) != 1 || !reflect.DeepEqual(got[0], want) {
+		if len(got) != 1 || !reflect.DeepEqual(got[0], want) {
 			b.t.Errorf("way %d copied %s", i+1, b.value("copied"))
 		}
 		b.closeDialog()

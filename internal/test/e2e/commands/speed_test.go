@@ -19,6 +19,7 @@ import (
 	"github.com/tokwire/tokwire/accounting"
 	"github.com/tokwire/tokwire/internal/history"
 	"github.com/tokwire/tokwire/internal/test/enginetest"
+	"github.com/tokwire/tokwire/internal/test/recordtest"
 	"github.com/tokwire/tokwire/internal/test/servetest"
 )
 
@@ -85,17 +86,12 @@ func viewOnce(b *testing.B, cmd *exec.Cmd) {
 
 // repeatRecording writes the recording again and again, each time later and with other ids. It also returns the middle record.
 func repeatRecording(b *testing.B, count int) (path string, middle accounting.Record) {
-	saved, err := os.Open(filepath.Join(enginetest.Root(), "internal/test/causes/testdata", *recording, "records.jsonl.zst"))
+	records, err := recordtest.Read(filepath.Join(enginetest.Root(), "internal/test/causes/testdata", *recording, "records.jsonl.zst"), nil)
 	servetest.Check(b, err)
-	defer saved.Close()
-	var records []*accounting.Record
 	var covered history.Period
-	_, err = history.Read(saved, func(r *accounting.Record) error {
-		records = append(records, r)
+	for _, r := range records {
 		covered.Extend(r)
-		return nil
-	})
-	servetest.Check(b, err)
+	}
 
 	path = filepath.Join(b.TempDir(), "records.jsonl")
 	file, err := os.Create(path)

@@ -13,8 +13,8 @@ import (
 
 	"github.com/tokwire/tokwire/accounting"
 	"github.com/tokwire/tokwire/exporter"
-	"github.com/tokwire/tokwire/internal/history"
 	"github.com/tokwire/tokwire/internal/test/enginetest"
+	"github.com/tokwire/tokwire/internal/test/recordtest"
 	"github.com/tokwire/tokwire/internal/test/servetest"
 	"github.com/tokwire/tokwire/proxy/tokhttp"
 )
@@ -118,9 +118,7 @@ func tokhttpAgreesWithTheProxy(t *testing.T, g *rig) {
 	if err := saved.Close(t.Context()); err != nil {
 		t.Fatal(err)
 	}
-	read := 0
-	skips, err := history.Read(&file, func(*accounting.Record) error { read++; return nil })
-	if read != sent["client"] || skips.Total() != 0 || err != nil {
-		t.Errorf("the report read %d records and skipped %d: %v", read, skips.Total(), err)
+	if read, err := recordtest.Read("-", &file); len(read) != sent["client"] || err != nil {
+		t.Errorf("the report read %d records: %v", len(read), err)
 	}
 }

@@ -5,42 +5,49 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"os"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
-
-	"github.com/tokwire/tokwire/accounting"
 )
 
 // maxZstdWindow bounds the memory that a file can ask for. The zstd command has the same limit, and --long stays within it.
 const maxZstdWindow = 128 << 20
 
-// Read calls each, in order, for every record in r, in bounded memory. The records are the caller's to keep.
-//
-// A record is a JSON object, and the text around it is free: line ends, an array's punctuation, or a log's prefix.
-// The input may be compressed with gzip or zstd. Lines that hold something else are counted in the result.
-func Read(r io.Reader, each func(*accounting.Record) error) (Skips, error) {
-	s, err := scan(objectsIn(r), choice{}, func(_ int, record *accounting.Record) error { return each(record) })
-	return s.skips, err
+// file is a file of records, or standard input. A record is a JSON object, and the text around it is free: line ends,
+// an array's punctuation, or a log's prefix.
+type file struct {
+	name   string
+	stdin  io.Reader // nil for a file with a path
+	isPipe bool      // it can be read only once
 }
 
-func objectsIn(r io.Reader) batches {
-	return func(yield func([]item, error) bool) {
-		plain, err := decompress(r)
+func (f *file) Name() string { return f.name }
+
+func (f *file) read(_ choice, each takeBatch) error {
+	in := f.stdin
+	if in == nil {
+		opened, err := os.Open(f.name)
 		if err != nil {
-			yield(nil, err)
-			return
+			return err
 		}
-		defer plain.Close()
-		objects := &splitter{in: transform.NewReader(plain, unicode.BOMOverride(transform.Nop)), line: 1}
-		for objects.err == nil {
-			if batch := objects.next(); !yield(batch, objects.failure()) {
-				return
-			}
+		defer opened.Close()
+		in = opened
+	}
+	plain, err := decompress(in)
+	if err != nil {
+		return named(f.name, err)
+	}
+	defer plain.Close()
+	objects := &splitter{in: transform.NewReader(plain, unicode.BOMOverride(transform.Nop)), line: 1}
+	for objects.err == nil {
+		if err := each(objects.next()); err != nil {
+			return err
 		}
 	}
+	return named(f.name, objects.failure())
 }
 
 func decompress(r io.Reader) (io.ReadCloser, error) {
