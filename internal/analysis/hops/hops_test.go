@@ -170,6 +170,32 @@ func TestRepeats(t *testing.T) {
 	}
 }
 
+func TestOllamasIDsRepeatOnlyAcrossAGateway(t *testing.T) {
+	for _, requests := range []int{50, 5000} {
+		for name, c := range map[string]struct {
+			seed    uint64 // of the second file's ids
+			laterMs float64
+			isTwice bool
+		}{
+			"two runs":                {2, skewMs, false},
+			"two replicas in step":    {2, 0, false},
+			"both sides of a gateway": {1, 3, true},
+		} {
+			var p Repeats
+			for file, seed := range []uint64{1, c.seed} {
+				ids := rand.New(rand.NewPCG(seed, 0))
+				for i := range requests {
+					startMs := 20*float64(i) + float64(file)*c.laterMs
+					p.Add(history.Entry{Record: record(fmt.Sprint("id=chatcmpl-", ids.IntN(999)), startMs, startMs+2000), Source: file})
+				}
+			}
+			if got := p.Result(0); (got != nil) != c.isTwice || (got != nil && got.Doubtful > 0) {
+				t.Errorf("%s, of %d requests: got %+v", name, requests, got)
+			}
+		}
+	}
+}
+
 func TestRepeatsAreFoundInBoundedMemory(t *testing.T) {
 	var p Repeats
 	r := record("", 0, 200)

@@ -3,7 +3,9 @@ package hops
 import (
 	"hash/fnv"
 	"maps"
+	"math"
 	"math/bits"
+	"regexp"
 
 	"github.com/tokwire/tokwire/internal/history"
 )
@@ -17,7 +19,12 @@ type Repeats struct {
 	seen     map[uint64]sighting
 	halvings int // only hashes with this many trailing zeros are in the sample
 	found    Repeated
+	// Of so many ids that were drawn from a few, so many came again in another file at the same moment.
+	drawn, coincident int
 }
+
+// drawnID matches the ids that Ollama draws from a thousand, of which any two files share some.
+var drawnID = regexp.MustCompile(`^(chat)?cmpl-\d{1,3}$`)
 
 // Repeated counts the records whose request had come before: in a copy of the record, or in another file under one of its
 // ids, as on the two sides of a gateway.
@@ -34,6 +41,7 @@ type likeness int
 
 const (
 	different likeness = iota
+	coincident
 	doubtful
 	same
 )
@@ -60,11 +68,14 @@ func (p *Repeats) Add(e history.Entry) {
 			found = max(found, p.sight(id, now, isUnique(idKind(kind), id)))
 		}
 	}
-	if found != different {
+	switch found {
+	case coincident:
+		p.coincident++
+	case doubtful:
 		p.found.Requests++
-	}
-	if found == doubtful {
 		p.found.Doubtful++
+	case same:
+		p.found.Requests++
 	}
 	for len(p.seen) > mostIDs {
 		p.halvings++
@@ -79,11 +90,22 @@ func (p *Repeats) sight(id string, now sighting, unique bool) likeness {
 		return different
 	}
 	before, found := p.seen[key]
+	isDrawn := !unique && drawnID.MatchString(id)
 	if !found {
 		p.seen[key] = now
+		if isDrawn {
+			p.drawn++
+		}
 		return different
 	}
-	return before.likeness(now, unique)
+	likeness := before.likeness(now, unique)
+	switch {
+	case !isDrawn:
+		return likeness
+	case likeness == same && math.Abs(before.end-now.end) <= slackMs:
+		return coincident
+	}
+	return different
 }
 
 func (p *Repeats) inSample(key uint64) bool { return bits.TrailingZeros64(key) >= p.halvings }
@@ -107,10 +129,19 @@ func (s sighting) likeness(other sighting, uniqueID bool) likeness {
 
 // Result takes the number of copies that the input left out. It is nil if no request came twice.
 func (p *Repeats) Result(copies int) *Repeated {
-	if p.found.Requests+copies == 0 {
+	found := p.found
+	found.Copies = copies
+	found.Requests += copies
+	found.Sampled = p.halvings > 0
+	// Chance makes a few coincide on replicas that ran side by side. A gateway makes the first use of every id coincide.
+	if p.coincident > p.drawn/10 {
+		found.Requests += p.coincident
+		found.Sampled = true
+	}
+	if found.Requests == 0 {
 		return nil
 	}
-	return &Repeated{Requests: p.found.Requests + copies, Copies: copies, Doubtful: p.found.Doubtful, Sampled: p.halvings > 0}
+	return &found
 }
 
 // hash is the same in every process, so that a report is too.
