@@ -23,6 +23,8 @@ const MaxFigure = 1e12
 var (
 	errNotRecord     = errors.New("not a record")
 	errBroken        = errors.New("the JSON is cut short or damaged")
+	errNotFinite     = errors.New("NaN and Infinity are not JSON: write null for a number that is not known")
+	errLastComma     = errors.New("JSON allows no comma before } or ]")
 	errCutCompressed = errors.New("the compressed file is cut short")
 )
 
@@ -138,6 +140,15 @@ func validate(r *accounting.Record) error {
 	if HasTime(r) && !isModern(r.Time) {
 		return errors.New("time is missing, or is not between 1970 and 2200")
 	}
+	// An outcome of "OK" would count as a failure, and an engine "VLLM" as one of which nothing is known.
+	for _, keyword := range [...]struct{ name, value string }{
+		{"engine", r.Engine}, {"api", r.API}, {"outcome", r.Outcome}, {"finish_reason", r.FinishReason},
+		{"attribution", r.Attribution}, {"verdict", r.Verdict}, {"cache_miss", r.CacheMiss},
+	} {
+		if strings.ContainsFunc(keyword.value, isNotInKeywords) {
+			return errors.New(keyword.name + " is not as tokwire writes it: one word, in small ASCII letters")
+		}
+	}
 	fields := reflect.ValueOf(r).Elem()
 	for i := range fields.NumField() {
 		field := reflect.Indirect(fields.Field(i))
@@ -151,6 +162,10 @@ func validate(r *accounting.Record) error {
 		}
 	}
 	return nil
+}
+
+func isNotInKeywords(c rune) bool {
+	return (c < 'a' || c > 'z') && !strings.ContainsRune("_-/0123456789", c)
 }
 
 func inRange(v float64) bool { return v >= 0 && v <= MaxFigure }

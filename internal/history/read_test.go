@@ -70,6 +70,8 @@ func readAll(data string) (records []*accounting.Record, skips Skips, err error)
 
 func TestReadTakesRecordsAsPeopleKeepThem(t *testing.T) {
 	want := []*accounting.Record{request(0), request(1)}
+	want[1].Engine = "vllm-rs"
+	want[1].API = "v2/chat"
 	want[1].Model = "naïve 世界 \"}\n{"
 	a, b := lineOf(want[0]), lineOf(want[1])
 	plain := a + "\n" + b + "\n"
@@ -128,21 +130,29 @@ func TestReadKeepsTheOrderAndTheLinesOfManyBatches(t *testing.T) {
 func TestAWrongValueIsNamedAndSparesItsNeighbours(t *testing.T) {
 	good := lineOf(request(0))
 	for member, want := range map[string]string{
-		`"ttft_ms":NaN`:                 "the JSON is cut short or damaged",
-		`"headers_ms":1e999`:            "headers_ms is not a finite number",
-		`"ttft_ms":"1,234"`:             "ttft_ms is not a finite number, without quotes",
-		`"final_gap_ms":-1`:             "final_gap_ms is negative or too large",
-		`"idle_ms":1e13`:                "idle_ms is negative or too large",
-		`"turn":-1`:                     "turn is negative or too large",
-		`"output_tokens":2.5`:           "output_tokens is not a whole number",
-		`"status":"200"`:                "status is not a whole number, without quotes",
-		`"model":[]`:                    "model has a value of the wrong type",
-		`"claimed":{"queue_ms":"soon"}`: "claimed is not a finite number",
-		`"arrivals":[[-1,1]]`:           "arrivals has a value of the wrong type, or out of range",
-		`"stalls":[[1,2]]`:              "stalls has a value of the wrong type",
-		`"time":1767225600000`:          "time is not a date and time with a zone",
-		`"time":"2026-01-01 08:00:00"`:  "time is not a date and time with a zone",
-		`"time":"1900-01-01T08:00:00Z"`: "time is missing, or is not between 1970 and 2200",
+		`"ttft_ms":NaN`:                    "NaN and Infinity are not JSON",
+		`"claimed":{},"ttft_ms":-Infinity`: "NaN and Infinity are not JSON",
+		`"ttft_ms":1, `:                    "JSON allows no comma before }",
+		`"notes":["a",]`:                   "JSON allows no comma before }",
+		`"ttft_ms":1.`:                     "the JSON is cut short or damaged",
+		`"outcome":"OK"`:                   "outcome is not as tokwire writes it",
+		`"engine":" vllm "`:                "engine is not as tokwire writes it",
+		`"engine":"ｖｌｌｍ"`:                  "engine is not as tokwire writes it",
+		`"cache_miss":"moved."`:            "cache_miss is not as tokwire writes it",
+		`"headers_ms":1e999`:               "headers_ms is not a finite number",
+		`"ttft_ms":"1,234"`:                "ttft_ms is not a finite number, without quotes",
+		`"final_gap_ms":-1`:                "final_gap_ms is negative or too large",
+		`"idle_ms":1e13`:                   "idle_ms is negative or too large",
+		`"turn":-1`:                        "turn is negative or too large",
+		`"output_tokens":2.5`:              "output_tokens is not a whole number",
+		`"status":"200"`:                   "status is not a whole number, without quotes",
+		`"model":[]`:                       "model has a value of the wrong type",
+		`"claimed":{"queue_ms":"soon"}`:    "claimed is not a finite number",
+		`"arrivals":[[-1,1]]`:              "arrivals has a value of the wrong type, or out of range",
+		`"stalls":[[1,2]]`:                 "stalls has a value of the wrong type",
+		`"time":1767225600000`:             "time is not a date and time with a zone",
+		`"time":"2026-01-01 08:00:00"`:     "time is not a date and time with a zone",
+		`"time":"1900-01-01T08:00:00Z"`:    "time is missing, or is not between 1970 and 2200",
 	} {
 		bad := `{"v":1,"time":"2026-01-01T08:00:00Z","outcome":"ok",` + member + "}"
 		for data, line := range map[string]int{good + "\n" + bad + "\n" + good: 2, "[" + good + "," + bad + "," + good + "]": 1} {
@@ -162,6 +172,7 @@ func TestSkipsGiveTheirLines(t *testing.T) {
 		strings.Repeat(bad+"\n", 9):                           "9 on lines 1, 2, 3, 4, 5 and later" + negative,
 		"[" + strings.Repeat(bad+",", 9) + "]":                "9 on line 1" + negative,
 		"starting\n" + bad[:30] + "\n" + `a | {"level":"up"}`: "2 on lines 1, 3: not a record 1 on line 2: the JSON is cut short or damaged",
+		"[" + strings.Repeat(`{"a":NaN},`, 9) + "]":           "9 on line 1: " + errNotFinite.Error(),
 		`{"v":1,"outcome":"ok"}`:                              "1 on line 1: time is missing, or is not between 1970 and 2200",
 	} {
 		if _, skips, _ := readAll(data); fmt.Sprint(skips) != "["+want+"]" {
@@ -188,7 +199,7 @@ func TestReadPassesOnFailures(t *testing.T) {
 // Whatever comes before a record, it is found. Whatever is read can be stored, and read again.
 func FuzzRead(f *testing.F) {
 	good := lineOf(request(0))
-	for _, seed := range []string{good[:90], `{"a":[`, `{"a":"\`, "}\n", indented(good), `{"v":1,"outcome":"ok","arrivals":[[],[0,2,3,4,5]]}`} {
+	for _, seed := range []string{good[:90], `{"a":[`, `{"a":NaN`, `{"a":1,}`, `{"a":"\`, "}\n", indented(good), `{"v":1,"outcome":"ok","arrivals":[[],[0,2,3,4,5]]}`} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, damage string) {

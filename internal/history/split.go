@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"regexp"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/klauspost/compress/zstd"
@@ -18,6 +19,8 @@ const (
 	// separators may stand between records and mean nothing: an array's punctuation, and a byte-order mark.
 	separators = " \t\r,[]\ufeff"
 )
+
+var notFinite = regexp.MustCompile(`^(NaN|-?Infinity)`)
 
 // splitter finds the JSON objects in a text. It tries each opening brace in turn, so a record is still found after
 // the half that a killed proxy left on its line.
@@ -99,6 +102,12 @@ func (s *splitter) object() (object []byte, failedAt int, err error) {
 }
 
 func (s *splitter) skipBrace(failedAt int, batch *[]item) {
+	if slip := slipBetween(s.pending[:failedAt], s.pending[failedAt:]); slip != nil {
+		*batch = append(*batch, item{line: s.line, err: slip})
+		s.junk = nil
+		s.advance(max(failedAt, 1))
+		return
+	}
 	s.junk = errBroken
 	s.retries++
 	if s.retries <= mostRetries {
@@ -107,6 +116,18 @@ func (s *splitter) skipBrace(failedAt int, batch *[]item) {
 	}
 	s.endJunk(batch)
 	s.advance(max(failedAt, 1))
+}
+
+// slipBetween names what Python and people write where JSON allows something else. It is nil for any other damage.
+func slipBetween(sound, rest []byte) error {
+	closes := bytes.HasPrefix(rest, []byte("}")) || bytes.HasPrefix(rest, []byte("]"))
+	switch {
+	case notFinite.Match(rest):
+		return errNotFinite
+	case closes && bytes.HasSuffix(bytes.TrimSpace(sound), []byte(",")):
+		return errLastComma
+	}
+	return nil
 }
 
 func (s *splitter) advance(n int) {
