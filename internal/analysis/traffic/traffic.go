@@ -6,7 +6,6 @@
 package traffic
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -31,10 +30,12 @@ type Traffic struct {
 	Requests []Request
 	// LeftOut counts the records that were refused, made no text, or have no time or counts.
 	LeftOut int
-	// Guessed counts the requests that were given up before their prompt was counted. They get the median size.
+	// Guessed counts the requests that were given up before their prompt was counted. They get the sizes of others.
 	Guessed int
 	// ShowsCache is false if no record has a count of cached tokens.
 	ShowsCache bool
+	// BlockTokens divides every such count. It is at most the usual 16, since a few counts may share more by chance.
+	BlockTokens int
 }
 
 // Request is what a client asked for.
@@ -46,62 +47,68 @@ type Request struct {
 	IdleMs float64
 	// PatienceMs is the time after which its client left, or 0.
 	PatienceMs float64
+	// LikelyPatienceMs is the same, but for some clients that stayed it is a guess at when they would have left.
+	LikelyPatienceMs float64
 	// Output is for one choice. If the client left, it is a guess at the whole answer.
 	Prompt, Output int
 	// Its prompt begins with the first Kept tokens of the prompt and answer of the earlier request From.
 	From, Kept int
+
+	family int
 }
 
 // New orders the records, and leaves the slice as it was.
 func New(records []*accounting.Record) *Traffic {
-	t := &Traffic{Requests: make([]Request, 0, len(records))}
-	var prompts, outputs []int
-	var paces []float64
+	t := &Traffic{Requests: make([]Request, 0, len(records)), BlockTokens: blockSlack / 2}
 	for _, record := range records {
 		r, ok := newRequest(record)
 		if !ok {
 			t.LeftOut++
 			continue
 		}
-		if record.Outcome != accounting.Cancelled {
-			prompts = append(prompts, r.Prompt)
-			outputs = append(outputs, r.Output)
-			paces = append(paces, analysis.OrZero(record.DurationMs)/float64(r.Output))
-		}
 		t.ShowsCache = t.ShowsCache || record.CachedTokens != nil
+		for r.cached()%t.BlockTokens != 0 {
+			t.BlockTokens /= 2
+		}
 		t.Requests = append(t.Requests, r)
 	}
-	if len(prompts) == 0 {
-		return &Traffic{LeftOut: len(records)}
-	}
 	slices.SortStableFunc(t.Requests, func(a, b Request) int { return a.Record.Time.Compare(b.Record.Time) })
-	usualPrompt := median(prompts)
-	slices.Sort(outputs)
-	tokenMs := median(paces)
+	var all []*Request
 	for i := range t.Requests {
 		r := &t.Requests[i]
 		r.AtMs = float64(r.Record.Time.Sub(t.Requests[0].Record.Time)) / float64(time.Millisecond)
-		if r.Prompt == 0 {
-			r.Prompt = usualPrompt
-			t.Guessed++
+		all = append(all, r)
+	}
+	allStayers := stayed(all)
+	if len(allStayers) == 0 {
+		return &Traffic{LeftOut: len(records)}
+	}
+	for _, family := range families(all) {
+		stayers := stayed(family)
+		if len(stayers) == 0 {
+			stayers = allStayers
 		}
-		if r.PatienceMs > 0 {
-			r.Output = wholeOutput(r, outputs, tokenMs)
-		}
+		t.guessSizes(family, stayers)
+		guessPatience(family)
 	}
 	t.linkTurns()
 	t.linkBeginnings()
 	return t
 }
 
-// wholeOutput is the median of the answers that are longer than what a request had when its client left.
-func wholeOutput(r *Request, sorted []int, tokenMs float64) int {
-	made := r.Output
-	if !r.Record.Stream && tokenMs > 0 {
-		made = int(min(r.PatienceMs/tokenMs, MostTokens/2))
+// families groups the requests by their model and labels, which stand for their kind of client.
+func families(requests []*Request) (all [][]*Request) {
+	places := map[string]int{}
+	for _, r := range requests {
+		name := fmt.Sprint(r.Record.Model, r.Record.Labels)
+		if _, found := places[name]; !found {
+			places[name] = len(all)
+			all = append(all, nil)
+		}
+		r.family = places[name]
+		all[r.family] = append(all[r.family], r)
 	}
-	longer, _ := slices.BinarySearch(sorted, made+1)
-	return max(sorted[min((longer+len(sorted))/2, len(sorted)-1)], made*5/4+1)
+	return all
 }
 
 func newRequest(record *accounting.Record) (r Request, ok bool) {
@@ -124,7 +131,7 @@ func (r *Request) EndMs() float64 {
 }
 
 func (r *Request) cached() int {
-	return min(max(analysis.OrZero(r.Record.CachedTokens), 0), r.Prompt-1)
+	return max(min(analysis.OrZero(r.Record.CachedTokens), r.Prompt-1), 0)
 }
 
 func (t *Traffic) linkTurns() {
@@ -166,25 +173,27 @@ func (r *Request) keptOf(before *Request) int {
 func (t *Traffic) linkBeginnings() {
 	type family struct {
 		firsts         []int
-		latest         int // count of cached tokens
-		source, shared int // the request with the longest beginning that is known to be shared, and its length
+		latest         int     // count of cached tokens
+		heldUntilMs    float64 // when the last to end of those that had the beginning does
+		source, shared int     // the request with the longest beginning that is known to be shared, and its length
 	}
-	families := map[string]*family{}
+	families := map[int]*family{}
+	evicts := slices.ContainsFunc(t.Requests, func(r Request) bool { return r.Record.CacheMiss == accounting.MissNotReused })
 	for i := range t.Requests {
 		r := &t.Requests[i]
 		if r.From != None {
 			continue
 		}
-		name := fmt.Sprint(r.Record.Model, r.Record.Labels)
-		if families[name] == nil {
-			families[name] = &family{}
+		if families[r.family] == nil {
+			families[r.family] = &family{}
 		}
-		f, cached := families[name], r.cached()
-		if r.PatienceMs > 0 && r.Record.CachedTokens == nil { // It ended before the engine said, so it is taken to be like the last.
-			cached = min(f.latest, r.Prompt-1)
-		} else {
-			f.latest = cached
+		f, cached := families[r.family], r.cached()
+		// It is taken to be like the last if it ended before the engine said, or if the beginning may have been evicted.
+		isUncounted := r.PatienceMs > 0 && r.Record.CachedTokens == nil
+		if isUncounted || (evicts && f.heldUntilMs < r.AtMs+analysis.OrZero(r.Record.TTFTMs)) {
+			cached = max(cached, min(f.latest, r.Prompt-1))
 		}
+		f.latest = cached
 		for k := len(f.firsts) - 1; cached > f.shared && k >= max(len(f.firsts)-lookBack, 0); k-- {
 			if j := f.firsts[k]; t.Requests[j].Prompt >= cached {
 				f.source, f.shared = j, cached
@@ -192,12 +201,8 @@ func (t *Traffic) linkBeginnings() {
 		}
 		if cached > 0 && f.shared > 0 {
 			r.From, r.Kept = f.source, min(cached, f.shared)
+			f.heldUntilMs = max(f.heldUntilMs, r.EndMs())
 		}
 		f.firsts = append(f.firsts, i)
 	}
-}
-
-func median[T cmp.Ordered](values []T) T {
-	slices.Sort(values)
-	return values[len(values)/2]
 }

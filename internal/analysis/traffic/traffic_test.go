@@ -55,3 +55,35 @@ func TestMooncakeSharesOnlyWholeBlocks(t *testing.T) {
 		t.Errorf("got %s with %d left out and %d guessed, want %s with 2 and 1", rows, got.LeftOut, got.Guessed, want)
 	}
 }
+
+func TestABeginningThatMayHaveBeenEvictedIsStillShared(t *testing.T) {
+	const first, hit, missed = `"prompt_tokens":900`, `"prompt_tokens":900,"cached_tokens":800,`, `"prompt_tokens":1000`
+	const evicted = `"prompt_tokens":50,"cache_miss":"not_reused"`
+	for name, c := range map[string]struct {
+		members []string
+		want    int
+	}{
+		"nothing held it":        {[]string{first, hit + `"duration_ms":500`, missed, evicted}, 800},
+		"a running request did":  {[]string{first, hit + `"duration_ms":5000`, missed, evicted}, 0},
+		"nothing was ever taken": {[]string{first, hit + `"duration_ms":500`, missed}, 0},
+	} {
+		if got := New(records(t, c.members...)).Requests[2].Kept; got != c.want {
+			t.Errorf("%s: it repeats %d tokens, want %d", name, got, c.want)
+		}
+	}
+}
+
+func TestClientsThatStayedAreAsPatientAsTheirLike(t *testing.T) {
+	const quick, slow, leaves = `"prompt_tokens":9`, `"prompt_tokens":9,"duration_ms":3000`, `"outcome":"cancelled","duration_ms":2000`
+	members := slices.Repeat([]string{quick, slow, slow, slow, leaves, quick + `,"labels":{"team":"b"}`}, 400)
+	var leavers [6]int
+	for i, r := range New(records(t, members...)).Requests {
+		if r.LikelyPatienceMs == 2000 {
+			leavers[i%6]++
+		}
+	}
+	// A quarter of those who had to wait for 2 s left.
+	if leavers[0] < 90 || leavers[0] > 110 || [5]int(leavers[1:]) != [5]int{0, 0, 0, 400, 0} {
+		t.Errorf("of 400 of each kind, %v would leave", leavers)
+	}
+}

@@ -169,7 +169,8 @@ func (p *player) beginningOf(r *traffic.Request, ruler ruler) []message {
 	}
 	source, original := &p.calls[r.From], &p.Traffic.Requests[r.From]
 	if r.After != r.From || r.Kept < original.Prompt {
-		return ruler.beginning(source.prompt, float64(r.Kept))
+		// The recorded count was cut down to whole blocks. Aimed at exactly, it would often be cut by one more.
+		return ruler.beginning(source.prompt, float64(r.Kept+p.Traffic.BlockTokens/2))
 	}
 	// The engine's own answer is in its cache. Where the client did not send that back, a word stands for it.
 	answer := message{role: "assistant", runs: userMessage(1).runs}

@@ -30,11 +30,15 @@ func (m message) text() string {
 	text.WriteString(m.answer)
 	for _, run := range m.runs {
 		dice := rand.New(rand.NewPCG(run.seed, 0))
-		for range run.count {
+		var deck []int // Every word comes once before any comes again, so that their sizes even out soon.
+		for i := range run.count {
+			if i%len(vocabulary) == 0 {
+				deck = dice.Perm(len(vocabulary))
+			}
 			if text.Len() > 0 {
 				text.WriteByte(' ')
 			}
-			text.WriteString(vocabulary[dice.IntN(len(vocabulary))])
+			text.WriteString(vocabulary[deck[i%len(deck)]])
 		}
 	}
 	return text.String()
@@ -84,12 +88,10 @@ func (r ruler) corrected(messages []message, counted int) ruler {
 	return r
 }
 
-func (r ruler) wordsFor(tokens float64) int { return int(math.Round(tokens / r.perWord)) }
-
-// beginning returns the messages that hold about the first tokens of a conversation. It shares no slice with them.
+// beginning returns the messages that hold the first tokens of a conversation. It cuts no word, and shares no slice with them.
 func (r ruler) beginning(messages []message, tokens float64) (kept []message) {
-	// A template has about half of a message's own tokens before its text.
-	left := tokens + r.perMessage/2 - r.perPrompt/2
+	// After its last text, a prompt ends that message and opens the answer, which is as much as a message has around it.
+	left := tokens + r.perMessage - r.perPrompt
 	for _, m := range messages {
 		left -= r.perMessage + float64(m.tokens)/2
 		if left <= 0 {
@@ -99,7 +101,7 @@ func (r ruler) beginning(messages []message, tokens float64) (kept []message) {
 		runs := m.runs
 		m.runs = nil
 		for _, run := range runs {
-			run.count = min(run.count, max(r.wordsFor(left), 0))
+			run.count = min(run.count, max(int(math.Ceil(left/r.perWord)), 0))
 			left -= r.perWord * float64(run.count)
 			m.runs = append(m.runs, run)
 		}
@@ -114,6 +116,7 @@ func (r ruler) fill(messages []message, tokens float64) []message {
 		messages = append(messages, message{role: "user"})
 	}
 	last := &messages[len(messages)-1]
-	last.runs = append(last.runs, words{rand.Uint64(), max(r.wordsFor(tokens-r.tokens(messages)), 1)})
+	count := int(math.Round((tokens - r.tokens(messages)) / r.perWord))
+	last.runs = append(last.runs, words{rand.Uint64(), max(count, 1)})
 	return messages
 }
