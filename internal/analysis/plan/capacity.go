@@ -19,7 +19,7 @@ const (
 
 // tryLoad returns a play of the scenario, and whether most of its repeats pass.
 func (in *inquiry) tryLoad(s scenario) (_ *play, passes bool) {
-	plays, passed := in.workload.plays(s), 0
+	plays, passed := in.workload.plays(s, forSearches), 0
 	for _, p := range plays {
 		if in.passes(p) {
 			passed++

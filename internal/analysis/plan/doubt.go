@@ -131,10 +131,8 @@ type outlook struct {
 
 func (in *inquiry) surround(central *play) outlook {
 	w := in.workload
-	o := outlook{likely: []*play{central}, bounds: []*play{w.play(in.leaning(central, slower)), w.play(in.leaning(central, quicker))}}
-	if w.repeats() > 1 {
-		o.likely = w.plays(central.scenario)
-	}
+	o := outlook{likely: w.plays(central.scenario, forAnswers)}
+	o.bounds = []*play{w.play(in.leaning(central, slower)), w.play(in.leaning(central, quicker))}
 	if s := central.scenario; in.assumed(central).StepTokens == s.StepTokens {
 		for _, s.StepTokens = range []int{s.StepTokens / 2, s.StepTokens * 4} {
 			o.bounds = append(o.bounds, w.play(s))

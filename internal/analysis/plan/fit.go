@@ -13,6 +13,7 @@ import (
 type Engine struct {
 	model.Model
 	FrontTokenMs float64 `json:"front_token_ms,omitempty"` // for each prompt token, before any step: tokenising
+	ReadingMs    float64 `json:"reading_ms,omitempty"`     // for a step that reads any prompt, and so takes other kernels
 	// PlansAhead is set if it plans each step during the one before, so that a newcomer waits for one more.
 	PlansAhead bool `json:"plans_ahead,omitempty"`
 	// AdmitsEarly is set if it begins a prompt with room for only the first part, as older vLLM does, and may have to start over.
@@ -28,6 +29,7 @@ func (e Engine) slowed(decoding, prompts float64) Engine {
 	for i := range e.Bends {
 		e.Bends[i].Ms *= decoding
 	}
+	e.ReadingMs *= prompts
 	e.PromptTokenMs *= prompts
 	e.AttentionMs *= prompts
 	return e
@@ -70,29 +72,29 @@ type tuner struct {
 	best Engine
 	loss float64
 	seen strain
-	// forCosts is the share that another cost must take off the loss. Timed steps are far better evidence than plays.
-	forCosts float64
 }
 
 // What a change must take off the loss, as a share: a little for a cost, and more for a limit that the model did not see.
 const slightly, fairly, clearly = 0.01, 0.03, 0.1
+
+// roughPromptError is that of a model whose prompts may not cost by the token.
+const roughPromptError = 0.15
 
 // mostFrontTokenMs is that of a slow tokeniser.
 const mostFrontTokenMs = 0.005
 
 // tune starts from the model's fit, which rests on single steps. Records with no times of steps leave more to this.
 func tune(w *workload, m *model.Model) *tuner {
-	t := &tuner{workload: w, loss: math.Inf(1), forCosts: slightly}
-	if w.showsSteps() {
-		t.forCosts = fairly
-	}
+	t := &tuner{workload: w, loss: math.Inf(1)}
 	first := Engine{Model: *m}
 	first.StepTokens = roundedStepTokens(m.StepTokens)
 	first.Bends = smoothed(m.Bends)
 	t.try(first, 0)
-	t.tuneStart()
 	if w.showsSteps() && m.StepTokens == 0 {
 		t.limitSteps()
+	}
+	if w.showsSteps() && m.PromptError > roughPromptError {
+		t.reshapePrompts()
 	}
 	if !w.showsSteps() && m.Slots == 0 {
 		limited := t.best
@@ -100,12 +102,14 @@ func tune(w *workload, m *model.Model) *tuner {
 		t.tuneCosts(1)
 		t.try(t.withOwnCosts(limited).best, clearly)
 	}
-	for _, stride := range []float64{1, 0.5, 0.25} {
-		t.tuneCache(stride)
-		t.tuneFront()
-		t.tuneCosts(stride)
-		if stride == 1 && !w.showsSteps() {
-			t.tuneStepTokens()
+	t.tuneFront()
+	t.tuneCache()
+	if !w.showsSteps() {
+		t.tuneCosts(1)
+		t.tuneStepTokens()
+		for _, stride := range []float64{0.5, 0.25} {
+			t.tuneFront()
+			t.tuneCosts(stride)
 		}
 	}
 	t.tuneSlots()
@@ -124,30 +128,25 @@ func smoothed(bends []model.Bend) []model.Bend {
 	return smooth
 }
 
-// tuneStart undoes two things that jitter does to the model: its steps come out short, and waits pass for a full cache.
-func (t *tuner) tuneStart() {
-	const mostJitter = 1.15
-	e := t.best
-	for _, e.CacheTokens = range slices.Compact([]int{e.CacheTokens, 0}) {
-		recorded, played := t.medians(e, tpotP50)
-		t.try(e, slightly)
-		if recorded > played {
-			t.try(e.slowed(min(recorded/played, mostJitter), 1), t.forCosts)
-		}
-	}
-}
-
-// medians gives a figure of all the records, and of their play on an engine.
-func (t *tuner) medians(e Engine, figure int) (recorded, played float64) {
-	p := t.play(scenario{Engine: e, load: 1, replicas: 1})
-	return t.measure(t.all(), p.recorded, nil)[figure], t.measure(t.all(), p.played, nil)[figure]
-}
-
 func (t *tuner) tuneCosts(stride float64) {
 	for _, change := range []float64{stride, -stride} {
 		t.climb(func(e *Engine) { *e = e.slowed(1, 1+0.08*change) })
 		t.climb(func(e *Engine) { *e = e.slowed(1+0.02*change, 1) })
 	}
+}
+
+// reshapePrompts looks for a cost of reading at all, as a CPU has. Timed steps are far better evidence than plays, in
+// which chance has a part, so the new costs must be clearly better.
+func (t *tuner) reshapePrompts() {
+	other := *t
+	for _, stride := range []float64{1, 1, 0.5, 0.25} {
+		for _, kind := range []int{perReading, perAttended} {
+			other.climb(func(e *Engine) { *e = other.traded(perPromptToken, kind, 0.2*stride) })
+			other.climb(func(e *Engine) { *e = other.traded(kind, perPromptToken, 0.2*stride) })
+		}
+		other.tuneCosts(stride)
+	}
+	t.try(other.best, 2*clearly)
 }
 
 // leastRoom is about the smallest cache that still keeps what the records hit.
@@ -167,7 +166,7 @@ func (t *tuner) leastRoom() int {
 
 // withOwnCosts tunes an engine that has another limit, since a limit and a slow prompt are easily taken for each other.
 func (t *tuner) withOwnCosts(e Engine) *tuner {
-	other := &tuner{workload: t.workload, loss: math.Inf(1), forCosts: t.forCosts}
+	other := &tuner{workload: t.workload, loss: math.Inf(1)}
 	other.try(e, 0)
 	other.tuneCosts(1)
 	return other
@@ -227,7 +226,7 @@ func roundedStepTokens(tokens int) int {
 	return tokens
 }
 
-func (t *tuner) playsOn(e Engine) []*play { return t.plays(scenario{Engine: e, load: 1, replicas: 1}) }
+func (t *tuner) playsOn(e Engine) []*play { return t.plays(scenario{Engine: e, load: 1, replicas: 1}, forSearches) }
 
 func (t *tuner) lossOf(e Engine) (loss float64, seen strain) {
 	plays := t.playsOn(e)
@@ -252,7 +251,7 @@ func (t *tuner) climb(change func(*Engine)) {
 	for range 4 {
 		e := t.best
 		change(&e)
-		if !t.try(e, t.forCosts) {
+		if !t.try(e, slightly) {
 			return
 		}
 	}
@@ -272,16 +271,26 @@ func (t *tuner) tuneSlots() {
 }
 
 // tuneCache looks near the size that the model found. If it found none, evictions or waits may still show one.
-func (t *tuner) tuneCache(stride float64) {
-	e := t.best
-	tokens, share, factors := e.CacheTokens, slightly, []float64{0.8, 0.9, 1, 1.1}
-	if tokens == 0 {
-		tokens, share, factors = t.seen.mostHeld, clearly, []float64{8, 4, 2, 1.4, 1, 0.9, 0.8, 0.7, 0.6}
+func (t *tuner) tuneCache() {
+	if !t.best.Preempts {
+		return
 	}
+	if tokens := t.best.CacheTokens; tokens > 0 {
+		t.tryCaches(tokens, slightly, 0, 0.7, 0.8, 0.9, 1, 1.1) // Waits that jitter made up may pass for a full cache.
+	} else {
+		t.tryCaches(t.seen.mostHeld, clearly, 8, 4, 2, 1.4, 1, 0.9, 0.8, 0.7, 0.6)
+	}
+	for stride := 0.06; stride > 0.005 && t.best.CacheTokens > 0; stride /= 2 {
+		t.tryCaches(t.best.CacheTokens, 0, 1-stride, 1+stride)
+	}
+}
+
+func (t *tuner) tryCaches(tokens int, share float64, factors ...float64) {
+	e := t.best
 	for _, factor := range factors {
-		e.CacheTokens = int(float64(tokens) * math.Pow(factor, stride))
+		e.CacheTokens = int(float64(tokens) * factor)
 		for _, e.AdmitsEarly = range []bool{false, true} {
-			if e.Preempts && t.try(e, share) {
+			if t.try(e, share) {
 				share = 0
 			}
 		}
@@ -290,14 +299,17 @@ func (t *tuner) tuneCache(stride float64) {
 
 // tuneFront finds the time before the steps, with and without a step that is planned ahead.
 func (t *tuner) tuneFront() {
-	other := t.best
-	other.PlansAhead = !other.PlansAhead
-	t.try(t.withFront(t.best), math.Inf(-1))
-	t.try(t.withFront(other), t.forCosts)
+	e, lackingMs := t.withFront(t.best)
+	t.try(e, math.Inf(-1))
+	if e.PlansAhead || lackingMs > e.FixedMs/2 {
+		e.PlansAhead = !e.PlansAhead
+		other, _ := t.withFront(e)
+		t.try(other, slightly)
+	}
 }
 
 // withFront gives to the time before the steps what the TTFTs of plays lack, by the size of the prompt.
-func (t *tuner) withFront(e Engine) Engine {
+func (t *tuner) withFront(e Engine) (_ Engine, lackingMs float64) {
 	var prompts, quickest []float64
 	for i, r := range t.requests {
 		if o := t.recorded(i); o.ttftMs > 0 && !o.gaveUp {
@@ -310,7 +322,8 @@ func (t *tuner) withFront(e Engine) Engine {
 	for _, p := range t.playsOn(e) {
 		for i, j := range p.jobs {
 			recorded, played := p.recorded(i).ttftMs, p.played(i).ttftMs
-			if recorded > 0 && played > 0 && j.began-j.reached < 4*e.FixedMs { // A queue's error would hide so short a time.
+			// A request that met other prompts in the records than in the play would hide so short a time.
+			if recorded > 0 && played > 0 && j.began-j.reached < 4*e.FixedMs && math.Abs(recorded-played) < 2*e.UsualStepMs+e.ReadingMs {
 				half := 0
 				if float64(j.prompt) > usualPrompt {
 					half = 1
@@ -328,7 +341,7 @@ func (t *tuner) withFront(e Engine) Engine {
 		e.FrontTokenMs = min(max(centre(lacking[1])-shortMs, 0)/(long-short), shortMs/short, mostFrontTokenMs)
 	}
 	e.FrontMs = shortMs - e.FrontTokenMs*short
-	return e
+	return e, centre(lacking[0])
 }
 
 // centre is a mean that no few values can move far. A median would miss the delays that strike only now and then.

@@ -32,7 +32,7 @@ func TestPlays(t *testing.T) {
 	talk := []traffic.Request{two[0], turn}
 	crowdedTalk := []traffic.Request{two[0], asking(140, 140, 1), turn}
 	impatient := two[0]
-	impatient.PatienceMs = 45
+	impatient.LikelyPatienceMs = 45
 	for name, c := range map[string]struct {
 		requests []traffic.Request
 		change   func(*scenario)
@@ -83,7 +83,11 @@ func randomRecords(seed uint64, count int, e Engine) (records []*accounting.Reco
 		}
 		records = append(records, r)
 	}
-	played := newWorkload(traffic.New(records)).play(scenario{Engine: e, load: 1, replicas: 1})
+	w := newWorkload(traffic.New(records))
+	for i := range w.requests {
+		w.requests[i].LikelyPatienceMs = w.requests[i].PatienceMs
+	}
+	played := w.play(scenario{Engine: e, load: 1, replicas: 1})
 	for i, r := range records {
 		o := played.played(i)
 		r.Time = time.Unix(1e9, int64(o.sent*1e6))

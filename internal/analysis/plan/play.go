@@ -196,20 +196,18 @@ func (w *workload) play(s scenario) *play {
 
 // plays repeats a short play with steps that are a trifle longer or shorter. Its requests then meet the steps at other
 // moments, as they would in another run, and what is chance in one play evens out.
-func (w *workload) plays(s scenario) (all []*play) {
-	const trifle = 0.0007
+func (w *workload) plays(s scenario, enoughRequests int) (all []*play) {
+	const trifle, most = 0.0007, 9
 	e := s.Engine
-	for i := range w.repeats() {
+	for i := range min(max(enoughRequests/len(w.requests), 1), most) {
 		s.Engine = e.slowed(1+trifle*float64((i+1)/2*(1-i%2*2)), 1)
 		all = append(all, w.play(s))
 	}
 	return all
 }
 
-func (w *workload) repeats() int {
-	const enoughRequests, most = 2000, 7
-	return min(max(enoughRequests/max(len(w.requests), 1), 1), most)
-}
+// The requests that are enough for chance to even out. A search makes many plays, and an answer only a few.
+const forSearches, forAnswers = 2000, 30_000
 
 // listArrivals puts on the agenda the first turns that come before anything else happens.
 func (p *play) listArrivals(until float64) {
@@ -245,7 +243,7 @@ func (p *play) handle(e event) {
 		j.replica = p.route(j)
 		frontMs := max(p.FrontMs+p.FrontTokenMs*float64(j.prompt), p.queuedMs[j.index])
 		heap.Push(&p.agenda, event{e.at + frontMs, j, reaches})
-		if ms := p.requests[j.index].PatienceMs; ms > 0 {
+		if ms := p.requests[j.index].LikelyPatienceMs; ms > 0 {
 			heap.Push(&p.agenda, event{e.at + ms, j, leaves})
 		}
 	case e.kind == reaches:

@@ -170,7 +170,7 @@ func (p *Planner) playWith(change Change, w *workload) (*inquiry, []*play) {
 	in := p.inquire(Question{Change: change})
 	s := in.asked()
 	s.timesGaps = true
-	return in, w.plays(s)
+	return in, w.plays(s, forSearches)
 }
 
 // changes has the smallest first. A limit that was not seen has none.

@@ -3,6 +3,7 @@ package plan
 import (
 	"math"
 	"slices"
+	"sort"
 )
 
 // Records often cannot tell one cost from another, as when all prompts have one size. A rival is an engine that gives
@@ -15,6 +16,7 @@ const (
 	perContext
 	perPromptToken
 	perAttended
+	perReading
 	kindsOfWork
 )
 
@@ -22,7 +24,7 @@ const (
 type work [kindsOfWork]float64
 
 func (e *Engine) costs() [kindsOfWork]*float64 {
-	return [...]*float64{&e.FixedMs, &e.RequestMs, &e.ContextMs, &e.PromptTokenMs, &e.AttentionMs}
+	return [...]*float64{&e.FixedMs, &e.RequestMs, &e.ContextMs, &e.PromptTokenMs, &e.AttentionMs, &e.ReadingMs}
 }
 
 // busyMs is the time of some work.
@@ -46,12 +48,14 @@ func (t *tuner) traded(from, to int, share float64) Engine {
 
 // mostTraded is about the largest share that can be traded before the play is clearly worse.
 func (t *tuner) mostTraded(from, to int) float64 {
-	for share := 0.95; share > 0.02 && *t.best.costs()[from] > 0; share /= 2 {
-		if loss, _ := t.lossOf(t.traded(from, to, share)); loss < t.loss*(1+clearly/2) {
-			return share
-		}
+	shares := []float64{0.95, 0.48, 0.24, 0.12, 0.06, 0.03, 0}
+	if *t.best.costs()[from] == 0 {
+		return 0
 	}
-	return 0
+	return shares[sort.Search(len(shares)-1, func(i int) bool {
+		loss, _ := t.lossOf(t.traded(from, to, shares[i]))
+		return loss < t.loss*(1+clearly/2)
+	})]
 }
 
 // splitEvenly shares the time of a batch between its requests and their contexts, where any split would do.

@@ -146,6 +146,10 @@ func (r *replica) beginSteps(now float64) {
 		j.read += tokens
 		read += tokens
 	}
+	if read > 0 {
+		promptMs += r.ReadingMs
+		r.seen.work[perReading]++
+	}
 	r.start, r.steps = now, min(r.running(), 1)
 	isAboutToAdmit := len(r.queue) > 0 && r.queue[0].reached > r.plannedAt && r.PlansAhead
 	if read == 0 && len(r.batch) > 0 && !isAboutToAdmit {

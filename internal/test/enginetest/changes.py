@@ -97,6 +97,8 @@ def play(question: dict[str, Any], config: VllmConfig, nowhere: TextIO, records:
     fleet = [Replica(seed, config, nowhere, records, change) for _ in range(change["replicas"] or 1)]
     for replica in fleet:
         replica.numbers = script.numbers
+        if question["take"]:  # The wire has other delays.
+            replica.dice.seed(question["take"])
     conversations, routes = script.draw(), itertools.cycle(enumerate(fleet))
     if question["flood"]:  # Far more than the engine can take, from clients that wait for nothing and never leave.
         conversations = [

@@ -80,8 +80,8 @@ func Describe(p *plan.Plan) string {
 		return "no model"
 	}
 	e, off := p.Model, p.Fit.Error
-	return fmt.Sprintf("steps of %.3g + %.2g + %.2g, prompts of %.2g + %.2g, front %.3g + %.2g, ahead %v, early %v, limits %d %d %d, off by %.2f and %.2f",
-		e.FixedMs, e.RequestMs, e.ContextMs, e.PromptTokenMs, e.AttentionMs, e.FrontMs, e.FrontTokenMs, e.PlansAhead, e.AdmitsEarly,
+	return fmt.Sprintf("steps of %.3g + %.2g + %.2g, prompts of %.2g + %.2g + %.2g, front %.3g + %.2g, ahead %v, early %v, limits %d %d %d, off by %.2f and %.2f",
+		e.FixedMs, e.RequestMs, e.ContextMs, e.ReadingMs, e.PromptTokenMs, e.AttentionMs, e.FrontMs, e.FrontTokenMs, e.PlansAhead, e.AdmitsEarly,
 		e.Slots, e.StepTokens, e.CacheTokens, *off.TTFTMs, *off.TPOTMs)
 }
 

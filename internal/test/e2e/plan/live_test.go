@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -36,22 +37,25 @@ type liveLoad struct {
 	// together is how many replays may run at once, and apartMs the mean time between conversations.
 	together int
 	apartMs  float64
+	seconds  float64
 	dice     *rand.Rand
 	scale    float64 // of the prompts; answers grow with its root
 
 	tokwire, dir string
+	unchanged    string   // the address of the engine
+	changed      []string // and of those for each change
 }
 
 func (l *liveLoad) size(median, spread float64) int {
 	return int(median*math.Exp(spread*min(l.dice.NormFloat64(), 2))) + 8
 }
 
-// write makes up 30 seconds of chats with one system prompt, long prompts and agents.
+// write makes up chats with one system prompt, long prompts and agents.
 func (l *liveLoad) write(t *testing.T, path string) {
 	file := must(os.Create(path))
 	defer file.Close()
 	system := int(160 * l.scale)
-	for i, ms := 0, 0.0; ms < 30_000; i, ms = i+1, ms+l.apartMs*l.dice.ExpFloat64() {
+	for i, ms := 0, 0.0; ms < 1000*l.seconds; i, ms = i+1, ms+l.apartMs*l.dice.ExpFloat64() {
 		prompt, cached, turns := system+l.size(150*l.scale, 0.8), min(i, 1)*system, 1
 		switch kind := l.dice.Float64(); {
 		case kind < 0.12:
@@ -100,45 +104,46 @@ func (l *liveLoad) replay(t *testing.T, from, to, addr string, load float64) gjs
 	return gjson.GetBytes(report, "replay")
 }
 
-// begin replays made-up traffic on an unchanged engine. Those records are the base of every other replay.
-func (l *liveLoad) begin(t *testing.T) (r *plans.Recording, addr string) {
+// prepare starts every engine beforehand, since one that is starting would delay the others.
+func (l *liveLoad) prepare(t *testing.T) {
 	l.tokwire, l.dir = enginetest.Tokwire(t), folder(t)
 	l.write(t, l.path("script"))
-	addr = l.serve(t, plan.Change{})
-	l.replay(t, "script", "base", addr, 1)
-	return &plans.Recording{Name: l.name, Limits: l.limits, Records: read(t, l.path("base"))}, addr
+	l.unchanged = l.serve(t, plan.Change{})
+	for _, c := range l.changes {
+		addr := l.unchanged
+		if c != (plan.Change{Load: c.Load}) {
+			addr = l.serve(t, c)
+		}
+		l.changed = append(l.changed, addr)
+	}
+}
+
+// begin replays made-up traffic on an unchanged engine. Those records are the base of every other replay.
+func (l *liveLoad) begin(t *testing.T) *plans.Recording {
+	l.replay(t, "script", "base", l.unchanged, 1)
+	return &plans.Recording{Name: l.name, Limits: l.limits, Records: read(t, l.path("base"))}
 }
 
 // sweep finds the most load by replays.
 func (l *liveLoad) sweep(t *testing.T) *plans.Recording {
-	l.name += "-sweep"
-	r, addr := l.begin(t)
+	r := l.begin(t)
 	r.Sweep(analysis.SLO{"ttft_ms": 1000, "tpot_ms": 100}, 0.9, 0.55, 1.8, func(load float64) []*accounting.Record {
-		l.replay(t, "base", "swept", addr, load)
+		l.replay(t, "base", "swept", l.unchanged, load)
 		return read(t, l.path("swept"))
 	})
 	if len(r.Sweeps) == 0 {
 		t.Skip("the most load is outside the sweep")
 	}
-	r.Save(t, l.dir)
 	return r
 }
 
 // change replays the base unchanged, and then after each change.
 func (l *liveLoad) change(t *testing.T) *plans.Recording {
-	r, unchanged := l.begin(t)
-	judgeRepeat(t, l.replay(t, "base", "same", unchanged, 1))
-	var addrs []string
-	for _, c := range l.changes { // An engine that is starting would delay the others.
-		addr := unchanged
-		if c != (plan.Change{Load: c.Load}) {
-			addr = l.serve(t, c)
-		}
-		addrs = append(addrs, addr)
-	}
+	r := l.begin(t)
+	judgeRepeat(t, l.replay(t, "base", "same", l.unchanged, 1))
 	var replays sync.WaitGroup
 	for i, c := range l.changes {
-		replays.Go(func() { l.replay(t, "base", strconv.Itoa(i), addrs[i], cmp.Or(c.Load, 1)) })
+		replays.Go(func() { l.replay(t, "base", strconv.Itoa(i), l.changed[i], cmp.Or(c.Load, 1)) })
 		if (i+1)%l.together == 0 {
 			replays.Wait()
 		}
@@ -147,7 +152,6 @@ func (l *liveLoad) change(t *testing.T) *plans.Recording {
 	for i, c := range l.changes {
 		r.Changes = append(r.Changes, plans.Change{Change: c, Truth: plans.TimesOf(read(t, l.path(strconv.Itoa(i))))})
 	}
-	r.Save(t, l.dir)
 	return r
 }
 
@@ -173,7 +177,7 @@ func vllmLoad(seed int) *liveLoad {
 	flags := strings.Fields(fmt.Sprintf("--max-model-len 4096 --step-ms %g --decode-ms %g --prompt-ms %g --context-ms %g --attention-ms %g",
 		stepMs, decodeMs, promptMs, between(1e-4, 4e-4), promptMs/between(5e3, 3e4)))
 	l := &liveLoad{
-		name: fmt.Sprint("vllm-", seed), dice: dice, scale: 1, together: 3, apartMs: 47*(stepMs/6+decodeMs) + 450*promptMs,
+		name: fmt.Sprint("vllm-", seed), dice: dice, scale: 1, seconds: 120, together: 2, apartMs: 47*(stepMs/6+decodeMs) + 450*promptMs,
 		limits:  plan.Change{Slots: 8, StepTokens: 1024, CacheTokens: 65536},
 		changes: []plan.Change{{Load: 1.3}, {Slots: 16}, {StepTokens: 256}, {CacheTokens: 4608}, {Load: 2, Replicas: 2}},
 	}
@@ -188,9 +192,15 @@ func vllmLoad(seed int) *liveLoad {
 	return l
 }
 
+func sweptLoad(seed int) *liveLoad {
+	l := vllmLoad(seed)
+	l.name, l.seconds, l.changes = fmt.Sprint("sweep-", seed), 30, nil
+	return l
+}
+
 func llamaLoad(seed int) *liveLoad {
 	return &liveLoad{
-		name: fmt.Sprint("llama-", seed), dice: rand.New(rand.NewPCG(uint64(seed), 0)), scale: 0.25, together: 1, apartMs: 400,
+		name: fmt.Sprint("llama-", seed), dice: rand.New(rand.NewPCG(uint64(seed), 0)), scale: 0.25, seconds: 75, together: 1, apartMs: 400,
 		limits:  plan.Change{Slots: 2, StepTokens: 512},
 		changes: []plan.Change{{Load: 1.3}, {Load: 0.8}, {Slots: 4}, {Slots: 1}, {StepTokens: 64}},
 		start: func(t *testing.T, limits plan.Change) *enginetest.Engine {
@@ -207,13 +217,27 @@ func TestLiveChanges(t *testing.T) {
 		newLoad func(seed int) *liveLoad
 		record  func(*liveLoad, *testing.T) *plans.Recording
 		seeds   int
-	}{"vllm": {vllmLoad, (*liveLoad).change, 4}, "sweep": {vllmLoad, (*liveLoad).sweep, 2}, "llama": {llamaLoad, (*liveLoad).change, 1}} {
+	}{"vllm": {vllmLoad, (*liveLoad).change, 4}, "sweep": {sweptLoad, (*liveLoad).sweep, 2}, "llama": {llamaLoad, (*liveLoad).change, 1}} {
 		t.Run(name, func(t *testing.T) {
-			var recordings []*plans.Recording
+			var loads []*liveLoad
 			for _, seed := range seeds(each.seeds) {
-				t.Run(strconv.Itoa(seed), func(t *testing.T) { recordings = append(recordings, each.record(each.newLoad(seed), t)) })
+				l := each.newLoad(seed)
+				l.prepare(t)
+				loads = append(loads, l)
 			}
-			plans.Judge(t, recordings)
+			// The loads run side by side, since a scripted model only sleeps.
+			recordings := make([]*plans.Recording, len(loads))
+			var running sync.WaitGroup
+			for i, l := range loads {
+				running.Go(func() {
+					t.Run(l.name, func(t *testing.T) {
+						recordings[i] = each.record(l, t)
+						recordings[i].Save(t, l.dir)
+					})
+				})
+			}
+			running.Wait()
+			plans.Judge(t, slices.DeleteFunc(recordings, func(r *plans.Recording) bool { return r == nil }))
 		})
 	}
 }

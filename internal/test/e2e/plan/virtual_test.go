@@ -38,6 +38,7 @@ type question struct {
 	Change  plan.Change `json:"change"`
 	Clock   bool        `json:"clock"` // the agents' prompts begin with the time
 	Flood   bool        `json:"flood"`
+	Take    int         `json:"take"` // of the same traffic, with other jitter
 	Seconds int         `json:"seconds"`
 	Path    string      `json:"path"`
 }
@@ -89,6 +90,25 @@ func (v *virtual) records(q question) []*accounting.Record {
 	return read(v.t, path)
 }
 
+// usualTimes gives the medians of five takes for a fleet. There, chance decides which turns find their cache, and two
+// takes are often further apart than a plan may be.
+func (v *virtual) usualTimes(seed int, change plan.Change) (usual plans.Times) {
+	var takes [len(usual)][]float64
+	count := 1
+	if change.Replicas > 1 {
+		count = 5
+	}
+	for take := range count {
+		for i, ms := range plans.TimesOf(v.records(question{Seed: seed, Change: change, Take: take})) {
+			takes[i] = append(takes[i], ms)
+		}
+	}
+	for i := range usual {
+		usual[i] = model.Quantile(takes[i], 0.5)
+	}
+	return usual
+}
+
 // changes has one of each kind.
 func (m machine) changes(seed int) []plan.Change {
 	dice := rand.New(rand.NewPCG(uint64(seed), 0))
@@ -117,10 +137,23 @@ func TestVirtualChanges(t *testing.T) {
 	var recordings []*plans.Recording
 	for _, seed := range seeds(12) {
 		path, m := v.play(question{Seed: seed})
-		r := &plans.Recording{Name: fmt.Sprint("virtual-", seed), Limits: m.Settings, Records: read(t, path), MostPerSecond: v.mostPerSecond(seed)}
+		r := &plans.Recording{Name: fmt.Sprint("virtual-", seed), Limits: m.Settings, Records: read(t, path)}
 		for _, change := range m.changes(seed) {
-			r.Changes = append(r.Changes, plans.Change{Change: change, Truth: plans.TimesOf(v.records(question{Seed: seed, Change: change}))})
+			r.Changes = append(r.Changes, plans.Change{Change: change, Truth: v.usualTimes(seed, change)})
 		}
+		r.Save(t, v.dir)
+		recordings = append(recordings, r)
+	}
+	plans.Judge(t, recordings)
+}
+
+func TestVirtualCapacity(t *testing.T) {
+	longTest(t)
+	v := newVirtual(t)
+	var recordings []*plans.Recording
+	for _, seed := range seeds(12) {
+		path, m := v.play(question{Seed: seed})
+		r := &plans.Recording{Name: fmt.Sprint("capacity-", seed), Limits: m.Settings, Records: read(t, path), MostPerSecond: v.mostPerSecond(seed)}
 		// The SLOs come from a light load, since the seed's own may be too much for the engine.
 		recordsAt := func(load float64) []*accounting.Record {
 			return v.records(question{Seed: seed, Change: plan.Change{Load: load}})
@@ -142,12 +175,10 @@ func TestVirtualFleets(t *testing.T) {
 	v := newVirtual(t)
 	var recordings []*plans.Recording
 	for _, seed := range seeds(6) {
-		records := func(load float64, replicas int) []*accounting.Record {
-			return v.records(question{Seed: seed, Change: plan.Change{Load: load, Replicas: replicas}})
-		}
-		r := &plans.Recording{Name: fmt.Sprint("fleet-", seed), Records: records(2, 2), Changes: []plans.Change{
-			{Change: plan.Change{Load: 1.25}, Truth: plans.TimesOf(records(2.5, 2))},
-			{Change: plan.Change{Replicas: 3}, Truth: plans.TimesOf(records(2, 3))},
+		records := v.records(question{Seed: seed, Change: plan.Change{Load: 2, Replicas: 2}})
+		r := &plans.Recording{Name: fmt.Sprint("fleet-", seed), Records: records, Changes: []plans.Change{
+			{Change: plan.Change{Load: 1.25}, Truth: v.usualTimes(seed, plan.Change{Load: 2.5, Replicas: 2})},
+			{Change: plan.Change{Replicas: 3}, Truth: v.usualTimes(seed, plan.Change{Load: 2, Replicas: 3})},
 		}}
 		r.Save(t, v.dir)
 		recordings = append(recordings, r)
