@@ -121,7 +121,7 @@ func (p Piece) read(during Period, each takeBatch) error {
 	if lost <= 0 || p.IsOpen() {
 		return nil
 	}
-	return each([]item{{err: damageError{p.Name, lost}}})
+	return each([]item{{damage: &Skip{Count: lost, Reason: fmt.Sprintf("%d in %s, which is damaged", lost, p.Name)}}})
 }
 
 // lines yields each line of the file, which is valid until the next. It pauses after each run of them.

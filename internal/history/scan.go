@@ -14,12 +14,13 @@ import (
 // maxDecoders bounds how many batches are decoded at once.
 const maxDecoders = 8
 
-// item is one of three things: a record or its JSON object, a line that is skipped, or some records that are left unread.
+// item is a record or its JSON object, a line that is skipped, what a damaged piece has lost, or records that are left unread.
 type item struct {
 	line   int
 	object []byte
 	record *accounting.Record
 	err    error
+	damage *Skip
 
 	unread  int
 	covered Period // by those
@@ -114,6 +115,8 @@ func (s *scanned) deliver(batch []item, each visit) error {
 		switch {
 		case it.err != nil:
 			s.skips.add(it.err, it.line)
+		case it.damage != nil:
+			s.skips = append(s.skips, *it.damage)
 		case it.record == nil:
 			s.unread += it.unread
 			s.covered.Include(it.covered)

@@ -51,21 +51,7 @@ func (s Skips) Total() int {
 	return total
 }
 
-// damageError stands for the records that a closed piece has lost.
-type damageError struct {
-	piece string
-	lost  int
-}
-
-func (e damageError) Error() string {
-	return fmt.Sprintf("%d in %s, which is damaged", e.lost, e.piece)
-}
-
 func (s *Skips) add(reason error, line int) {
-	if damage, isDamage := errors.AsType[damageError](reason); isDamage {
-		*s = append(*s, Skip{Reason: damage.Error(), Count: damage.lost})
-		return
-	}
 	// The objects within a broken record, and the text between them, are not lost once more.
 	isPiece := errors.Is(reason, errNotRecord) || errors.Is(reason, errBroken)
 	if isPiece && slices.ContainsFunc(*s, func(skip Skip) bool { return skip.lastLine == line }) {
