@@ -51,16 +51,30 @@ func touches(r *accounting.Record, interval history.Period) bool {
 	return interval.Holds(r.Time) || !openPeriod(r).Within(interval).Reversed()
 }
 
-// activity is what happened within one interval, whenever those requests began. A period's totals, the groups of
-// --by time and the series all take their rates from it.
+// activity is what rates are made of. It is of some requests as a whole, or of what happened within one interval, whenever
+// those requests began.
 type activity struct {
-	promptTokens, outputTokens float64
-	openMs                     float64
-	gaps, gapsMs               float64 // between tokens
+	PromptTokens, OutputTokens float64
+	OpenMs                     float64
+	Gaps, GapsMs               float64 // between tokens
 
 	// These count the requests that ended.
-	answers, failures int
-	judged            judged
+	Answers  int
+	failures int
+	judged   judged
+}
+
+func (a *activity) merge(other *activity) {
+	a.PromptTokens += other.PromptTokens
+	a.OutputTokens += other.OutputTokens
+	a.OpenMs += other.OpenMs
+	a.Gaps += other.Gaps
+	a.GapsMs += other.GapsMs
+	a.Answers += other.Answers
+	a.failures += other.failures
+	for judgement, n := range other.judged {
+		a.judged[judgement] += n
+	}
 }
 
 func (a *activity) add(r *accounting.Record, interval history.Period, slo SLO) {
@@ -73,19 +87,23 @@ func (a *activity) add(r *accounting.Record, interval history.Period, slo SLO) {
 		return upToEnd - shareBy(r, msBetween(r.Time, interval.Since))
 	}
 	open := openPeriod(r).Within(interval)
-	a.openMs += msBetween(open.Since, open.Until)
-	a.promptTokens += float64(OrZero(r.PromptTokens)) * share(promptShareBy)
-	a.outputTokens += float64(OrZero(r.OutputTokens)) * share(outputShareBy)
+	a.OpenMs += msBetween(open.Since, open.Until)
+	a.PromptTokens += float64(OrZero(r.PromptTokens)) * share(promptShareBy)
+	a.OutputTokens += float64(OrZero(r.OutputTokens)) * share(outputShareBy)
 	if tpotMs := TPOTMs(r); tpotMs != nil && r.TTFTMs != nil && Timed(r) {
-		a.gaps += float64(r.ITLCount) * share(gapShareBy)
-		a.gapsMs += float64(r.ITLCount) * *tpotMs * share(decodingShareBy)
+		a.Gaps += float64(r.ITLCount) * share(gapShareBy)
+		a.GapsMs += float64(r.ITLCount) * *tpotMs * share(decodingShareBy)
 	}
 	if history.End(r).After(interval.Until) {
 		return
 	}
+	a.addEnd(r, slo)
+}
+
+func (a *activity) addEnd(r *accounting.Record, slo SLO) {
 	a.judged[slo.Judge(r)]++
 	if answered(r) {
-		a.answers++
+		a.Answers++
 	}
 	if r.Outcome != accounting.OK {
 		a.failures++

@@ -1,8 +1,6 @@
 package analysis
 
 import (
-	"maps"
-
 	"github.com/tokwire/tokwire/accounting"
 	"github.com/tokwire/tokwire/internal/explain"
 )
@@ -23,15 +21,15 @@ type Audit struct {
 }
 
 type audit struct {
-	verdicts, findings  names
+	Verdicts, Findings  names
 	ratios, unaccounted samples
 	example             *explain.Dispute
 }
 
 func (a *audit) add(r *accounting.Record) {
-	a.verdicts.add(r.Verdict)
+	a.Verdicts.add(r.Verdict)
 	for _, finding := range r.Findings {
-		a.findings.add(finding)
+		a.Findings.add(finding)
 	}
 	earliest := a.example == nil || r.Time.Before(a.example.Time)
 	if len(r.Findings) > 0 && earliest {
@@ -51,12 +49,12 @@ func (a *audit) add(r *accounting.Record) {
 func (a *audit) result(finishReason string) Audit {
 	return Audit{
 		FinishReason:    finishReason,
-		Agrees:          a.verdicts[accounting.Agrees],
-		Disagrees:       a.verdicts[accounting.Disagrees],
-		Unchecked:       a.verdicts[accounting.Unchecked],
-		Findings:        maps.Clone(a.findings),
-		DecodeTimeRatio: P50.Of(a.ratios.distribution(fractional)),
-		UnaccountedMs:   P50.Of(a.unaccounted.distribution(fractional)),
+		Agrees:          a.Verdicts[accounting.Agrees],
+		Disagrees:       a.Verdicts[accounting.Disagrees],
+		Unchecked:       a.Verdicts[accounting.Unchecked],
+		Findings:        a.Findings,
+		DecodeTimeRatio: P50.Of(a.ratios.distribution()),
+		UnaccountedMs:   P50.Of(a.unaccounted.distribution()),
 		Example:         a.example,
 	}
 }

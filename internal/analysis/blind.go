@@ -10,19 +10,15 @@ import (
 // blindTurns are the first turns of records with no instance. Their proxy wrote no note on a turn that began elsewhere.
 type blindTurns struct {
 	count int
-	ends  map[int]history.Period // by source
+	ends  map[int]*history.Period // by source
 }
 
 func (b *blindTurns) add(e history.Entry) {
 	if e.Instance != "" || e.HasNote(note.Continued) {
 		return
 	}
-	if b.ends == nil {
-		b.ends = map[int]history.Period{}
-	}
-	ends, end := b.ends[e.Source], history.End(e.Record)
-	ends.Include(history.Period{Since: end, Until: end})
-	b.ends[e.Source] = ends
+	end := history.End(e.Record)
+	at(&b.ends, e.Source).Include(history.Period{Since: end, Until: end})
 	b.count++
 }
 
@@ -31,7 +27,7 @@ func (b *blindTurns) unjudged() int {
 	var all history.Period
 	var sum time.Duration
 	for _, ends := range b.ends {
-		all.Include(ends)
+		all.Include(*ends)
 		sum += ends.Length()
 	}
 	if sum > all.Length() {

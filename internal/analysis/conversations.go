@@ -1,7 +1,6 @@
 package analysis
 
 import (
-	"maps"
 	"slices"
 	"strings"
 
@@ -96,21 +95,21 @@ func (c *conversations) result(all caches, causes *Causes) *Conversations {
 		Count:               c.lengths.count(),
 		Turns:               c.lengths.distribution(),
 		Sampled:             c.lengths.halvings > 0,
-		ModelMs:             c.modelMs.distribution(fractional),
-		ClientMs:            c.clientMs.distribution(fractional),
+		ModelMs:             c.modelMs.distribution(),
+		ClientMs:            c.clientMs.distribution(),
 		Misses:              c.misses.result(causes),
 		UnjudgedTurns:       c.unjudged + c.blind.unjudged(),
-		ChangedInFirstTurns: maps.Clone(c.changedFirst),
-		ChangedInLaterTurns: maps.Clone(c.changedLater),
+		ChangedInFirstTurns: c.changedFirst,
+		ChangedInLaterTurns: c.changedLater,
 	}
 	for i := range c.ranges {
 		if c.ranges[i].requests > 0 {
 			result.ByTurn = append(result.ByTurn, c.ranges[i].result(rangeStarts[i], all))
 		}
 	}
-	if reusable, missed := all.reuse(); reusable > 0 {
-		result.ReusableTokens = &reusable
-		result.MissedTokens = &missed
+	if sum := all.reported(nil); sum.Reusable > 0 {
+		result.ReusableTokens = &sum.Reusable
+		result.MissedTokens = &sum.Missed
 	}
 	return result
 }
@@ -152,16 +151,16 @@ func (t *turns) add(r *accounting.Record) {
 }
 
 func (t *turns) result(from int, all caches) Turns {
-	ttft := t.ttft.distribution(fractional)
+	ttft := t.ttft.distribution()
 	return Turns{
 		From:          from,
 		To:            t.highest,
 		Requests:      t.requests,
-		PromptTokens:  t.prompts.distribution(integral),
+		PromptTokens:  t.prompts.distribution(),
 		CacheHitRate:  t.caches.hitRate(all),
 		Misses:        t.misses,
 		TTFTMs:        ttft,
-		TTFTAtLeastMs: lowerBounds(ttft, t.abandoned.distribution(fractional)),
-		IdleMs:        t.idle.distribution(fractional),
+		TTFTAtLeastMs: lowerBounds(ttft, &t.abandoned),
+		IdleMs:        t.idle.distribution(),
 	}
 }

@@ -5,21 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/DataDog/sketches-go/ddsketch"
-	"github.com/DataDog/sketches-go/ddsketch/mapping"
-	"github.com/DataDog/sketches-go/ddsketch/store"
-	"gonum.org/v1/gonum/stat"
-
-	"github.com/tokwire/tokwire/internal/history"
-)
-
-const (
-	// ExactSamples is how many values are kept as they are. Beyond it, percentiles come from a sketch.
-	ExactSamples = 4096
-	// SketchError is the sketch's greatest relative error.
-	SketchError = 0.001
-	// leastSample is a nanosecond. Smaller values count as zero, which bounds the size of the sketch.
-	leastSample = 1e-6
+	"gonum.org/v1/gonum/floats"
 )
 
 // Distribution describes the samples of one figure. Count, Mean and Max are always exact.
@@ -48,121 +34,30 @@ func (d *Distribution) Samples() []Sample { return d.sorted }
 // Sum adds the samples up.
 func (d *Distribution) Sum() float64 { return d.Mean * float64(d.Count) }
 
+// newDistribution sorts the values. It is told their sum and their maximum, since a sketch's values are rounded.
+func newDistribution(values []Sample, sum, most float64) *Distribution {
+	slices.SortFunc(values, func(a, b Sample) int { return cmp.Compare(a.Value, b.Value) })
+	d := &Distribution{Max: tidy(most), sorted: values}
+	for _, sample := range values {
+		d.Count += sample.Count
+	}
+	d.Mean = tidy(sum / float64(d.Count))
+	d.P50 = tidy(d.quantile(0.5))
+	d.P90 = tidy(d.quantile(0.9))
+	d.P99 = tidy(d.quantile(0.99))
+	return d
+}
+
 // describe keeps every value, and takes negative ones too. It is nil without values.
 func describe(values []float64) *Distribution {
 	if len(values) == 0 {
 		return nil
 	}
-	d := &Distribution{Count: len(values), Mean: tidy(stat.Mean(values, nil)), Max: tidy(slices.Max(values))}
+	var all []Sample
 	for _, v := range values {
-		d.sorted = append(d.sorted, Sample{v, 1})
+		all = append(all, Sample{v, 1})
 	}
-	d.setPercentiles()
-	return d
-}
-
-// samples collects one figure in bounded memory.
-type samples struct {
-	count         int
-	sum, min, max float64
-	exact         []Sample
-	sketch        *ddsketch.DDSketch
-	error         float64 // of the exact values, if they came from digests
-}
-
-func (s *samples) add(value float64, count int) {
-	valid := value >= 0 && value <= history.MaxFigure // false for NaN too
-	if !valid || count <= 0 {
-		return
-	}
-	if s.count == 0 || value < s.min {
-		s.min = value
-	}
-	s.max = max(s.max, value)
-	s.count += count
-	s.sum += value * float64(count)
-	if s.sketch != nil {
-		s.addToSketch(Sample{value, count})
-		return
-	}
-	s.exact = append(s.exact, Sample{value, count})
-	if len(s.exact) > ExactSamples {
-		bins, _ := mapping.NewCubicallyInterpolatedMapping(SketchError) // fails only for an error outside 0 to 1
-		s.sketch = ddsketch.NewDDSketchFromStoreProvider(bins, store.DenseStoreConstructor)
-		for _, sample := range s.exact {
-			s.addToSketch(sample)
-		}
-		s.exact = nil
-	}
-}
-
-func (s *samples) addToSketch(sample Sample) {
-	if sample.Value < leastSample {
-		sample.Value = 0
-	}
-	_ = s.sketch.AddWithCount(sample.Value, float64(sample.Count)) // add has checked the range
-}
-
-func (s *samples) merge(other *samples) {
-	sum := s.sum + other.sum // a sketch's values are rounded
-	for _, sample := range other.exact {
-		s.add(sample.Value, sample.Count)
-	}
-	if other.sketch != nil {
-		other.sketch.ForEach(func(value, count float64) (stop bool) {
-			s.add(min(max(value, other.min), other.max), int(count))
-			return false
-		})
-	}
-	s.sum = sum
-}
-
-// addKnown adds a value that a record may lack.
-func addKnown[T int | float64](s *samples, value *T) {
-	if value != nil {
-		s.add(float64(*value), 1)
-	}
-}
-
-// valueKind says whether samples are whole numbers, to which the sketch's values can be rounded.
-type valueKind int
-
-const (
-	fractional valueKind = iota
-	integral
-)
-
-// distribution is nil without samples.
-func (s *samples) distribution(kind valueKind) *Distribution {
-	if s.count == 0 {
-		return nil
-	}
-	d := &Distribution{Count: s.count, Mean: tidy(s.sum / float64(s.count)), Max: tidy(s.max), Error: s.error, sorted: slices.Clone(s.exact)}
-	if kind == integral && s.error > 0 {
-		for i := range d.sorted {
-			d.sorted[i].Value = math.Round(d.sorted[i].Value)
-		}
-	}
-	if s.sketch != nil {
-		d.Error = SketchError
-		s.sketch.ForEach(func(value, count float64) (stop bool) {
-			if kind == integral && value < 0.5/SketchError { // here only one whole number is within the error
-				value = math.Round(value)
-			}
-			d.sorted = append(d.sorted, Sample{min(max(value, s.min), s.max), int(count)})
-			return false
-		})
-	}
-	d.setPercentiles()
-	return d
-}
-
-// setPercentiles sorts the samples, and takes the percentiles from them.
-func (d *Distribution) setPercentiles() {
-	slices.SortFunc(d.sorted, func(a, b Sample) int { return cmp.Compare(a.Value, b.Value) })
-	d.P50 = tidy(d.quantile(0.5))
-	d.P90 = tidy(d.quantile(0.9))
-	d.P99 = tidy(d.quantile(0.99))
+	return newDistribution(all, floats.Sum(values), slices.Max(values))
 }
 
 // quantile interpolates between the two nearest ranks, as numpy and so vllm bench serve do.

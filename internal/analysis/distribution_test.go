@@ -18,7 +18,7 @@ func TestPercentilesOfManyValuesKeepTheirStatedError(t *testing.T) {
 		s.add(values[i], 1)
 	}
 	slices.Sort(values)
-	d := s.distribution(fractional)
+	d := s.distribution()
 	for rank, got := range map[int]float64{50_000: d.P50, 90_000: d.P90, 99_000: d.P99} {
 		if math.Abs(got/values[rank]-1) > d.Error {
 			t.Errorf("rank %d is %v, want %v within %v", rank, got, values[rank], d.Error)

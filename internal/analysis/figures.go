@@ -90,11 +90,7 @@ func (s *figureSamples) add(r *accounting.Record) {
 
 func (s *figureSamples) result() (d Distributions) {
 	for f, member := range d.members() {
-		kind := fractional
-		if Figure(f).IsCount() {
-			kind = integral
-		}
-		*member = s[f].distribution(kind)
+		*member = s[f].distribution()
 	}
 	return d
 }

@@ -91,23 +91,19 @@ type group struct {
 	values []string // nil for the rest
 	tally
 	interval history.Period // zero unless the groups are intervals
-	activity activity
+	during   activity
 }
 
 func (g *grouping) at(values []string) *group {
-	key := strings.Join(values, "\x00")
-	if g.groups[key] == nil && len(g.groups) >= g.limit {
+	own := strings.Join(values, "\x00")
+	key := bounded(g.groups, own, g.limit, Other)
+	one := at(&g.groups, key)
+	if key == own {
+		one.values = values
+	} else {
 		g.overflowed = true
-		key = Other
-		values = nil
 	}
-	if g.groups == nil {
-		g.groups = map[string]*group{}
-	}
-	if g.groups[key] == nil {
-		g.groups[key] = &group{values: values}
-	}
-	return g.groups[key]
+	return one
 }
 
 func (g *grouping) result(summarise func(*group) Summary) []Group {

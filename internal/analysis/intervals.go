@@ -92,7 +92,7 @@ func (b *Builder) intervalGroup(values []string, interval history.Period) *group
 func (b *Builder) spread(r *accounting.Record) {
 	values := b.by.values(r)
 	for interval := range b.intervals.during(r) {
-		b.intervalGroup(values, interval).activity.add(r, interval, b.options.SLO)
+		b.intervalGroup(values, interval).during.add(r, interval, b.options.SLO)
 	}
 }
 
@@ -122,22 +122,6 @@ func (a *activity) addDuring(r *accounting.Record, period history.Period, slo SL
 
 // setRates replaces the figures of s that are over time with those of an interval, less the pauses between runs.
 func (b *Builder) setRates(s *Summary, a *activity, interval history.Period, pauses []history.Period) {
-	elapsedMs := msWithout(interval, pauses)
-	seconds := elapsedMs / 1000
 	s.Start = interval.Since.UTC()
-	s.ElapsedMs = nil
-	if elapsedMs > 0 {
-		s.ElapsedMs = new(tidy(elapsedMs))
-	}
-	s.RequestsPerSecond = Ratio(float64(a.answers), seconds)
-	s.MeanConcurrency = Ratio(a.openMs, elapsedMs)
-	if b.all.output.known {
-		s.OutputTokensPerSecond = Ratio(a.outputTokens, seconds)
-	}
-	if b.all.prompt.known {
-		s.TotalTokensPerSecond = Ratio(a.promptTokens+a.outputTokens, seconds)
-	}
-	if s.Goodput != nil {
-		s.Goodput.PerSecond = Ratio(float64(a.judged.goodput(b.options.SLO, b.all.streams > 0).Requests), seconds)
-	}
+	s.setRates(a, msWithout(interval, pauses), &b.all)
 }

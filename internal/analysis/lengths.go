@@ -49,6 +49,6 @@ func (l *lengths) distribution() *Distribution {
 	for turn, n := range conversations {
 		s.add(float64(turn), n<<l.halvings)
 	}
-	s.max = float64(l.longest)
-	return s.distribution(integral)
+	s.Max = float64(l.longest)
+	return s.distribution()
 }

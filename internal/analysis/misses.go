@@ -2,7 +2,6 @@ package analysis
 
 import (
 	"cmp"
-	"maps"
 	"math"
 	"slices"
 
@@ -41,20 +40,12 @@ func (m *misses) add(e history.Entry) {
 	if tokens == 0 {
 		return
 	}
-	if *m == nil {
-		*m = misses{}
-	}
 	kind := missKind{cause: history.Clip(e.CacheMiss)}
 	if e.CacheMiss == accounting.MissChanged {
 		kind.part = partKind(e.Changed)
 	}
-	if (*m)[kind] == nil && len(*m) >= MaxNames {
-		kind = missKind{cause: Other}
-	}
-	if (*m)[kind] == nil {
-		(*m)[kind] = &missSums{}
-	}
-	sums := (*m)[kind]
+	kind = bounded(*m, kind, MaxNames, missKind{cause: Other})
+	sums := at(m, kind)
 	sums.places = append(sums.places, e.Place)
 	sums.tokens += tokens
 	if kind.part != "" {
@@ -65,7 +56,7 @@ func (m *misses) add(e history.Entry) {
 func (m misses) result(causes *Causes) []Miss {
 	var result []Miss
 	for kind, sums := range m {
-		miss := Miss{Cause: kind.cause, Part: kind.part, Requests: len(sums.places), Tokens: sums.tokens, Changed: maps.Clone(sums.changed)}
+		miss := Miss{Cause: kind.cause, Part: kind.part, Requests: len(sums.places), Tokens: sums.tokens, Changed: sums.changed}
 		lostMs := 0.0
 		for _, place := range sums.places {
 			if ms := causes.lostCacheMs(place); ms > 0 {

@@ -15,35 +15,54 @@ const (
 	Other = "other"
 )
 
-// boundedKey returns the key under which m holds name: Other, if m has no room for it.
-func boundedKey[V any](m map[string]V, name string) string {
-	name = history.Clip(name)
-	if _, ok := m[name]; !ok && len(m) >= MaxNames {
-		return Other
+// bounded returns the key under which m holds a value: rest, if m has no room for another.
+func bounded[K comparable, V any](m map[K]V, key K, most int, rest K) K {
+	if len(m) < most {
+		return key
 	}
-	return name
+	if _, isHeld := m[key]; isHeld {
+		return key
+	}
+	return rest
 }
 
-// entry returns the value for a name, and makes it on first use.
-func entry[V any](m map[string]*V, name string) *V {
-	name = boundedKey(m, name)
-	if m[name] == nil {
-		m[name] = new(V)
+// at returns the value under a key, and makes it on first use.
+func at[M ~map[K]*V, K comparable, V any](m *M, key K) *V {
+	if *m == nil {
+		*m = M{}
 	}
-	return m[name]
+	value := (*m)[key]
+	if value == nil {
+		value = new(V)
+		(*m)[key] = value
+	}
+	return value
+}
+
+// entry is at for a name that comes from records.
+func entry[M ~map[string]*V, V any](m *M, name string) *V {
+	return at(m, bounded(*m, history.Clip(name), MaxNames, Other))
 }
 
 // names counts how often each name occurs.
 type names map[string]int
 
-func (n *names) add(name string) {
+func (n *names) add(name string) { n.addMany(name, 1) }
+
+func (n *names) addMany(name string, count int) {
 	if name == "" {
 		return
 	}
 	if *n == nil {
 		*n = names{}
 	}
-	(*n)[boundedKey(*n, name)]++
+	(*n)[bounded(*n, history.Clip(name), MaxNames, Other)] += count
+}
+
+func (n *names) merge(other names) {
+	for name, count := range other {
+		n.addMany(name, count)
+	}
 }
 
 // CommonestFirst lists the keys of counts.

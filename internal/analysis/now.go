@@ -37,10 +37,10 @@ type Condition struct {
 func Conditions(ended, open []*accounting.Record, now time.Time) (conditions []Condition) {
 	all := map[string]*watched{}
 	for _, r := range ended {
-		entry(all, r.Upstream).addEnded(r, now)
+		entry(&all, r.Upstream).addEnded(r, now)
 	}
 	for _, r := range open {
-		entry(all, r.Upstream).addOpen(r)
+		entry(&all, r.Upstream).addOpen(r)
 	}
 	for _, upstream := range slices.Sorted(maps.Keys(all)) {
 		p := all[upstream]
@@ -99,7 +99,7 @@ func (p *watched) addEnded(r *accounting.Record, now time.Time) {
 
 func (p *watched) addOpen(r *accounting.Record) {
 	standsOut := func(ms float64, usual *samples) bool {
-		return ms >= max(leastWaitMs, 2*usual.sum/float64(max(usual.count, 1)))
+		return ms >= max(leastWaitMs, 2*usual.Sum/float64(max(usual.Count, 1)))
 	}
 	openMs := history.OpenMs(r)
 	switch {
@@ -112,7 +112,7 @@ func (p *watched) addOpen(r *accounting.Record) {
 			p.Silent++
 		}
 	// An answer that is not streamed shows nothing until it is whole, so only one far longer than any other is late.
-	case r.Stream && standsOut(openMs, &p.ttfts), !r.Stream && p.durations.count > 0 && openMs >= max(leastWaitMs, 2*p.durations.max):
+	case r.Stream && standsOut(openMs, &p.ttfts), !r.Stream && p.durations.Count > 0 && openMs >= max(leastWaitMs, 2*p.durations.Max):
 		p.Waiting++
 		p.WaitingMs = max(p.WaitingMs, openMs)
 	}

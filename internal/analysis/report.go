@@ -194,17 +194,18 @@ func (b *Builder) addChosen(e history.Entry) {
 	}
 }
 
-// Report sums up what has been added. Without causes it has no Why, and no price of a miss.
+// Report sums up what has been added. The builder must take no more after that. Without causes the report has no Why,
+// and no price of a miss.
 func (b *Builder) Report(causes *Causes) *Report {
 	pauses := b.all.runs.pauses()
 	r := &Report{
 		Summary:       b.all.summary(b),
-		Conversations: b.conversations.result(b.all.caches, causes),
+		Conversations: b.conversations.result(b.all.Caches, causes),
 		By:            b.by,
 		Groups: b.groups.result(func(g *group) Summary {
 			s := g.summary(b)
 			if !g.interval.IsZero() {
-				b.setRates(&s, &g.activity, g.interval, pauses)
+				b.setRates(&s, &g.during, g.interval, pauses)
 			}
 			return s
 		}),

@@ -19,20 +19,6 @@ type run struct {
 // runs tells the runs in a tally apart.
 type runs map[history.Run]*run
 
-// at returns the run with this key, and makes it on first use.
-func (m *runs) at(key history.Run) *run {
-	if *m == nil {
-		*m = runs{}
-	}
-	if (*m)[key] == nil && len(*m) >= history.MaxRuns {
-		key = history.Run{Source: -1}
-	}
-	if (*m)[key] == nil {
-		(*m)[key] = &run{key: key}
-	}
-	return (*m)[key]
-}
-
 func (m runs) inOrder() []*run {
 	return slices.SortedFunc(maps.Values(m), func(a, b *run) int {
 		return cmp.Or(a.covered.Since.Compare(b.covered.Since), cmp.Compare(a.key.Source, b.key.Source), cmp.Compare(a.key.Tag, b.key.Tag))
@@ -67,7 +53,9 @@ func msWithout(p history.Period, pauses []history.Period) float64 {
 func (b *Builder) addTo(t *tally, e history.Entry) {
 	slo := b.options.SLO
 	t.add(e.Record, slo)
-	one := t.runs.at(e.Run)
+	key := bounded(t.runs, e.Run, history.MaxRuns, history.Run{Source: -1})
+	one := at(&t.runs, key)
+	one.key = key
 	one.covered.Extend(e.Record)
 	if !b.options.KeepRuns {
 		return

@@ -25,33 +25,19 @@ func (l *timeline) add(r *accounting.Record, slo SLO) {
 		l.untimed++
 		end = l.untimed // records are written as their requests end
 	}
-	l.slot(end>>l.doublings).add(r, slo)
+	at(&l.slots, end>>l.doublings).add(r, slo)
 	for len(l.slots) > maxSlots {
 		shorter := l.slots
-		l.slots = nil
+		l.slots = map[int64]*tally{}
 		l.doublings++
 		for _, key := range slices.Sorted(maps.Keys(shorter)) {
 			if sibling := l.slots[key>>1]; sibling != nil {
 				sibling.merge(shorter[key])
 			} else {
-				l.put(key>>1, shorter[key])
+				l.slots[key>>1] = shorter[key]
 			}
 		}
 	}
-}
-
-func (l *timeline) slot(key int64) *tally {
-	if l.slots[key] == nil {
-		l.put(key, &tally{})
-	}
-	return l.slots[key]
-}
-
-func (l *timeline) put(key int64, slot *tally) {
-	if l.slots == nil {
-		l.slots = map[int64]*tally{}
-	}
-	l.slots[key] = slot
 }
 
 // cut joins neighbouring slots into at most n sections. position says where in the run a slot lies, from 0 to 1.
@@ -88,9 +74,9 @@ func (s *Summary) Sections(n int, forRate bool) []*Summary {
 func (t *tally) sectionsByCount(n int) []*tally {
 	before := 0
 	return t.timeline.cut(n, func(slot *tally) float64 {
-		middle := float64(before) + float64(slot.requests)/2
-		before += slot.requests
-		return middle / float64(t.requests)
+		middle := float64(before) + float64(slot.Requests)/2
+		before += slot.Requests
+		return middle / float64(t.Requests)
 	})
 }
 
@@ -98,39 +84,18 @@ func (t *tally) sectionsByCount(n int) []*tally {
 // that ran together end together. Each lasts from the last end of the one before to its own.
 func (t *tally) sectionsByTime(n int) []*tally {
 	elapsedMs := t.elapsedMs()
-	meanOpenMs := t.openMs / float64(t.requests)
+	meanOpenMs := t.OpenMs / float64(t.Requests)
 	if meanOpenMs > 0 {
 		n = int(min(float64(n), elapsedMs/meanOpenMs))
 	}
-	start := t.covered.Since
+	start := t.Covered.Since
 	sections := t.timeline.cut(n, func(slot *tally) float64 {
-		middleMs := msBetween(start, slot.covered.Until) - meanOpenMs/2
+		middleMs := msBetween(start, slot.Covered.Until) - meanOpenMs/2
 		return middleMs / elapsedMs
 	})
 	for _, section := range sections {
-		section.covered.Since = start
-		start = section.covered.Until
+		section.Covered.Since = start
+		start = section.Covered.Until
 	}
 	return sections
-}
-
-// merge adds what a comparison needs of another tally.
-func (t *tally) merge(other *tally) {
-	t.requests += other.requests
-	t.answers += other.answers
-	for judgement, n := range other.judged {
-		t.judged[judgement] += n
-	}
-	t.output.add(other.output.result())
-	t.gapsMs += other.gapsMs
-	t.gaps += other.gaps
-	t.withoutTime += other.withoutTime
-	if other.covered.Until.After(t.covered.Until) {
-		t.covered.Until = other.covered.Until
-	}
-	for i := range t.figures {
-		t.figures[i].merge(&other.figures[i])
-	}
-	t.abandoned.ms.merge(&other.abandoned.ms)
-	t.contentWaits.merge(&other.contentWaits)
 }

@@ -42,16 +42,10 @@ type pointSums struct {
 }
 
 func newSeries(covered history.Period) *series {
-	return &series{grid{covered, widenedStep(finestStep, covered, mostPoints)}, map[int64]*pointSums{}}
+	return &series{grid: grid{covered, widenedStep(finestStep, covered, mostPoints)}}
 }
 
-func (s *series) at(t time.Time) *pointSums {
-	key := t.Truncate(s.step).UnixMilli()
-	if s.sums[key] == nil {
-		s.sums[key] = &pointSums{}
-	}
-	return s.sums[key]
-}
+func (s *series) at(t time.Time) *pointSums { return at(&s.sums, t.Truncate(s.step).UnixMilli()) }
 
 func (s *series) addActivity(r *accounting.Record) {
 	for interval := range s.during(r) {
@@ -88,10 +82,10 @@ func (s *series) point(interval history.Period, all *tally) Point {
 	sums := s.at(interval.Since)
 	p := Point{
 		Period:       interval,
-		MeanITLMs:    Ratio(sums.gapsMs, sums.gaps),
+		MeanITLMs:    Ratio(sums.GapsMs, sums.Gaps),
 		Failures:     sums.failures,
 		MeanTTFTMs:   Ratio(sums.ttftsMs, float64(sums.ttfts)),
-		CacheHitRate: sums.caches.hitRate(all.caches),
+		CacheHitRate: sums.caches.hitRate(all.Caches),
 	}
 	if sums.ttfts > 0 {
 		p.MaxTTFTMs = &sums.maxTTFTMs
@@ -100,9 +94,9 @@ func (s *series) point(interval history.Period, all *tally) Point {
 	if interval.Length() < s.step/2 {
 		return p
 	}
-	p.MeanConcurrency = Ratio(sums.openMs/1000, interval.Length().Seconds())
-	if all.output.known || sums.outputTokens > 0 {
-		p.OutputTokensPerSecond = Ratio(sums.outputTokens, interval.Length().Seconds())
+	p.MeanConcurrency = Ratio(sums.OpenMs/1000, interval.Length().Seconds())
+	if all.Output != nil || sums.OutputTokens > 0 {
+		p.OutputTokensPerSecond = Ratio(sums.OutputTokens, interval.Length().Seconds())
 	}
 	return p
 }

@@ -125,11 +125,11 @@ func (s SLO) Exceeded(r *accounting.Record) []Figure {
 // judged counts requests by their judgement.
 type judged [judgements]int
 
-// goodput is told whether any request of the report was streamed. If none was, and every bound needs a stream, then
+// goodput goes by whether any request of the report was streamed. If none was, and every bound needs a stream, then
 // nothing was tested at all, which must not pass for success.
-func (j judged) goodput(slo SLO, anyStreamed bool) *Goodput {
-	g := &Goodput{SLO: slo, Unknown: j[Unknown], PartlyJudged: j[MetInPart]}
-	if anyStreamed {
+func (b *Builder) goodput(j judged) *Goodput {
+	g := &Goodput{SLO: b.options.SLO, Unknown: j[Unknown], PartlyJudged: j[MetInPart]}
+	if b.all.Streams > 0 {
 		g.PartlyJudged += j[Untested]
 	} else {
 		g.Unknown += j[Untested]

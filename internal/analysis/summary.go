@@ -73,6 +73,11 @@ func (c *Coverage) count(holds bool) {
 	}
 }
 
+func (c *Coverage) merge(other Coverage) {
+	c.Requests += other.Requests
+	c.Of += other.Of
+}
+
 func (c *Coverage) result() *Coverage {
 	if c.Of == 0 {
 		return nil

@@ -12,128 +12,152 @@ import (
 	"github.com/tokwire/tokwire/internal/note"
 )
 
-// tally accumulates what a Summary is derived from.
+// tally accumulates what a Summary is derived from. Tallies add up, and a digest stores their exported members.
 type tally struct {
-	requests     int
-	answers      int
-	peakInFlight int
-	streams      int
+	activity
+	Requests, Streams, PeakInFlight int
 
-	covered     history.Period
-	openMs      float64 // the sum of the times for which requests were open
+	Covered     history.Period
 	withoutTime int
 	runs        runs
 	timeline    timeline // only with Options.KeepRuns
 
-	outcomes, statuses, notes  names
-	upstreams, engines, models names
+	Outcomes, Statuses, Notes  names
+	Upstreams, Engines, Models names
 
-	prompt, cached, output, reasoning total // tokens, in all
-	figures                           figureSamples
+	Prompt, Cached, Output, Reasoning *int // tokens, in all
+	Figures                           figureSamples
+	Waits                             [waitKinds]waits
 
-	abandoned, abandonedUnstreamed, finalStalls waits
-	contentWaits                                samples // of the streams that were given up before their first content
+	CacheCoverage, ITLCoverage, ExactTTFT, ExactDecode Coverage
 
-	gapsMs float64 // the sum of all inter-token latencies
-	gaps   float64 // and their number
-
-	cacheCoverage, itlCoverage, exactTTFT, exactDecode Coverage
-
-	judged judged
-	caches caches
-	audits map[string]*audit // by finish reason
+	Caches caches
+	Audits map[string]*audit // by finish reason
 }
 
-// total is a sum that is unknown until something is added.
-type total struct {
-	sum   int
-	known bool
-}
+// The silences in which a request can end.
+const (
+	abandoned = iota
+	abandonedUnstreamed
+	abandonedBeforeContent
+	finalStall
+	waitKinds
+)
 
-func (t *total) add(n *int) {
-	if n != nil {
-		t.sum += *n
-		t.known = true
+// addTotal adds to a sum that is unknown until something is added.
+func addTotal(total **int, n *int) {
+	if n == nil {
+		return
 	}
-}
-
-func (t *total) result() *int {
-	if !t.known {
-		return nil
+	if *total == nil {
+		*total = new(int)
 	}
-	return new(t.sum)
+	**total += *n
 }
 
 func (t *tally) add(r *accounting.Record, slo SLO) {
 	t.addCounts(r)
-	t.figures.add(r)
-	t.caches.add(r)
-	if r.PromptTokens != nil {
-		t.cacheCoverage.count(r.CachedTokens != nil)
-	}
+	t.addEnd(r, slo)
+	t.addTokens(r)
+	t.Figures.add(r)
 	if Timed(r) {
 		t.addTimings(r)
-		t.addWaits(r)
 	}
 	if r.Verdict != "" {
-		if t.audits == nil {
-			t.audits = map[string]*audit{}
-		}
-		entry(t.audits, cmp.Or(r.FinishReason, history.None)).add(r)
+		entry(&t.Audits, cmp.Or(r.FinishReason, history.None)).add(r)
 	}
-	t.judged[slo.Judge(r)]++
 }
 
 func (t *tally) addCounts(r *accounting.Record) {
-	t.requests++
+	t.Requests++
 	if r.Stream {
-		t.streams++
+		t.Streams++
 	}
 	if history.HasTime(r) {
-		t.openMs += history.OpenMs(r)
-		t.covered.Extend(r)
+		t.OpenMs += history.OpenMs(r)
+		t.Covered.Extend(r)
 	} else {
 		t.withoutTime++
 	}
-	t.peakInFlight = max(t.peakInFlight, r.InFlight)
-	t.outcomes.add(r.Outcome)
-	t.upstreams.add(r.Upstream)
-	t.engines.add(r.Engine)
-	t.models.add(r.Model)
+	t.PeakInFlight = max(t.PeakInFlight, r.InFlight)
+	t.Outcomes.add(r.Outcome)
+	t.Upstreams.add(r.Upstream)
+	t.Engines.add(r.Engine)
+	t.Models.add(r.Model)
 	for _, code := range r.Notes {
-		t.notes.add(code)
+		t.Notes.add(code)
 	}
-	t.prompt.add(r.PromptTokens)
-	t.cached.add(r.CachedTokens)
-	t.output.add(r.OutputTokens)
-	t.reasoning.add(r.ReasoningTokens)
-	switch {
-	case answered(r):
-		t.answers++
-	case r.Outcome == accounting.HTTPError && r.Status != 0:
-		t.statuses.add(strconv.Itoa(r.Status))
+	if r.Outcome == accounting.HTTPError && r.Status != 0 {
+		t.Statuses.add(strconv.Itoa(r.Status))
+	}
+}
+
+func (t *tally) addTokens(r *accounting.Record) {
+	addTotal(&t.Prompt, r.PromptTokens)
+	addTotal(&t.Cached, r.CachedTokens)
+	addTotal(&t.Output, r.OutputTokens)
+	addTotal(&t.Reasoning, r.ReasoningTokens)
+	t.PromptTokens += float64(OrZero(r.PromptTokens))
+	t.OutputTokens += float64(OrZero(r.OutputTokens))
+	t.Caches.add(r)
+	if r.PromptTokens != nil {
+		t.CacheCoverage.count(r.CachedTokens != nil)
 	}
 }
 
 func (t *tally) addTimings(r *accounting.Record) {
 	if r.TTFTMs != nil {
-		t.exactTTFT.count(!r.HasNote(note.TTFTUpperBound))
+		t.ExactTTFT.count(!r.HasNote(note.TTFTUpperBound))
 	}
 	if tpotMs := TPOTMs(r); tpotMs != nil && r.ITLCount > 0 {
 		// DecodeMs would not do: with several choices it is less than the sum of their gaps.
-		t.gapsMs += float64(r.ITLCount) * *tpotMs
-		t.gaps += float64(r.ITLCount)
-		t.exactDecode.count(r.Attribution == accounting.Exact)
-		t.itlCoverage.count(len(r.Arrivals) > 0)
+		t.GapsMs += float64(r.ITLCount) * *tpotMs
+		t.Gaps += float64(r.ITLCount)
+		t.ExactDecode.count(r.Attribution == accounting.Exact)
+		t.ITLCoverage.count(len(r.Arrivals) > 0)
 	}
+	t.Waits[abandoned].add(r, explain.AbandonedWaitMs(r))
+	t.Waits[abandonedUnstreamed].add(r, explain.UnstreamedWaitMs(r))
+	t.Waits[abandonedBeforeContent].add(r, explain.LeastFirstContentMs(r))
+	t.Waits[finalStall].add(r, explain.FinalStallMs(r))
 }
 
-// addWaits takes the silences in which a request ended.
-func (t *tally) addWaits(r *accounting.Record) {
-	t.abandoned.add(r, explain.AbandonedWaitMs(r))
-	t.abandonedUnstreamed.add(r, explain.UnstreamedWaitMs(r))
-	addKnown(&t.contentWaits, explain.LeastFirstContentMs(r))
-	t.finalStalls.add(r, explain.FinalStallMs(r))
+// merge leaves out the runs, and the audit's medians and example.
+func (t *tally) merge(other *tally) {
+	t.activity.merge(&other.activity)
+	t.Requests += other.Requests
+	t.Streams += other.Streams
+	t.PeakInFlight = max(t.PeakInFlight, other.PeakInFlight)
+	t.Covered.Include(other.Covered)
+	t.withoutTime += other.withoutTime
+	t.Outcomes.merge(other.Outcomes)
+	t.Statuses.merge(other.Statuses)
+	t.Notes.merge(other.Notes)
+	t.Upstreams.merge(other.Upstreams)
+	t.Engines.merge(other.Engines)
+	t.Models.merge(other.Models)
+	addTotal(&t.Prompt, other.Prompt)
+	addTotal(&t.Cached, other.Cached)
+	addTotal(&t.Output, other.Output)
+	addTotal(&t.Reasoning, other.Reasoning)
+	t.CacheCoverage.merge(other.CacheCoverage)
+	t.ITLCoverage.merge(other.ITLCoverage)
+	t.ExactTTFT.merge(other.ExactTTFT)
+	t.ExactDecode.merge(other.ExactDecode)
+	for f := range t.Figures {
+		t.Figures[f].merge(&other.Figures[f])
+	}
+	for kind := range t.Waits {
+		t.Waits[kind].Outcomes.merge(other.Waits[kind].Outcomes)
+		t.Waits[kind].Ms.merge(&other.Waits[kind].Ms)
+	}
+	for name, one := range other.Caches {
+		entry(&t.Caches, name).merge(*one)
+	}
+	for reason, one := range other.Audits {
+		entry(&t.Audits, reason).Verdicts.merge(one.Verdicts)
+		entry(&t.Audits, reason).Findings.merge(one.Findings)
+	}
 }
 
 // elapsedMs leaves out the time between runs. It is zero if any record has no time, because rates over the others' time
@@ -142,74 +166,81 @@ func (t *tally) elapsedMs() float64 {
 	if t.withoutTime > 0 {
 		return 0
 	}
-	return msWithout(t.covered, t.runs.pauses())
+	return msWithout(t.Covered, t.runs.pauses())
 }
 
 // summary is given the whole report's builder, since a group may hold only the misses of a model that reports hits.
 func (t *tally) summary(whole *Builder) Summary {
-	elapsedMs := t.elapsedMs()
-	perSecond := func(n int) *float64 { return Ratio(float64(n), elapsedMs/1000) }
 	s := Summary{
-		Requests:  t.requests,
+		Requests:  t.Requests,
 		Outcomes:  map[string]int{},
-		Statuses:  maps.Clone(t.statuses),
-		Upstreams: CommonestFirst(t.upstreams),
-		Engines:   CommonestFirst(t.engines),
-		Models:    CommonestFirst(t.models),
-		Notes:     maps.Clone(t.notes),
+		Statuses:  t.Statuses,
+		Upstreams: CommonestFirst(t.Upstreams),
+		Engines:   CommonestFirst(t.Engines),
+		Models:    CommonestFirst(t.Models),
+		Notes:     t.Notes,
 
-		Covered:             t.covered,
+		Covered:             t.Covered,
 		RequestsWithoutTime: t.withoutTime,
-		RequestsPerSecond:   perSecond(t.answers),
-		MeanConcurrency:     Ratio(t.openMs, elapsedMs),
-		PeakInFlight:        t.peakInFlight,
+		PeakInFlight:        t.PeakInFlight,
 
-		PromptTokens:    t.prompt.result(),
-		CachedTokens:    t.cached.result(),
-		OutputTokens:    t.output.result(),
-		ReasoningTokens: t.reasoning.result(),
-		CacheHitRate:    t.caches.hitRate(whole.all.caches),
-		CacheCoverage:   t.cacheCoverage.result(),
+		PromptTokens:    t.Prompt,
+		CachedTokens:    t.Cached,
+		OutputTokens:    t.Output,
+		ReasoningTokens: t.Reasoning,
+		CacheHitRate:    t.Caches.hitRate(whole.all.Caches),
+		CacheCoverage:   t.CacheCoverage.result(),
 
-		Distributions: t.figures.result(),
+		Distributions: t.Figures.result(),
 
-		Abandoned:           t.abandoned.result(),
-		AbandonedUnstreamed: t.abandonedUnstreamed.result(),
-		FinalStalls:         t.finalStalls.result(),
+		Abandoned:           t.Waits[abandoned].result(),
+		AbandonedUnstreamed: t.Waits[abandonedUnstreamed].result(),
+		FinalStalls:         t.Waits[finalStall].result(),
 
-		MeanITLMs:   Ratio(t.gapsMs, t.gaps),
-		ITLCoverage: t.itlCoverage.result(),
-		ExactTTFT:   t.exactTTFT.result(),
-		ExactDecode: t.exactDecode.result(),
+		MeanITLMs:   Ratio(t.GapsMs, t.Gaps),
+		ITLCoverage: t.ITLCoverage.result(),
+		ExactTTFT:   t.ExactTTFT.result(),
+		ExactDecode: t.ExactDecode.result(),
 
 		tally: t,
 		whole: whole,
 	}
 	if t.withoutTime == 0 {
-		s.Start = t.covered.Since.UTC()
+		s.Start = t.Covered.Since.UTC()
 	}
-	s.TTFTAtLeastMs = lowerBounds(s.TTFTMs, t.abandoned.ms.distribution(fractional))
-	s.FirstContentAtLeastMs = lowerBounds(s.FirstContentMs, t.contentWaits.distribution(fractional))
-	maps.Copy(s.Outcomes, t.outcomes)
+	s.TTFTAtLeastMs = lowerBounds(s.TTFTMs, &t.Waits[abandoned].Ms)
+	s.FirstContentAtLeastMs = lowerBounds(s.FirstContentMs, &t.Waits[abandonedBeforeContent].Ms)
+	maps.Copy(s.Outcomes, t.Outcomes)
 	if len(t.runs) > 1 {
 		s.Runs = len(t.runs)
 	}
+	if len(whole.options.SLO) > 0 && t.Requests > 0 {
+		s.Goodput = whole.goodput(t.judged)
+		s.Goodput.Share = *Ratio(s.Goodput.Requests, t.Requests)
+	}
+	s.setRates(&t.activity, t.elapsedMs(), t)
+	for _, reason := range slices.Sorted(maps.Keys(t.Audits)) {
+		s.Audit = append(s.Audit, t.Audits[reason].result(reason))
+	}
+	return s
+}
+
+// setRates sets the figures that are over time. Those of tokens need counts in the given tally.
+func (s *Summary) setRates(a *activity, elapsedMs float64, counted *tally) {
+	seconds := elapsedMs / 1000
+	s.ElapsedMs = nil
 	if elapsedMs > 0 {
 		s.ElapsedMs = new(tidy(elapsedMs))
 	}
-	if t.output.known {
-		s.OutputTokensPerSecond = perSecond(t.output.sum)
+	s.RequestsPerSecond = Ratio(float64(a.Answers), seconds)
+	s.MeanConcurrency = Ratio(a.OpenMs, elapsedMs)
+	if counted.Output != nil {
+		s.OutputTokensPerSecond = Ratio(a.OutputTokens, seconds)
 	}
-	if t.prompt.known {
-		s.TotalTokensPerSecond = perSecond(t.prompt.sum + t.output.sum)
+	if counted.Prompt != nil {
+		s.TotalTokensPerSecond = Ratio(a.PromptTokens+a.OutputTokens, seconds)
 	}
-	if slo := whole.options.SLO; len(slo) > 0 && t.requests > 0 {
-		s.Goodput = t.judged.goodput(slo, whole.all.streams > 0)
-		s.Goodput.Share = *Ratio(s.Goodput.Requests, t.requests)
-		s.Goodput.PerSecond = perSecond(s.Goodput.Requests)
+	if s.Goodput != nil {
+		s.Goodput.PerSecond = Ratio(float64(s.whole.goodput(a.judged).Requests), seconds)
 	}
-	for _, reason := range slices.Sorted(maps.Keys(t.audits)) {
-		s.Audit = append(s.Audit, t.audits[reason].result(reason))
-	}
-	return s
 }

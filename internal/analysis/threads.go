@@ -21,7 +21,7 @@ type Thread struct {
 	ModelMs, ClientMs float64
 
 	promptTokens int
-	cached       total
+	cached       *int
 }
 
 // Add takes a turn.
@@ -41,15 +41,15 @@ func (t *Thread) Add(r *accounting.Record) {
 	t.ModelMs += OrZero(r.DurationMs)
 	t.ClientMs += OrZero(r.IdleMs)
 	t.promptTokens += OrZero(r.PromptTokens)
-	t.cached.add(r.CachedTokens)
+	addTotal(&t.cached, r.CachedTokens)
 }
 
 // CacheHitRate is nil if no turn told of the cache.
 func (t *Thread) CacheHitRate() *float64 {
-	if !t.cached.known && t.MissedTokens == 0 {
+	if t.cached == nil && t.MissedTokens == 0 {
 		return nil
 	}
-	return Ratio(t.cached.sum, t.promptTokens)
+	return Ratio(OrZero(t.cached), t.promptTokens)
 }
 
 // Threads has the conversations that had a second turn, by id.
@@ -57,13 +57,9 @@ type Threads map[string]*Thread
 
 // Add takes any record.
 func (t Threads) Add(r *accounting.Record) {
-	if r.Conversation == "" || r.Turn < 2 {
-		return
+	if r.Conversation != "" && r.Turn >= 2 {
+		at(&t, r.Conversation).Add(r)
 	}
-	if t[r.Conversation] == nil {
-		t[r.Conversation] = &Thread{}
-	}
-	t[r.Conversation].Add(r)
 }
 
 // Costliest returns up to n, by their missed tokens and then by their turns.

@@ -2,7 +2,6 @@ package analysis
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	"github.com/tokwire/tokwire/accounting"
@@ -26,23 +25,23 @@ func (w *Waits) Count() int {
 
 // waits accumulates a Waits.
 type waits struct {
-	outcomes names
-	ms       samples
+	Outcomes names `json:",omitempty"`
+	Ms       samples
 }
 
 func (w *waits) add(r *accounting.Record, ms *float64) {
 	if ms != nil {
-		w.outcomes.add(r.Outcome)
-		w.ms.add(*ms, 1)
+		w.Outcomes.add(r.Outcome)
+		w.Ms.add(*ms, 1)
 	}
 }
 
 // result is nil without requests.
 func (w *waits) result() *Waits {
-	if w.ms.count == 0 {
+	if w.Ms.Count == 0 {
 		return nil
 	}
-	return &Waits{Requests: w.ms.count, Outcomes: maps.Clone(w.outcomes), WaitMs: w.ms.distribution(fractional)}
+	return &Waits{Requests: w.Ms.Count, Outcomes: w.Outcomes, WaitMs: w.Ms.distribution()}
 }
 
 // LowerBounds holds the least that a distribution's statistics would be, had no request been given up.
@@ -64,10 +63,12 @@ func (s Statistic) lowerBound(b *LowerBounds) *float64 {
 
 // lowerBounds takes each abandoned wait as a sample, though the true one would have been longer.
 // It is nil if that raises nothing.
-func lowerBounds(measured, abandoned *Distribution) *LowerBounds {
+func lowerBounds(measured *Distribution, waits *samples) *LowerBounds {
+	abandoned := waits.distribution()
 	if abandoned == nil {
 		return nil
 	}
+	measured = cmp.Or(measured, &Distribution{})
 	b := LowerBounds{
 		Mean: Mean.raised(measured, abandoned),
 		P50:  P50.raised(measured, abandoned),
@@ -84,31 +85,20 @@ func lowerBounds(measured, abandoned *Distribution) *LowerBounds {
 // raised takes the statistic again, with the waits that are longer than it. A shorter wait does not say on which side
 // its request would have fallen, and a crowd of them would hide the long ones.
 func (s Statistic) raised(measured, abandoned *Distribution) *float64 {
-	before := OrZero(s.Of(measured))
-	longer := slices.DeleteFunc(slices.Clone(abandoned.sorted), func(wait Sample) bool {
-		return wait.Value <= before || wait.Value < explain.NoticeableMs
-	})
-	if len(longer) == 0 {
+	before := *s.Of(measured)
+	pooled := slices.Clone(measured.sorted)
+	sum := measured.Sum()
+	for _, wait := range abandoned.sorted {
+		if wait.Value > before && wait.Value >= explain.NoticeableMs {
+			pooled = append(pooled, wait)
+			sum += wait.Value * float64(wait.Count)
+		}
+	}
+	if len(pooled) == len(measured.sorted) {
 		return nil
 	}
-	pooled := pool(measured, longer)
-	pooled.Max = max(pooled.Max, abandoned.Max) // unlike the samples, it is exact
-	if after := s.Of(pooled); *after > before {
+	if after := s.Of(newDistribution(pooled, sum, max(measured.Max, abandoned.Max))); *after > before {
 		return after
 	}
 	return nil
-}
-
-// pool describes the samples of d, which may be nil, together with some more.
-func pool(d *Distribution, more []Sample) *Distribution {
-	d = cmp.Or(d, &Distribution{})
-	pooled := &Distribution{Count: d.Count, Max: d.Max, sorted: slices.Concat(d.sorted, more)}
-	sum := d.Sum()
-	for _, sample := range more {
-		pooled.Count += sample.Count
-		sum += sample.Value * float64(sample.Count)
-	}
-	pooled.Mean = tidy(sum / float64(pooled.Count))
-	pooled.setPercentiles()
-	return pooled
 }
