@@ -78,8 +78,7 @@ func (a *Answer) causes() []Section {
 	if told == nil || told.Requests+len(told.Limits) == 0 {
 		return nil
 	}
-	c := causes{Causes: told, most: 3, forTheRest: `"tokwire why" lists them, from the records.`, withDates: needsDates(a.Covered, a.Now)}
-	return c.sections()
+	return []Section{told.parts(), told.problems(stampAt(a.Covered, a.Now), 3, `"tokwire why" lists them, from the records.`)}
 }
 
 func subject(s *analysis.Summary) string {

@@ -52,7 +52,7 @@ func newSideBySide(title string, verdicts *compare.Set) *sideBySide {
 	t.amount("Requests", nil, tokens, asFloat(&from.Requests), asFloat(&to.Requests))
 	t.share("Ok", analysis.Ratio(from.Outcomes[accounting.OK], from.Requests), analysis.Ratio(to.Outcomes[accounting.OK], to.Requests))
 	if verdicts.Failures != nil {
-		t.Rows[len(t.Rows)-1][len(head)-1] = string(verdicts.Failures.Verdict)
+		t.Rows[len(t.Rows)-1].Cells[len(head)-1] = string(verdicts.Failures.Verdict)
 	}
 	t.count("Abandoned waits", from.Abandoned, to.Abandoned)
 	t.count("Abandoned, not streamed", from.AbandonedUnstreamed, to.AbandonedUnstreamed)
@@ -84,16 +84,9 @@ func (t *sideBySide) distribution(f analysis.Figure) {
 	}
 }
 
-// cells adds a row, with nothing in the columns that are left.
-func (t *sideBySide) cells(cells ...string) {
-	row := make([]string, len(t.Head))
-	copy(row, cells)
-	t.row(row...)
-}
-
 func (t *sideBySide) share(name string, from, to *float64) {
 	if from != nil || to != nil {
-		t.cells(name, percent(from), percent(to), changeInPoints(from, to))
+		t.row(name, percent(from), percent(to), changeInPoints(from, to))
 	}
 }
 
@@ -117,10 +110,10 @@ func (t *sideBySide) change(name string, judged *compare.Figure, show format, fr
 	case judged != nil:
 		from.Number = &judged.Baseline
 		to.Number = &judged.Value
-		t.cells(name, marked(from, show), marked(to, show), markedChange(from, to), interval(judged), finding(judged))
+		t.row(name, marked(from, show), marked(to, show), markedChange(from, to), interval(judged), finding(judged))
 		t.saysNeeds = t.saysNeeds || judged.NeedsRuns+judged.NeedsRequests > 0
 	case from.Number != nil || to.Number != nil:
-		t.cells(name, marked(from, show), marked(to, show), markedChange(from, to))
+		t.row(name, marked(from, show), marked(to, show), markedChange(from, to))
 	}
 }
 

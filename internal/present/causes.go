@@ -20,15 +20,17 @@ func Why(r *analysis.Report, found *Causes, now time.Time) *Document {
 	if r.Requests == 0 {
 		covered = r.StillOpen // as a stuck engine has
 	}
-	c := causes{
-		Causes: found, most: shownProblems, forTheRest: "JSON has them all, and --since and --until cut out a period.",
-		withDates: needsDates(covered, now), withIDs: true,
+	problems := found.problems(stampAt(covered, now), shownProblems, "JSON has them all, and --since and --until cut out a period.")
+	for i, item := range problems.Items {
+		if victims := found.Problems[i].Worst.Victims; len(victims) > 0 {
+			problems.Items[i].Paragraphs = append(item.Paragraphs, "Lost most: "+few(victims, 3))
+		}
 	}
 	subject := "requests " + Period(covered)
 	if len(r.Where) > 0 {
 		subject += ", with " + conditions(r.Where)
 	}
-	return &Document{Command: "why", Subject: subject, Warnings: SourceWarnings(r), Sections: withContent(append(c.sections(), costs(r))...)}
+	return &Document{Command: "why", Subject: subject, Warnings: SourceWarnings(r), Sections: withContent(found.parts(), problems, costs(r))}
 }
 
 // WhyRequest is what "tokwire why --id" says of one request.
@@ -60,25 +62,12 @@ func parts(all why.Parts, title string) Section {
 	return s
 }
 
-// causes lays out where the time went.
-type causes struct {
-	*Causes
-	most       int    // problems to show
-	forTheRest string // where the others can be found
-	withDates  bool
-	withIDs    bool
+func (c *Causes) parts() Section {
+	return parts(c.PartsMs, "Where the time went, summed over "+plural(c.Requests, "request"))
 }
 
-// needsDates reports whether a time of day would not do, because the records span days or are not from today.
-func needsDates(covered history.Period, now time.Time) bool {
-	return !sameDay(covered.Since, now) || !sameDay(covered.Until, now)
-}
-
-func (c *causes) sections() []Section {
-	return []Section{parts(c.PartsMs, "Where the time went, summed over "+plural(c.Requests, "request")), c.incidents()}
-}
-
-func (c *causes) incidents() Section {
+// problems lists up to most of them. forTheRest says where the others can be found.
+func (c *Causes) problems(stamp Stamp, most int, forTheRest string) Section {
 	s := Section{ID: "incidents", Title: "Problems"}
 	switch {
 	case len(c.Problems) > 0:
@@ -88,17 +77,14 @@ func (c *causes) incidents() Section {
 	default:
 		s.Text = "Nothing stands out."
 	}
-	shown := min(len(c.Problems), c.most)
+	shown := min(len(c.Problems), most)
 	for _, p := range c.Problems[:shown] {
-		item := p.Item(c.withDates)
+		item := p.Item(stamp)
 		if p.Remedy != "" {
 			item.Paragraphs = append(item.Paragraphs, "Remedy: "+p.Remedy)
 		}
 		if p.Trial != nil {
 			item.Paragraphs = append(item.Paragraphs, "Predicted: "+p.Trial.Text)
-		}
-		if c.withIDs && len(p.Worst.Victims) > 0 {
-			item.Paragraphs = append(item.Paragraphs, "Lost most: "+few(p.Worst.Victims, 3))
 		}
 		s.Items = append(s.Items, item)
 	}
@@ -107,7 +93,7 @@ func (c *causes) incidents() Section {
 		for _, p := range rest {
 			lostMs += p.LostMs
 		}
-		s.note("%s cost %s more. %s", plural(len(rest), "smaller problem"), longDuration(lostMs), c.forTheRest)
+		s.note("%s cost %s more. %s", plural(len(rest), "smaller problem"), longDuration(lostMs), forTheRest)
 	}
 	s.Notes = append(s.Notes, c.Limits...)
 	return s
@@ -136,40 +122,18 @@ func costs(r *analysis.Report) Section {
 		s.note("Queued and stalled are what a group's requests lost. The last two columns are what others lost to them, its own among those.")
 	}
 	if rest := len(r.Why.Groups) - shown; rest > 0 {
-		s.note("JSON has %s too.", plural(rest, "lighter group"))
+		s.note(`This leaves out %s, which "tokwire why" has in JSON.`, plural(rest, "lighter group"))
 	}
 	return s
 }
 
 // Item gives a problem's heading and its evidence.
-func (p Problem) Item(withDates bool) Item {
+func (p Problem) Item(stamp Stamp) Item {
 	cost := causeName(p.Cause, p.Limit) + ": " + longDuration(p.LostMs) + " lost"
-	heading := []string{lasting(p.Start, p.End, p.Worst.Ongoing, withDates), cmp.Or(p.Replica, p.Upstream, history.None), cost}
+	heading := []string{stamp.lasting(p.Start, p.End, p.Worst.Ongoing), cmp.Or(p.Replica, p.Upstream, history.None), cost}
 	return Item{Heading: heading, Paragraphs: []string{p.Text}}
 }
 
 func causeName(cause why.Part, limit model.Limit) string {
 	return wordsOf(cause).name + map[model.Limit]string{model.Slots: " for slots", model.Memory: " for memory", model.StepTokens: " behind prompts"}[limit]
-}
-
-func lasting(start, end time.Time, ongoing, withDates bool) string {
-	if ongoing {
-		return when(start, start, withDates) + " onwards"
-	}
-	return when(start, end, withDates)
-}
-
-func when(start, end time.Time, withDates bool) string {
-	layout := time.TimeOnly
-	if withDates {
-		layout = time.DateTime
-	}
-	from, to := start.UTC().Format(layout), end.UTC().Format(layout)
-	switch {
-	case from == to:
-		return from
-	case sameDay(start, end):
-		return from + " to " + end.UTC().Format(time.TimeOnly)
-	}
-	return from + " to " + to
 }

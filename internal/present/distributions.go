@@ -13,7 +13,7 @@ const atLeastNote = "≥ marks a value that abandoned waits raise. Each counts a
 // noteIfRaised explains the mark of a lower bound, if the table has one.
 func (s *Section) noteIfRaised() {
 	isRaised := func(cell string) bool { return strings.HasPrefix(cell, mark(analysis.AtLeast)) }
-	if slices.ContainsFunc(s.Rows, func(cells []string) bool { return slices.ContainsFunc(cells[1:], isRaised) }) {
+	if slices.ContainsFunc(s.Rows, func(row Row) bool { return slices.ContainsFunc(row.Cells[1:], isRaised) }) {
 		s.note("%s", atLeastNote)
 	}
 }

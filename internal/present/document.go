@@ -31,23 +31,40 @@ func (s Statement) String() string { return sentences(s.Headline, s.Detail) }
 
 // Section is a table or a list, with its notes.
 type Section struct {
-	ID    string     `json:"id"`
-	Title string     `json:"title"`
-	Head  []string   `json:"head,omitempty"`
-	Rows  [][]string `json:"rows,omitempty"`
-	Prose bool       `json:"prose,omitempty"` // the last column holds words, as the first always does, and not numbers
-	Text  string     `json:"text,omitempty"`  // stands in for a list with no item
-	Items []Item     `json:"items,omitempty"`
-	Notes []string   `json:"notes,omitempty"`
+	ID    string   `json:"id,omitempty"`
+	Title string   `json:"title,omitempty"`
+	Head  []string `json:"head,omitempty"`
+	Rows  []Row    `json:"rows,omitempty"`
+	Prose bool     `json:"prose,omitempty"` // the last column holds words, as the first always does, and not numbers
+	Text  string   `json:"text,omitempty"`  // stands in for rows or items
+	Items []Item   `json:"-"`
+	Notes []string `json:"notes,omitempty"`
+
+	// Only the page's own tables have these.
+	Styles []string `json:"styles,omitempty"` // of the first columns, in place of the rule of Prose
+	Key    []Piece  `json:"key,omitempty"`    // to the colours of the bars
+}
+
+// Row is a row of a table. On the page it may lead somewhere.
+type Row struct {
+	Cells []string        `json:"cells"`
+	N     int             `json:"n,omitempty"` // the request that it opens
+	Link  Choices         `json:"link,omitempty"`
+	Bad   bool            `json:"bad,omitempty"`
+	Bars  map[int][]Piece `json:"bars,omitempty"` // in place of these cells
 }
 
 // Item is an entry of a list whose sentences would make a table too wide.
 type Item struct {
-	Heading    []string `json:"heading"`
-	Paragraphs []string `json:"paragraphs"` // at least one
+	Heading    []string
+	Paragraphs []string // at least one
 }
 
-func (s *Section) row(cells ...string) { s.Rows = append(s.Rows, cells) }
+// row leaves empty the columns that get no cell.
+func (s *Section) row(cells ...string) {
+	padding := make([]string, max(len(s.Head)-len(cells), 0))
+	s.Rows = append(s.Rows, Row{Cells: append(cells, padding...)})
+}
 
 func (s *Section) note(format string, args ...any) {
 	s.Notes = append(s.Notes, fmt.Sprintf(format, args...))
@@ -55,7 +72,7 @@ func (s *Section) note(format string, args ...any) {
 
 // numeric reports whether a column is aligned to the right.
 func (s *Section) numeric(column int) bool {
-	holdsWords := s.Prose && column == len(s.Rows[0])-1
+	holdsWords := s.Prose && column == len(s.Rows[0].Cells)-1
 	return column > 0 && !holdsWords
 }
 

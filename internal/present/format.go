@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/dustin/go-humanize"
 
@@ -156,27 +155,6 @@ func longDuration(ms float64) string {
 		return decimals(ms/60e3, 1) + " min"
 	}
 	return explain.Duration(ms)
-}
-
-// Period gives words that can follow a verb, such as "from 2026-01-01 14:05:00 to 14:10:00 UTC".
-func Period(p history.Period) string {
-	since := p.Since.UTC().Format(time.DateTime)
-	until := p.Until.UTC().Format(time.DateTime)
-	switch {
-	case p.IsZero():
-		return "at an unknown time"
-	case p.Until.IsZero():
-		return "from " + since + " UTC onwards"
-	case p.Since.IsZero():
-		return "before " + until + " UTC"
-	case sameDay(p.Since, p.Until):
-		until = p.Until.UTC().Format(time.TimeOnly)
-	}
-	return "from " + since + " to " + until + " UTC"
-}
-
-func sameDay(a, b time.Time) bool {
-	return a.Truncate(24 * time.Hour).Equal(b.Truncate(24 * time.Hour))
 }
 
 func conditions(where history.Where) string { return strings.Join(where.Conditions(), ", ") }

@@ -45,7 +45,7 @@ func TestManyConversationsShowTheLargest(t *testing.T) {
 		records = append(records, turn("c"+strconv.Itoa(i), 1+i))
 	}
 	r := build(analysis.Options{By: by("conversation")}, records...)
-	if rows := groups(r.Report).Rows; len(r.Groups) != analysis.MaxNames+1 || len(rows) != shownConversations || rows[1][0] != "c199" {
+	if rows := groups(r.Report).Rows; len(r.Groups) != analysis.MaxNames+1 || len(rows) != shownConversations || rows[1].Cells[0] != "c199" {
 		t.Errorf("%d groups, shown as %v", len(r.Groups), rows)
 	}
 	wantWords(t, formats(t, r, analysis.Options{}, nil)["text"], "20,000 20,000 99.5%", "30 of 201 groups", `"other" holds the rest`)

@@ -71,7 +71,7 @@ func (s *Section) writePipes(b *strings.Builder) {
 		b.WriteString("|\n")
 	}
 
-	head := make([]string, len(s.Rows[0])) // Markdown needs a head, even an empty one
+	head := make([]string, len(s.Rows[0].Cells)) // Markdown needs a head, even an empty one
 	copy(head, s.Head)
 	writeRow(head)
 	for i := range head {
@@ -82,8 +82,8 @@ func (s *Section) writePipes(b *strings.Builder) {
 		}
 	}
 	b.WriteString("|\n")
-	for _, cells := range s.Rows {
-		writeRow(cells)
+	for _, row := range s.Rows {
+		writeRow(row.Cells)
 	}
 }
 

@@ -61,24 +61,6 @@ func around(start, end time.Time, upstream string) Choices {
 	return choices
 }
 
-// Stamp is the layout of a page's times.
-type Stamp string
-
-// StampFor leaves the day out if there is only one.
-func StampFor(covered history.Period) Stamp {
-	if sameDay(covered.Since, covered.Until) {
-		return time.TimeOnly
-	}
-	return time.DateTime
-}
-
-func (s Stamp) of(t time.Time) string {
-	if t.IsZero() {
-		return ""
-	}
-	return t.UTC().Format(string(s))
-}
-
 // Piece is one colour of a bar, or of its legend.
 type Piece struct {
 	Colour string  `json:"colour"`
@@ -86,57 +68,24 @@ type Piece struct {
 	Size   float64 `json:"size,omitempty"` // a share of the full width
 }
 
-// Listing is a table whose lines may lead somewhere.
-type Listing struct {
-	Title  string   `json:"title,omitempty"`
-	Head   []string `json:"head,omitempty"`
-	Styles []string `json:"styles"` // of the first columns; the rest hold numbers
-	Lines  []Line   `json:"lines,omitempty"`
-	Key    []Piece  `json:"key,omitempty"`
-	Notes  []string `json:"notes,omitempty"`
+// Illustrated is a document, with what only the page can show of it.
+type Illustrated struct {
+	*Document
+	Charts  []Panel `json:"charts,omitempty"`
+	Curve   string  `json:"curve,omitempty"`   // the URL of an image
+	Stacked string  `json:"stacked,omitempty"` // the same for a narrow screen
+	Remark  string  `json:"remark,omitempty"`
+	Links   []Link  `json:"links,omitempty"`
 }
 
-// Line is a row of a listing.
-type Line struct {
-	Cells []string        `json:"cells"`
-	N     int             `json:"n,omitempty"` // the request that it opens
-	Link  Choices         `json:"link,omitempty"`
-	Bad   bool            `json:"bad,omitempty"`
-	Bars  map[int][]Piece `json:"bars,omitempty"` // in place of these cells
-}
-
-func listingOf(s Section) *Listing {
-	l := &Listing{Title: s.Title, Head: s.Head, Styles: []string{"words"}, Notes: s.Notes}
-	for _, cells := range s.Rows {
-		l.Lines = append(l.Lines, Line{Cells: cells})
-	}
-	if s.Prose && len(s.Rows) > 0 {
-		l.Styles = append(l.Styles, make([]string, len(s.Rows[0])-1)...)
-		l.Styles[len(l.Styles)-1] = "prose"
-	}
-	return l
-}
-
-// Result is the answer to what --sweep, --baseline or --behind asked.
-type Result struct {
-	Statements []Statement `json:"statements"`
-	Tables     []*Listing  `json:"tables,omitempty"`
-	Curve      string      `json:"curve,omitempty"`   // the URL of an image
-	Stacked    string      `json:"stacked,omitempty"` // the same for a narrow screen
-	Remark     string      `json:"remark,omitempty"`
-	Links      []Link      `json:"links"`
-}
-
-// Result is nil if there was no such question.
-func (a *Answer) Result() *Result {
+// Result is the answer to what --sweep, --baseline or --behind asked. It is nil if there was no such question.
+func (a *Answer) Result() *Illustrated {
 	d := a.Document()
 	if len(d.Opening) == 0 {
 		return nil
 	}
-	r := &Result{Statements: d.Opening, Links: []Link{{"List the requests", Choices{"view": "requests"}}}}
-	for _, s := range d.Evidence {
-		r.Tables = append(r.Tables, listingOf(s))
-	}
+	r := &Illustrated{Document: &Document{Opening: d.Opening, Evidence: d.Evidence}}
+	r.Links = []Link{{"List the requests", Choices{"view": "requests"}}}
 	if a.Comparison != nil {
 		r.Remark = "The views below leave the baseline out."
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/tokwire/tokwire/internal/history"
 )
 
-// Panel is a chart: over time if it has traces, a histogram if it has counts, and else a scatter.
+// Panel is a chart: over time if it has traces, a histogram if it has counts, a plan's if it has pairs or curves, and else a scatter.
 type Panel struct {
 	Title     string `json:"title"`
 	Remark    string `json:"remark"`
@@ -22,6 +22,9 @@ type Panel struct {
 	Counts []int              `json:"counts,omitempty"`
 	Log    bool               `json:"log,omitempty"`
 	Marks  map[string]float64 `json:"marks,omitempty"`
+
+	Pairs  []planPair  `json:"pairs,omitempty"`
+	Curves []planCurve `json:"curves,omitempty"`
 
 	Across       string `json:"across,omitempty"`       // the other unit
 	Proportional bool   `json:"proportional,omitempty"` // both axes need one kind of scale

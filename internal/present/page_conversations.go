@@ -10,18 +10,18 @@ import (
 	"github.com/tokwire/tokwire/internal/history"
 )
 
-// ThreadsListing lists some of these many conversations. It is nil if there are none.
-func ThreadsListing(threads []*analysis.Thread, all int) *Listing {
+// ThreadsTable lists some of these many conversations. It is nil if there are none.
+func ThreadsTable(threads []*analysis.Thread, all int) *Section {
 	if all == 0 {
 		return nil
 	}
-	l := &Listing{
+	l := &Section{
 		Head:   []string{"conversation", "model", "misses", "turns", "largest prompt", "cache hits", "missed tokens", "in the model", "in the client"},
 		Styles: []string{"words", "words", "words"},
 		Notes:  []string{whole(len(threads)) + " of " + plural(all, "conversation") + ", by missed tokens. The figures cover the turns after the first."},
 	}
 	for _, t := range threads {
-		l.Lines = append(l.Lines, Line{Link: Choices{"conversation": t.ID}, Cells: []string{
+		l.Rows = append(l.Rows, Row{Link: Choices{"conversation": t.ID}, Cells: []string{
 			history.Clip(t.ID), cmp.Or(joined(t.Model, labels(t.Labels, t.Tags)), absent), cmp.Or(missWords(few(t.Misses, 2)), absent),
 			whole(t.LastTurn), whole(t.LargestPrompt), percent(t.CacheHitRate()), missedTokens(t), duration(&t.ModelMs), duration(&t.ClientMs),
 		}})
@@ -55,7 +55,7 @@ func ConversationSheet(turns []Request, all int) *Sheet {
 	s.fact("In the client", duration(&t.ClientMs))
 	s.fact("Cache hit rate", percent(t.CacheHitRate()))
 	s.fact("Missed tokens", missedTokens(&t))
-	s.Table = &Listing{
+	s.Table = &Section{
 		Head:   []string{"turn", "prompt", "tokens", "cached", "time", "client", "TTFT", "model", "cache miss"},
 		Styles: []string{"short", "graphic", "", "", "graphic", "", "", "", "words trouble"},
 		Key: []Piece{
@@ -65,12 +65,12 @@ func ConversationSheet(turns []Request, all int) *Sheet {
 		Notes: []string{"The figures at the top cover the turns after the first."},
 	}
 	for _, r := range turns {
-		s.Table.Lines = append(s.Table.Lines, r.turnLine(s.Table.Key, mostTokens, longestMs))
+		s.Table.Rows = append(s.Table.Rows, r.turnRow(s.Table.Key, mostTokens, longestMs))
 	}
 	return s
 }
 
-func (r Request) turnLine(key []Piece, mostTokens, longestMs float64) Line {
+func (r Request) turnRow(key []Piece, mostTokens, longestMs float64) Row {
 	bar := func(key []Piece, full float64, sizes ...float64) (pieces []Piece) {
 		for i, size := range sizes {
 			pieces = append(pieces, Piece{Colour: key[i].Colour, Size: *analysis.Ratio(max(size, 0), full)})
@@ -84,7 +84,7 @@ func (r Request) turnLine(key []Piece, mostTokens, longestMs float64) Line {
 	if r.CacheMiss != "" {
 		miss = sentences(plural(int(missed), "token")+",", missWords(r.CacheMiss), r.Changed)
 	}
-	return Line{
+	return Row{
 		N: r.N, Bad: r.CacheMiss != "",
 		Cells: []string{
 			fmt.Sprint("Turn ", r.Turn), "", tokens(asFloat(r.PromptTokens)), tokens(asFloat(r.CachedTokens)),

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/tokwire/tokwire/accounting"
 	"github.com/tokwire/tokwire/internal/analysis"
@@ -30,7 +29,7 @@ type Overview struct {
 	Edges      []float64      `json:"edges,omitempty"` // of the intervals of the charts
 	Charts     []Panel        `json:"charts"`
 	Histograms []Panel        `json:"histograms"`
-	Tables     []*Listing     `json:"tables,omitempty"`
+	Tables     []Section      `json:"tables,omitempty"` // those that are not drawn elsewhere
 }
 
 // NewOverview takes its warnings and tables from the answer, and the rest from r, which has the series of the same
@@ -41,10 +40,11 @@ func NewOverview(a *Answer, r, sources *analysis.Report, told *Causes, stamp Sta
 		engines = sources.Groups
 	}
 	d := a.Document()
+	problems := told.problems(stamp, PageIncidents, `"tokwire why" has them in JSON.`)
 	o := Overview{
-		Tiles: tiles(&r.Summary, engines), Alerts: failureAlerts(&r.Summary), Limits: told.Limits,
+		Tiles: tiles(&r.Summary, engines), Alerts: failureAlerts(&r.Summary), Limits: problems.Notes,
 		Parts:      partPieces(r.Why.PartsMs, func(ms float64) string { return percent(analysis.Ratio(ms, r.Why.PartsMs.Total())) }),
-		Histograms: histograms(&r.Summary), NoIncident: (&causes{Causes: told}).incidents().Text,
+		Histograms: histograms(&r.Summary), NoIncident: problems.Text,
 	}
 	o.Edges, o.Charts = charts(r)
 	for _, warning := range d.Warnings {
@@ -57,23 +57,16 @@ func NewOverview(a *Answer, r, sources *analysis.Report, told *Causes, stamp Sta
 	for _, incident := range told.Incidents[:min(len(told.Incidents), PageIncidents)] {
 		o.Incidents = append(o.Incidents, pageIncident(incident, stamp))
 	}
-	for _, p := range told.Problems[:min(len(told.Problems), PageIncidents)] {
+	for _, p := range told.Problems[:len(problems.Items)] {
 		shown := pageIncident(Incident{p.Worst, p.Text, p.Remedy}, stamp)
-		shown.When = lasting(p.Start, p.End, p.Worst.Ongoing, stamp == time.DateTime)
+		shown.When = stamp.lasting(p.Start, p.End, p.Worst.Ongoing)
 		shown.Cost = plural(p.Requests, "request") + " lost " + longDuration(p.LostMs)
 		if p.Trial != nil {
 			shown.Trial, shown.TrialLink = p.Trial.Text, trialChoices(p)
 		}
 		o.Problems = append(o.Problems, shown)
 	}
-	if all := len(told.Problems); all > PageIncidents {
-		o.Limits = append(o.Limits, fmt.Sprintf(`The page has the costliest %d of %s. "tokwire why" has the rest.`, PageIncidents, plural(all, "problem")))
-	}
-	for _, s := range d.Sections {
-		if drawnElsewhere := s.ID == "parts" || s.ID == "incidents" || s.ID == "groups"; !drawnElsewhere {
-			o.Tables = append(o.Tables, listingOf(s))
-		}
-	}
+	o.Tables = slices.DeleteFunc(d.Sections, func(s Section) bool { return s.ID == "parts" || s.ID == "incidents" || s.ID == "groups" })
 	return o
 }
 
@@ -151,7 +144,7 @@ type PageIncident struct {
 func pageIncident(i Incident, stamp Stamp) PageIncident {
 	return PageIncident{
 		Span: Span{epochMs(i.Start), epochMs(i.End)}, Cause: i.Cause.String(), Name: causeName(i.Cause, i.Limit),
-		When: lasting(i.Start, i.End, i.Ongoing, stamp == time.DateTime), Upstream: history.Clip(cmp.Or(i.Replica, i.Upstream)), Text: i.Text, Remedy: i.Remedy,
+		When: stamp.lasting(i.Start, i.End, i.Ongoing), Upstream: history.Clip(cmp.Or(i.Replica, i.Upstream)), Text: i.Text, Remedy: i.Remedy,
 		Cost: plural(i.Requests, "request") + " lost " + longDuration(i.LostMs), Culprits: Named(i.Culprits), Victims: Named(i.Victims),
 		Link: IncidentChoices(i.Incident),
 	}
@@ -180,12 +173,12 @@ func partPieces(parts why.Parts, label func(ms float64) string) (pieces []Piece)
 	return pieces
 }
 
-// GroupsListing is the report's table of groups. facetOf gives the name by which a link filters, or "" if none can.
-func GroupsListing(r *analysis.Report, facetOf func(name string) string) *Listing {
-	l := listingOf(groups(r))
-	l.Title = ""
+// GroupsTable is the report's table of groups. facetOf gives the name by which a link filters, or "" if none can.
+func GroupsTable(r *analysis.Report, facetOf func(name string) string) *Section {
+	t := new(groups(r))
+	t.Title = ""
 	if slices.ContainsFunc(r.By, func(name string) bool { return facetOf(name) == "" }) {
-		return l
+		return t
 	}
 	for i, g := range shownGroups(r) {
 		if r.GroupsOverflowed && i == len(r.Groups)-1 {
@@ -195,26 +188,22 @@ func GroupsListing(r *analysis.Report, facetOf func(name string) string) *Listin
 		if values == nil {
 			values = []string{g.Name}
 		}
-		l.Lines[i].Link = Choices{"by": ""}
+		t.Rows[i].Link = Choices{"by": ""}
 		for k, name := range r.By {
-			l.Lines[i].Link[facetOf(name)] = values[k]
+			t.Rows[i].Link[facetOf(name)] = values[k]
 		}
 	}
-	return l
+	return t
 }
 
-// CostsListing is the table of "tokwire why --by". It is nil if no engine's steps show.
-func CostsListing(r *analysis.Report) *Listing {
+// CostsTable is the table of "tokwire why --by". It is nil if no engine's steps show.
+func CostsTable(r *analysis.Report) *Section {
 	if len(r.Why.Groups) == 0 || r.Why.Groups[0].EngineMs == 0 {
 		return nil
 	}
-	l := listingOf(costs(r))
-	l.Title = "Who uses the engine, and who delays others"
-	l.Notes = l.Notes[:1]
-	if rest := len(r.Why.Groups) - len(l.Lines); rest > 0 {
-		l.Notes = append(l.Notes, "This leaves out "+plural(rest, "lighter group")+".")
-	}
-	return l
+	t := new(costs(r))
+	t.Title = "Who uses the engine, and who delays others"
+	return t
 }
 
 // FacetWords names what a link filters or groups by, such as label.team.

@@ -2,27 +2,12 @@ package present
 
 import (
 	"cmp"
+	"slices"
 	"strconv"
 
 	"github.com/tokwire/tokwire/internal/analysis/plan"
 	"github.com/tokwire/tokwire/internal/history"
 )
-
-// PagePlan is a plan as the page shows it.
-type PagePlan struct {
-	Subject    string      `json:"subject"`
-	Statements []Statement `json:"statements"`
-	Warnings   []Statement `json:"warnings,omitempty"`
-	Charts     []planChart `json:"charts,omitempty"`
-	Tables     []*Listing  `json:"tables,omitempty"`
-}
-
-// planChart has either pairs or curves.
-type planChart struct {
-	Panel
-	Pairs  []planPair  `json:"pairs,omitempty"`
-	Curves []planCurve `json:"curves,omitempty"`
-}
 
 type planPair struct {
 	plan.Estimate
@@ -37,35 +22,26 @@ type planCurve struct {
 }
 
 // Page draws what the text has as tables of load and cache. latestOnly says that the period has more requests than were played.
-func (p *Plan) Page(latestOnly bool) *PagePlan {
-	d := p.Document()
-	page := &PagePlan{Subject: d.Subject, Statements: d.Opening, Warnings: d.Warnings}
+func (p *Plan) Page(latestOnly bool) *Illustrated {
+	page := &Illustrated{Document: p.Document()}
 	if latestOnly {
 		page.Subject = "the latest " + page.Subject
 	}
-	for _, s := range d.Sections {
-		if s.ID != "loads" && s.ID != "caches" && len(s.Rows) > 0 {
-			page.Tables = append(page.Tables, listingOf(s))
-		}
-	}
-	for _, c := range []planChart{
+	page.Sections = slices.DeleteFunc(page.Sections, func(s Section) bool { return s.ID == "loads" || s.ID == "caches" || s.Rows == nil })
+	page.Charts = slices.DeleteFunc([]Panel{
 		p.pairs("TTFT", "ms", planTTFTP50, "p50", "p90", "p99"),
 		p.pairs("TPOT", "ms", planTPOTP50, "p50", "p90", "p99"),
 		p.pairs("Throughput", "count", planThroughput, "output tokens a second"),
 		p.againstLoad("TTFT", planTTFTP50, planTTFTP99),
 		p.againstLoad("TPOT", planTPOTP50, planTPOTP99),
 		p.againstCache(),
-	} {
-		if len(c.Pairs)+len(c.Curves) > 0 {
-			page.Charts = append(page.Charts, c)
-		}
-	}
+	}, func(c Panel) bool { return len(c.Pairs)+len(c.Curves) == 0 })
 	return page
 }
 
 // pairs names the figures from the first on.
-func (p *Plan) pairs(title, unit string, first int, names ...string) planChart {
-	c := planChart{Panel: Panel{Title: title, Unit: unit}}
+func (p *Plan) pairs(title, unit string, first int, names ...string) Panel {
+	c := Panel{Title: title, Unit: unit}
 	for i, name := range names {
 		recorded, predicted := planValue(p.Recorded, first+i), planValue(p.Predicted, first+i)
 		if recorded != nil && predicted != nil {
@@ -75,8 +51,8 @@ func (p *Plan) pairs(title, unit string, first int, names ...string) planChart {
 	return c
 }
 
-func (p *Plan) againstLoad(time string, median, tail int) planChart {
-	c := planChart{Panel: Panel{Title: time + " against load", Remark: "with the other changes", Unit: "ms", Across: "times"}}
+func (p *Plan) againstLoad(time string, median, tail int) Panel {
+	c := Panel{Title: time + " against load", Remark: "with the other changes", Unit: "ms", Across: "times"}
 	curves := []planCurve{{Name: "p50", Colour: "blue"}, {Name: "p99", Colour: "violet"}, {Name: "recorded, p50 to p99", Colour: "other"}}
 	for i, place := range []int{median, tail} {
 		for _, point := range p.Loads {
@@ -94,8 +70,8 @@ func (p *Plan) againstLoad(time string, median, tail int) planChart {
 	return c
 }
 
-func (p *Plan) againstCache() planChart {
-	c := planChart{Panel: Panel{Title: "Cache hits against the cache's size", Remark: "in tokens, for each replica", Unit: "share", Across: "count"}}
+func (p *Plan) againstCache() Panel {
+	c := Panel{Title: "Cache hits against the cache's size", Remark: "in tokens, for each replica", Unit: "share", Across: "count"}
 	hits := planCurve{Name: "hit rate", Colour: "green"}
 	for _, point := range p.Caches {
 		hits.Points = append(hits.Points, [2]float64{float64(point.CacheTokens), point.CacheHitRate})

@@ -114,9 +114,9 @@ func labels(sets ...map[string]string) string {
 	return strings.Join(pairs, " ")
 }
 
-// RequestsListing is the list of requests, without its lines.
-func RequestsListing(labelled bool) *Listing {
-	l := &Listing{Head: []string{"start (UTC)", "id", "upstream", "model"}}
+// RequestsTable is the list of requests, without its rows.
+func RequestsTable(labelled bool) *Section {
+	l := &Section{Head: []string{"start (UTC)", "id", "upstream", "model"}}
 	if labelled {
 		l.Head = append(l.Head, "labels and tags")
 	}
@@ -125,8 +125,8 @@ func RequestsListing(labelled bool) *Listing {
 	return l
 }
 
-// Line is a line of that list.
-func (r Request) Line(labelled bool, stamp Stamp) Line {
+// Row is a row of that list.
+func (r Request) Row(labelled bool, stamp Stamp) Row {
 	cells := []string{cmp.Or(stamp.of(r.Time), fmt.Sprint("#", r.N)), r.ID, history.Replica(r.Record), r.Model}
 	if labelled {
 		cells = append(cells, labels(r.Labels, r.Tags))
@@ -143,7 +143,7 @@ func (r Request) Line(labelled bool, stamp Stamp) Line {
 	for i, text := range cells {
 		cells[i] = cmp.Or(history.Clip(text), absent)
 	}
-	return Line{Cells: cells, N: r.N, Bad: r.Outcome != accounting.OK || ending != r.ending()}
+	return Row{Cells: cells, N: r.N, Bad: r.Outcome != accounting.OK || ending != r.ending()}
 }
 
 // claimAndWire has the two decode times of a request that disagrees, if it has them.

@@ -27,7 +27,7 @@ type Sheet struct {
 	Remark    string             `json:"remark,omitempty"`
 	Sentences []string           `json:"sentences,omitempty"`
 	Facts     [][2]string        `json:"facts,omitempty"`
-	Table     *Listing           `json:"table,omitempty"`
+	Table     *Section           `json:"table,omitempty"`
 	Record    *accounting.Record `json:"record,omitempty"` // without its arrivals
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/tokwire/tokwire/accounting"
 	"github.com/tokwire/tokwire/internal/analysis/model"
@@ -58,7 +59,7 @@ func newProblem(p why.Problem) Problem {
 	text := evidence(p.Worst)
 	if p.Incidents > 1 {
 		text = fmt.Sprintf("It happened %s, to %s in all. The costliest was at %s: %s",
-			plural(p.Incidents, "time"), plural(p.Requests, "request"), when(p.Worst.Start, p.Worst.Start, false), text)
+			plural(p.Incidents, "time"), plural(p.Requests, "request"), Stamp(time.TimeOnly).of(p.Worst.Start), text)
 	}
 	return Problem{p, sentences(text, blameWords(p.Blamed, p.Worst)), remedy(p.Worst.Evidence), nil}
 }

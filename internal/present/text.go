@@ -83,15 +83,15 @@ func (s *Section) aligned() string {
 	out := table.NewWriter()
 	out.SetStyle(table.Style{Box: table.BoxStyle{PaddingLeft: "  "}})
 	var columns []table.ColumnConfig
-	for i := range s.Rows[0] {
+	for i := range s.Rows[0].Cells {
 		if s.numeric(i) {
 			columns = append(columns, table.ColumnConfig{Number: i + 1, Align: text.AlignRight})
 		}
 	}
 	out.SetColumnConfigs(columns)
-	for _, cells := range append([][]string{s.Head}, s.Rows...) {
+	for _, r := range append([]Row{{Cells: s.Head}}, s.Rows...) {
 		var row table.Row
-		for _, cell := range cells {
+		for _, cell := range r.Cells {
 			row = append(row, explain.Printable(cell))
 		}
 		if row != nil {

@@ -259,8 +259,8 @@ func (s *summed) overview(v *viewer, shown *view) error {
 	}
 	report.Where = nil
 	answer := &present.Answer{Report: report}
-	f := &figures{By: v.by, Groups: map[string]*present.Listing{v.by: present.GroupsListing(report, p.facetOf)}, Slowest: map[string][]present.Strip{}}
-	f.Costs = present.CostsListing(report)
+	f := &figures{By: v.by, Groups: map[string]*present.Section{v.by: present.GroupsTable(report, p.facetOf)}, Slowest: map[string][]present.Strip{}}
+	f.Costs = present.CostsTable(report)
 	if shown.Figures != nil {
 		f.Slowest = shown.Figures.Slowest
 	}

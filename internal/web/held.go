@@ -99,7 +99,7 @@ func (h *holder) fill(file *saved) {
 	turns := map[string][]present.Request{}
 	for i, r := range p.requests(entries, true) {
 		held := heldRequest{
-			Bar: r.Bar(), Line: p.line(entries[i]), Sheet: r.Sheet(min(heldPoints/len(entries), curvePoints)),
+			Bar: r.Bar(), Row: p.row(entries[i]), Sheet: r.Sheet(min(heldPoints/len(entries), curvePoints)),
 			IDs: []string{history.Clip(r.ID), r.ServerID}, Values: valuesOf(r.Record),
 			Troubles: present.Troubles(r.Record, p.options.SLO), Text: present.Searchable(r.Record, p.options.SLO),
 		}

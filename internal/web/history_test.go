@@ -78,7 +78,7 @@ func TestALongPeriodHasTheFiguresOfAScan(t *testing.T) {
 	from, to := all[500].Time, all[len(all)-500].Time
 	period := "&from=" + from.UTC().Format(time.RFC3339Nano) + "&to=" + to.UTC().Format(time.RFC3339Nano)
 	view := summedUp(t, l, "ask=view&upstream=gpu1&by=label.team"+period)
-	if stored, _ := filepath.Glob(filepath.Join(dir, "index", "*."+digestKind)); stored == nil || !view.Get("figures.problems.0.link.from").Exists() || view.Get("figures.costs.lines.#").Int() != 4 {
+	if stored, _ := filepath.Glob(filepath.Join(dir, "index", "*."+digestKind)); stored == nil || !view.Get("figures.problems.0.link.from").Exists() || view.Get("figures.costs.rows.#").Int() != 4 {
 		t.Errorf("stored the digests %v, and shows %.500s", stored, view.Raw)
 	}
 
@@ -100,7 +100,7 @@ func TestALongPeriodHasTheFiguresOfAScan(t *testing.T) {
 	if problem := get(t, l, "ask=view&tag.user=u7"+period).Get("problem").Str; !strings.Contains(problem, "Choose a shorter period") {
 		t.Errorf("for one of many users: %q", problem)
 	}
-	found := get(t, l, "ask=list&search=r600").Get("table.lines.0")
+	found := get(t, l, "ask=list&search=r600").Get("table.rows.0")
 	for _, query := range []string{"id=r600", "request=" + found.Get("n").Raw} {
 		if sheet := get(t, liveOver(t, dir), "ask=sheet&"+query); sheet.Get("record.id").Str != "r600" || !sheet.Get("parts").Exists() {
 			t.Errorf("%s, after a restart: %.300s", query, sheet.Raw)

@@ -22,14 +22,14 @@ const (
 
 // list is the requests that were open in a narrowing, and have the chosen trouble and words.
 type list struct {
-	Table    *present.Listing `json:"table,omitempty"`
+	Table    *present.Section `json:"table,omitempty"`
 	Troubles []string         `json:"troubles,omitempty"` // that the reader can choose from
 	Words    string           `json:"words,omitempty"`
 	More     bool             `json:"more,omitempty"`
 }
 
 func (p *page) emptyList() *list {
-	return &list{Table: present.RequestsListing(p.labelled()), Troubles: slices.Sorted(maps.Keys(p.troubles))}
+	return &list{Table: present.RequestsTable(p.labelled()), Troubles: slices.Sorted(maps.Keys(p.troubles))}
 }
 
 func (p *page) labelled() bool { return len(p.facets) > len(fieldFacets) }
@@ -90,9 +90,9 @@ func (l *lister) list() *list {
 	}
 	shown := p.emptyList()
 	for _, e := range l.top.Entries() {
-		shown.Table.Lines = append(shown.Table.Lines, p.line(e))
+		shown.Table.Rows = append(shown.Table.Rows, p.row(e))
 	}
-	shown.Words = present.Shown(len(shown.Table.Lines), l.top.Offered, l.beganEarlier)
+	shown.Words = present.Shown(len(shown.Table.Rows), l.top.Offered, l.beganEarlier)
 	shown.Words = strings.TrimSpace(shown.Words + " " + p.latestOnly())
 	shown.More = l.top.Limit < min(l.top.Offered, mostListed)
 	return shown
@@ -119,12 +119,12 @@ func (p *page) list(ctx context.Context, choices url.Values) (*list, error) {
 	}
 	shown := p.emptyList()
 	for _, e := range l.top.Entries() {
-		shown.Table.Lines = append(shown.Table.Lines, present.Request{Record: e.Record, N: p.number(e)}.Line(p.labelled(), time.DateTime))
+		shown.Table.Rows = append(shown.Table.Rows, present.Request{Record: e.Record, N: p.number(e)}.Row(p.labelled(), time.DateTime))
 	}
-	shown.Words = present.Shown(len(shown.Table.Lines), l.top.Offered, 0) + " That id was found in the whole history."
+	shown.Words = present.Shown(len(shown.Table.Rows), l.top.Offered, 0) + " That id was found in the whole history."
 	return shown, err
 }
 
-func (p *page) line(e history.Entry) present.Line {
-	return present.Request{Record: e.Record, N: p.number(e)}.Line(p.labelled(), p.stamp())
+func (p *page) row(e history.Entry) present.Row {
+	return present.Request{Record: e.Record, N: p.number(e)}.Row(p.labelled(), p.stamp())
 }

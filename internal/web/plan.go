@@ -28,7 +28,7 @@ const (
 var errTooMany = errors.New("there are too many requests to play: choose a shorter period")
 
 // plan is "tokwire plan" on the narrowing.
-func (p *page) plan(ctx context.Context, choices url.Values) (*present.PagePlan, error) {
+func (p *page) plan(ctx context.Context, choices url.Values) (*present.Illustrated, error) {
 	defer p.countPlaying(time.Now())
 	q, err := p.question(choices)
 	if err != nil {

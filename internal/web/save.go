@@ -37,11 +37,11 @@ type saved struct {
 	Until   string   `json:"until,omitempty"`
 	By      string   `json:"by,omitempty"`
 
-	Result   *present.Result `json:"result,omitempty"`
-	Views    []readyView     `json:"views"` // the whole comes first
-	Scatters []present.Panel `json:"scatters"`
-	List     *list           `json:"list"`
-	Listed   int             `json:"listed"`
+	Result   *present.Illustrated `json:"result,omitempty"`
+	Views    []readyView          `json:"views"` // the whole comes first
+	Scatters []present.Panel      `json:"scatters"`
+	List     *list                `json:"list"`
+	Listed   int                  `json:"listed"`
 
 	Partial       string             `json:"partial,omitempty"` // says so, if it holds only some requests
 	Requests      []heldRequest      `json:"requests"`
@@ -58,7 +58,7 @@ type readyView struct {
 
 type heldRequest struct {
 	Bar   present.Bar    `json:"bar"`
-	Line  present.Line   `json:"line"`
+	Row   present.Row    `json:"row"`
 	Dot   *present.Dot   `json:"dot,omitempty"`
 	Sheet *present.Sheet `json:"sheet"`
 

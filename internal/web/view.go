@@ -40,11 +40,11 @@ type figures struct {
 	present.Overview
 	By            string                      `json:"by"`
 	Groupings     [][2]string                 `json:"groupings"`       // each with its words
-	Groups        map[string]*present.Listing `json:"groups"`          // for those that were asked for
-	Costs         *present.Listing            `json:"costs,omitempty"` // for By
+	Groups        map[string]*present.Section `json:"groups"`          // for those that were asked for
+	Costs         *present.Section            `json:"costs,omitempty"` // for By
 	Filters       [][3]string                 `json:"filters,omitempty"`
 	Slowest       map[string][]present.Strip  `json:"slowest"`
-	Conversations *present.Listing            `json:"conversations,omitempty"`
+	Conversations *present.Section            `json:"conversations,omitempty"`
 }
 
 // viewer gathers a view while the input is scanned. Many can share one scan.
@@ -141,17 +141,17 @@ func (v *viewer) view() *view {
 		return shown
 	}
 
-	f := &figures{By: v.by, Groups: map[string]*present.Listing{}, Slowest: map[string][]present.Strip{}}
+	f := &figures{By: v.by, Groups: map[string]*present.Section{}, Slowest: map[string][]present.Strip{}}
 	for by, builder := range v.groups {
 		if by != v.by {
 			reports[by] = builder.Report(nil)
 		}
-		f.Groups[by] = present.GroupsListing(reports[by], p.facetOf)
+		f.Groups[by] = present.GroupsTable(reports[by], p.facetOf)
 	}
 	if !v.names.HasTime() {
 		chosen := p.causes.Of(func(place int) bool { return v.groupAt[place] != "" })
 		report.Why.Groups = chosen.Groups(func(place int) string { return v.groupAt[place] })
-		f.Costs = present.CostsListing(report)
+		f.Costs = present.CostsTable(report)
 	}
 	// The scan skipped what the narrowing leaves out, so the report's notes on that would give wrong counts.
 	report.Period = history.Period{}
@@ -167,7 +167,7 @@ func (v *viewer) view() *view {
 		present.AddTrials(told.Problems, p.adviser(v.filter.Period))
 	}
 	f.Overview = present.NewOverview(answer, report, reports[bySource], told, p.stamp())
-	f.Conversations = present.ThreadsListing(v.threads.Costliest(conversationsShown), len(v.threads))
+	f.Conversations = present.ThreadsTable(v.threads.Costliest(conversationsShown), len(v.threads))
 	for measure, top := range v.slowest {
 		f.Slowest[measure] = []present.Strip{}
 		for _, r := range p.requests(top.Entries(), false) {

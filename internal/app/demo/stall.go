@@ -87,5 +87,5 @@ func printStall(w io.Writer, records []*accounting.Record) error {
 		fmt.Fprintln(w, "  Nothing stands out. The machine may be too busy for the demo.")
 		return nil
 	}
-	return problems[0].Item(false).WriteText(w)
+	return problems[0].Item(time.TimeOnly).WriteText(w)
 }

@@ -10,15 +10,16 @@
  * @typedef {{root: Element, x: (v: number) => number, y: (v: number) => number, top: number, bottom: number}} Frame
  * @typedef {{
  *   view: () => Promise<View | undefined>, list: () => Promise<List | undefined>, sheet: () => Promise<Sheet | undefined>,
- *   plan: () => Promise<Plan | undefined>,
+ *   plan: () => Promise<Illustrated | undefined>,
  * }} Source
  */
 
 /**
  * From package present.
+ * @typedef {{words: string, link: Choices}} Link
  * @typedef {{colour: string, label?: string, size?: number}} Piece
- * @typedef {{cells: string[], n?: number, link?: Choices, bad?: boolean, bars?: Record<number, Piece[]>}} Line
- * @typedef {{title?: string, head?: string[], styles: string[], lines?: Line[], key?: Piece[], notes?: string[]}} Listing
+ * @typedef {{cells: string[], n?: number, link?: Choices, bad?: boolean, bars?: Record<number, Piece[]>}} Row
+ * @typedef {{title?: string, head?: string[], rows?: Row[], prose?: boolean, styles?: string[], key?: Piece[], text?: string, notes?: string[]}} Section
  * @typedef {{title: string, value: string, unit?: string, remarks?: string[]}} Tile
  * @typedef {{headline: string, detail?: string, link?: Choices}} Alert
  * @typedef {Period & {
@@ -36,41 +37,43 @@
  * @typedef {Bar & {name: string, figures: string}} Strip
  * @typedef {{
  *   title: string, missing?: string, origin?: string, parts?: Piece[], text?: string, culprits?: string[],
- *   links?: {words: string, link: Choices}[], bar?: Bar, curves?: [ms: number, tokens: number][][], remark?: string, sentences?: string[],
- *   facts?: [name: string, value: string][], table?: Listing, record?: object,
+ *   links?: Link[], bar?: Bar, curves?: [ms: number, tokens: number][][], remark?: string, sentences?: string[],
+ *   facts?: [name: string, value: string][], table?: Section, record?: object,
  * }} Sheet
- * @typedef {{statements: Alert[], tables?: Listing[], curve?: string, stacked?: string, remark?: string, links?: {words: string, link: Choices}[]}} Result
  * @typedef {{name: string, recorded: number, value: number, low: number, high: number}} Pair
  * @typedef {{name: string, colour: string, points: [x: number, y: number][]}} Curve
  * @typedef {Panel & {pairs?: Pair[], across?: Unit, curves?: Curve[]}} PlanChart
- * @typedef {{problem?: string, subject?: string, statements?: Alert[], warnings?: Alert[], charts?: PlanChart[], tables?: Listing[]}} Plan
+ * @typedef {{
+ *   problem?: string, subject?: string, opening?: Alert[], evidence?: Section[], warnings?: Alert[], sections?: Section[],
+ *   charts?: PlanChart[], curve?: string, stacked?: string, remark?: string, links?: Link[],
+ * }} Illustrated
  */
 
 /**
  * From package web.
  * @typedef {{
  *   by: string, groupings: string[][], filters?: [name: string, value: string, words: string][],
- *   tiles: Tile[], alerts?: Alert[], problems?: Incident[], incidents?: Incident[], no_incident?: string, limits?: string[], parts?: Piece[], groups: Record<string, Listing | undefined>,
+ *   tiles: Tile[], alerts?: Alert[], problems?: Incident[], incidents?: Incident[], no_incident?: string, limits?: string[], parts?: Piece[], groups: Record<string, Section | undefined>,
  *   edges?: number[], charts: TimeChart[], histograms: Histogram[], slowest: Record<string, Strip[]>,
- *   costs?: Listing, conversations?: Listing, tables?: Listing[],
+ *   costs?: Section, conversations?: Section, tables?: Section[],
  * }} Figures
  * @typedef {Partial<Period> & {remark?: string, bars?: Bar[]}} Clock
  * @typedef {{
- *   edition?: string, subject?: string, period?: Partial<Period>, result?: Result, problem?: string, command?: string,
+ *   edition?: string, subject?: string, period?: Partial<Period>, result?: Illustrated, problem?: string, command?: string,
  *   figures?: Figures, clock?: Clock, list?: List, scatters?: Scatter[], dots?: Dot[], dotted?: string, partial?: string,
  * }} View
- * @typedef {{table?: Listing, troubles?: string[], words?: string, more?: boolean}} List
+ * @typedef {{table?: Section, troubles?: string[], words?: string, more?: boolean}} List
  * @typedef {{
  *   run: string, now: number, changed: boolean, empty?: {command: string, hint: string}, idle?: Tile,
- *   wrong?: Alert[], kept?: {words: string, links: {words: string, link: Choices}[]},
+ *   wrong?: Alert[], missed?: string[], kept?: {words: string, links: Link[]},
  *   in_flight: number, shown?: string, flights?: Strip[],
  * }} Present
  * @typedef {{
- *   bar: Bar, line: Line, dot?: Dot, sheet: Sheet, ids?: string[], values: Record<string, string>, troubles?: string[], text: string,
+ *   bar: Bar, row: Row, dot?: Dot, sheet: Sheet, ids?: string[], values: Record<string, string>, troubles?: string[], text: string,
  * }} Held
  * @typedef {{
- *   command: string[], since?: string, until?: string, by?: string, partial?: string, result?: Result, scatters: Scatter[],
- *   views: {choices: Choices, implied: Choices, view: View}[], list: {table: Listing, troubles?: string[]}, listed: number,
+ *   command: string[], since?: string, until?: string, by?: string, partial?: string, result?: Illustrated, scatters: Scatter[],
+ *   views: {choices: Choices, implied: Choices, view: View}[], list: {table: Section, troubles?: string[]}, listed: number,
  *   requests: Held[], conversations: {id: string, sheet: Sheet}[],
  * }} Saved
  */

@@ -111,7 +111,7 @@ func observe(t *testing.T, binary, marker string) outputs {
 		paths["live page's "+question] = "/?ask=" + question
 	}
 	_, list := server.Admin(t, fmt.Sprint("/?ask=list&listed=", requests))
-	numbers := gjson.Get(list, "table.lines.#.n").Array()
+	numbers := gjson.Get(list, "table.rows.#.n").Array()
 	if len(numbers) != requests {
 		t.Fatalf("the live page lists %d of %d requests", len(numbers), requests)
 	}

@@ -24,6 +24,10 @@ export const anchor = (href, ...children) => html('a', {href}, ...children);
 /** @param {Child[]} children @returns {Element} */
 export const quiet = (...children) => html('p', {class: 'quiet'}, ...children);
 
+/** @param {string} style @param {Alert} alert @param {Child[]} after @returns {Element} */
+export const statement = (style, {headline, detail}, ...after) =>
+  html('p', {class: style}, html('strong', {}, `${headline} `), detail && `${detail} `, ...after);
+
 /** @param {string} words @returns {Element} */
 export const nothing = words => html('p', {class: 'nothing'}, words);
 

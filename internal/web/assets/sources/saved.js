@@ -66,10 +66,10 @@ function list(file) {
   const trouble = chosen('show');
   const words = (chosen('search') ?? '').toLowerCase().split(/\s+/);
   const matching = chosenRequests(file).filter(r => (!trouble || r.troubles?.includes(trouble)) && words.every(word => r.text.includes(word)));
-  const lines = matching.slice(0, Number(chosen('listed')) || file.listed).map(r => r.line);
-  const shown = `${number(lines.length)} of ${number(matching.length)} shown.`;
+  const rows = matching.slice(0, Number(chosen('listed')) || file.listed).map(r => r.row);
+  const shown = `${number(rows.length)} of ${number(matching.length)} shown.`;
   return {
-    table: {...file.list.table, lines}, troubles: file.list.troubles, more: lines.length < matching.length,
+    table: {...file.list.table, rows}, troubles: file.list.troubles, more: rows.length < matching.length,
     words: file.partial ? `${shown} ${file.partial} For the rest: ${command(file)}` : shown,
   };
 }

@@ -30,7 +30,7 @@ export function drawDialog(sheet) {
       curves ? timelineChart(width, bar, curves) : timelineBar(bar, bar.to - bar.from), phaseLegend([bar]), sheet.remark && quiet(sheet.remark)),
     list(sheet.sentences, ''),
     sheet.facts && html('dl', {}, ...sheet.facts.map(([name, value]) => html('div', {}, html('dt', {}, name), html('dd', {}, value)))),
-    ...sheet.table ? table(sheet.table) : [],
+    ...table(sheet.table),
     record && html('div', {class: 'record'},
       html('details', {}, html('summary', {}, 'The record'), html('pre', {}, JSON.stringify(record, null, 2))),
       html('button', {type: 'button', 'data-copy': `${JSON.stringify(record)}\n`}, 'Copy')),

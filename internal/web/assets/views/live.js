@@ -2,7 +2,7 @@
 
 import {freshLink, link} from 'address.js';
 import {roundStep} from 'draw/axes.js';
-import {anchor, byId, html, nothing} from 'draw/dom.js';
+import {anchor, byId, html, nothing, statement} from 'draw/dom.js';
 import {fill, show} from 'draw/fill.js';
 import {clock, joined, time} from 'draw/format.js';
 import {phaseLegend, strip} from 'draw/timeline.js';
@@ -10,13 +10,13 @@ import {POLL_MS, feed, unanswered} from 'sources/feed.js';
 
 const RESTART_NOTICE_MS = 60000;
 
-/** @param {Present & {missed?: string[]}} present */
+/** @param {Present} present */
 export function drawPresent({now, empty, in_flight: open, shown, flights = [], wrong = [], missed = [], kept}) {
   const isCurrent = !unanswered() && !feed.paused;
+  const when = isCurrent ? 'Now' : `At ${clock(now)}`;
   show('now', !empty && (isCurrent || wrong.length));
   fill('now', wrong.length
-    ? wrong.map(a => html('p', {class: 'alert'}, html('strong', {}, `${isCurrent ? 'Now' : `At ${clock(now)}`}: ${a.headline} `),
-      a.detail && `${a.detail} `, a.link && anchor(freshLink(a.link), 'Show')))
+    ? wrong.map(a => statement('alert', {...a, headline: `${when}: ${a.headline}`}, a.link && anchor(freshLink(a.link), 'Show')))
     : [html('p', {class: 'notice green'}, 'Now: no failures, silences or long waits.')]);
   show('missed', missed.length);
   fill('missed', missed.map(words => html('p', {class: 'alert'}, words)));
@@ -26,7 +26,7 @@ export function drawPresent({now, empty, in_flight: open, shown, flights = [], w
   show('flights-card', !empty);
   fill('try', [empty?.command]);
   fill('hint', [empty?.hint]);
-  fill('flying-title', [joined([`${unanswered() || feed.paused ? `Open at ${clock(now)}` : 'In flight'}: ${open}`, shown], ', ')]);
+  fill('flying-title', [joined([`${isCurrent ? 'In flight' : `Open at ${clock(now)}`}: ${open}`, shown], ', ')]);
   const wholeMs = roundStep(Math.max(2000, ...flights.map(s => s.to - s.from)));
   fill('flying-legend', [phaseLegend([], 'waiting', 'tokens', 'silent')]);
   fill('flights', flights.length ? flights.map(s => strip(s, wholeMs)) : [nothing(open ? 'None of these is open.' : 'No request is open.')]);

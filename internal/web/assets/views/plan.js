@@ -2,25 +2,23 @@
 
 import {fitting, fromZero} from 'draw/axes.js';
 import {drawPanels, frame} from 'draw/charts.js';
-import {html, legend, quiet, svg} from 'draw/dom.js';
+import {html, legend, quiet, statement, svg} from 'draw/dom.js';
 import {fill, show} from 'draw/fill.js';
 import {labels} from 'draw/format.js';
 import {table} from 'draw/table.js';
 
 const HEIGHT = 150;
 
-/** @param {Plan} plan */
-export function drawPlan({problem, subject, statements = [], warnings = [], charts = [], tables = []}) {
-  /** @param {Alert} statement @param {string} style @returns {Element} */
-  const paragraph = ({headline, detail}, style) => html('p', {class: style}, html('strong', {}, `${headline} `), detail);
+/** @param {Illustrated} plan */
+export function drawPlan({problem, subject, opening = [], warnings = [], charts = [], sections = []}) {
   fill('plan', [
     problem && html('p', {class: 'alert'}, problem),
-    ...statements.map(s => paragraph(s, '')), ...warnings.map(s => paragraph(s, 'alert')),
+    ...opening.map(s => statement('', s)), ...warnings.map(s => statement('alert', s)),
     subject && quiet(subject),
   ]);
-  show('prediction', tables.length);
+  show('prediction', sections.length);
   drawPanels('plan-charts', charts, (chart, width) => chart.pairs ? pairs(chart, chart.pairs, width) : curves(chart, width));
-  fill('plan-tables', tables.map(listing => html('section', {class: 'card'}, ...table(listing))));
+  fill('plan-tables', sections.map(section => html('section', {class: 'card'}, ...table(section))));
 }
 
 /** Each figure has a bar for the records, and one with a range for the prediction. @param {PlanChart} chart @param {Pair[]} all @param {number} width @returns {Child[]} */

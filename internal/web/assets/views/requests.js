@@ -7,13 +7,13 @@ import {table} from 'draw/table.js';
 import {phaseLegend, strip} from 'draw/timeline.js';
 
 /** @param {List} list */
-export function drawList({table: listing, troubles = [], words, more}) {
-  if (!show('requests-card', listing) || !listing) return;
+export function drawList({table: section, troubles = [], words, more}) {
+  if (!show('requests-card', section) || !section) return;
   const trouble = chosen('show') ?? '';
   fillSelect('show', [...new Set(['', ...troubles, trouble])].map(name => [name, name || 'all']), trouble);
-  const listed = listing.lines?.length ?? 0;
+  const listed = section.rows?.length ?? 0;
   fill('requests', [
-    ...listed ? table(listing) : [nothing('No request matches.')],
+    ...listed ? table(section) : [nothing('No request matches.')],
     html('div', {class: 'bar'}, html('p', {id: 'listed', class: 'quiet'}, words),
       more && html('a', {class: 'hint', href: link({listed: String(listed + 100)})}, 'Show more')),
   ]);

@@ -1,29 +1,28 @@
 // The result, the alerts, the headline figures and the tables.
 
 import {chosen, freshLink, link} from 'address.js';
-import {anchor, html, quiet, withCommas} from 'draw/dom.js';
+import {anchor, html, quiet, statement, withCommas} from 'draw/dom.js';
 import {fill, fillSelect, show} from 'draw/fill.js';
 import {table} from 'draw/table.js';
 
-/** The answer to what the report was asked: a sweep's capacity, a comparison's verdict, or what a gateway adds. @param {Result | undefined} result */
+/** The answer to what the report was asked: a sweep's capacity, a comparison's verdict, or what a gateway adds. @param {Illustrated | undefined} result */
 export function drawResult(result) {
   show('answer-card', result);
   show('evidence', result);
   if (!result) return;
-  fill('answer', result.statements.map(({headline, detail}) => html('p', {class: 'statement'}, html('strong', {}, `${headline} `), detail)));
+  fill('answer', (result.opening ?? []).map(s => statement('statement', s)));
   // The alerts stand between the two, since they may undo the answer.
   fill('evidence', [
     result.curve && html('picture', {class: 'curve'}, html('source', {media: '(max-width: 700px)', srcset: result.stacked ?? ''}),
       html('img', {src: result.curve, alt: 'Throughput against latency, for each value of the sweep'})),
-    ...(result.tables ?? []).map(listing => html('div', {}, ...table(listing))),
+    ...(result.evidence ?? []).map(section => html('div', {}, ...table(section))),
     html('p', {}, result.remark, ' ', ...withCommas((result.links ?? []).map(l => anchor(freshLink(l.link), l.words)))),
   ]);
 }
 
 /** @param {Figures} figures */
 export function drawAlerts({alerts = []}) {
-  fill('alerts', alerts.map(a => html('p', {class: 'alert'},
-    html('strong', {}, `${a.headline} `), a.detail && `${a.detail} `, a.link && anchor(link(a.link), 'List them'))));
+  fill('alerts', alerts.map(a => statement('alert', a, a.link && anchor(link(a.link), 'List them'))));
 }
 
 /** @param {Figures} figures @param {Tile | undefined} idle takes the place of the mean throughput, which could be taken for the present one */
@@ -38,17 +37,18 @@ export function drawTiles({tiles}, idle) {
 /** @param {Figures} figures @param {string | undefined} command serves what a saved page lacks */
 export function drawGroups({by: usual, groupings, groups, costs}, command) {
   const by = chosen('by') ?? usual;
-  const listing = Object.hasOwn(groups, by) ? groups[by] : undefined;
+  const section = Object.hasOwn(groups, by) ? groups[by] : undefined;
   fillSelect('by', groupings, by);
-  fill('groups', listing ? table(listing) : [quiet(`This file has no figures for that grouping. This command serves them: ${command}`)]);
+  fill('groups', section ? table(section) : [quiet(`This file has no figures for that grouping. This command serves them: ${command}`)]);
   show('costs-card', by === usual && costs);
-  fill('costs', costs ? table(costs) : []);
+  fill('costs', table(costs));
 }
 
 /** @param {Figures} figures */
 export function drawTables({conversations, tables = []}) {
-  if (show('conversations-card', conversations) && conversations) fill('conversations', table(conversations));
-  const halves = tables.filter(listing => (listing.head?.length ?? 0) <= 7);
+  show('conversations-card', conversations);
+  fill('conversations', table(conversations));
+  const halves = tables.filter(section => (section.head?.length ?? 0) <= 7);
   if (halves.length % 2) halves.pop();
-  fill('tables', tables.map(listing => html('section', {class: halves.includes(listing) ? 'card' : 'card wide'}, ...table(listing))));
+  fill('tables', tables.map(section => html('section', {class: halves.includes(section) ? 'card' : 'card wide'}, ...table(section))));
 }
