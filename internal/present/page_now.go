@@ -96,26 +96,26 @@ func Lately(result *why.Result, now time.Time) []Alert {
 	return nil
 }
 
-// PastProblem is the incidents of one cause, limit and upstream, in a form that can be stored and added up.
-type PastProblem struct {
+// ProblemSum is the incidents of one cause, limit and upstream, in a form that can be stored and added up.
+type ProblemSum struct {
 	Worst     PageIncident
 	WorstMs   float64
 	Incidents int
 	LostMs    float64
 }
 
-// PastProblems sums up the incidents of a result.
-func PastProblems(result *why.Result) (problems []PastProblem) {
+// ProblemSums has the problems of a result, the costliest first.
+func ProblemSums(result *why.Result) (problems []ProblemSum) {
 	for _, p := range result.Problems {
-		problems = append(problems, PastProblem{pageIncident(newIncident(p.Worst), time.DateTime), p.Worst.LostMs, p.Incidents, p.LostMs})
+		problems = append(problems, ProblemSum{pageIncident(newIncident(p.Worst), time.DateTime), p.Worst.LostMs, p.Incidents, p.LostMs})
 	}
-	return joinProblems(problems)
+	return problems
 }
 
 // joinProblems has the costliest first.
-func joinProblems(all []PastProblem) (joined []PastProblem) {
+func joinProblems(all []ProblemSum) (joined []ProblemSum) {
 	for _, p := range all {
-		i := slices.IndexFunc(joined, func(other PastProblem) bool {
+		i := slices.IndexFunc(joined, func(other ProblemSum) bool {
 			return other.Worst.Name == p.Worst.Name && other.Worst.Upstream == p.Worst.Upstream
 		})
 		if i < 0 {
@@ -128,14 +128,15 @@ func joinProblems(all []PastProblem) (joined []PastProblem) {
 			joined[i].Worst, joined[i].WorstMs = p.Worst, p.WorstMs
 		}
 	}
-	slices.SortStableFunc(joined, func(a, b PastProblem) int { return cmp.Compare(b.LostMs, a.LostMs) })
+	slices.SortStableFunc(joined, func(a, b ProblemSum) int { return cmp.Compare(b.LostMs, a.LostMs) })
 	return joined
 }
 
-// SetPastProblems shows each problem by its worst incident. engines has the upstreams and replicas that the conditions leave.
-func (o *Overview) SetPastProblems(all []PastProblem, where history.Where, engines map[string]bool) {
+// SetProblems shows each problem by its worst incident. engines counts the requests that the conditions leave, and is nil
+// if they are not told apart by engine.
+func (o *Overview) SetProblems(all []ProblemSum, where history.Where, engines map[string]int) {
 	for _, p := range joinProblems(all) {
-		if len(where) > 0 && !engines[p.Worst.Upstream] && !engines[""] {
+		if engines != nil && engines[cmp.Or(p.Worst.Upstream, history.None)] == 0 {
 			continue
 		}
 		shown := p.Worst

@@ -145,18 +145,13 @@ func pageIncident(i Incident, stamp Stamp) PageIncident {
 	return PageIncident{
 		Span: Span{epochMs(i.Start), epochMs(i.End)}, Cause: i.Cause.String(), Name: causeName(i.Cause, i.Limit),
 		When: stamp.lasting(i.Start, i.End, i.Ongoing), Upstream: history.Clip(cmp.Or(i.Replica, i.Upstream)), Text: i.Text, Remedy: i.Remedy,
-		Cost: plural(i.Requests, "request") + " lost " + longDuration(i.LostMs), Culprits: Named(i.Culprits), Victims: Named(i.Victims),
-		Link: IncidentChoices(i.Incident),
+		Cost: plural(i.Requests, "request") + " lost " + longDuration(i.LostMs), Culprits: named(i.Culprits), Victims: named(i.Victims),
+		Link: around(i.Start, i.End, cmp.Or(i.Replica, i.Upstream)),
 	}
 }
 
-// Named keeps the ids that get a link.
-func Named(ids []string) []string { return ids[:min(len(ids), 3)] }
-
-// IncidentChoices narrow the page to an incident.
-func IncidentChoices(i why.Incident) Choices {
-	return around(i.Start, i.End, cmp.Or(i.Replica, i.Upstream))
-}
+// named keeps the ids that get a link.
+func named(ids []string) []string { return ids[:min(len(ids), 3)] }
 
 // partPieces labels the parts that are large enough to be seen.
 func partPieces(parts why.Parts, label func(ms float64) string) (pieces []Piece) {

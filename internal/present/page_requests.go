@@ -189,12 +189,12 @@ func Searchable(r *accounting.Record, slo analysis.SLO) string {
 }
 
 // Shown says how much of a list is on the page.
-func Shown(listed, matching, beganEarlier int) string {
+func Shown(listed, matching, beganEarlier int, remark string) string {
 	words := whole(listed) + " of " + whole(matching) + " shown."
 	if beganEarlier > 0 {
 		words += " The figures leave out the " + whole(beganEarlier) + " that began before the period."
 	}
-	return words
+	return sentences(words, remark)
 }
 
 // Only says that something has only some of the requests, in words with a place for "5 of 9 requests". It is empty if that is all.

@@ -52,7 +52,7 @@ func (r Request) Sheet(points int) *Sheet {
 	s := r.heading()
 	s.Parts = partPieces(r.Why.PartsMs, func(ms float64) string { return duration(&ms) })
 	s.Text = NewAccount(r.Why).Text
-	s.Culprits = Named(r.Why.Culprits)
+	s.Culprits = named(r.Why.Culprits)
 	s.Curves = arrivals.Curves
 	s.Bar = new(r.Bar())
 	if i := slices.IndexFunc(s.Bar.Phases, func(p analysis.Phase) bool { return p.Kind == analysis.PhaseTokens }); i >= 0 {

@@ -26,7 +26,7 @@ const (
 // digest is what the page keeps of one piece of the history.
 type digest struct {
 	analysis.Digest
-	Problems []present.PastProblem
+	Problems []present.ProblemSum
 }
 
 // digestOf sums up the requests of the piece at this index that were open during the period.
@@ -54,7 +54,7 @@ func (l *Live) digestOf(pieces []history.Piece, index int, period history.Period
 		return nil, err
 	}
 	result := causes.Of(func(place int) bool { return place < len(own) }).Result(why.Period(period))
-	return &digest{*analysis.NewDigest(own, period, causes), present.PastProblems(result)}, nil
+	return &digest{*analysis.NewDigest(own, period, causes), present.ProblemSums(result)}, nil
 }
 
 // storedDigest is nil if the piece has none that this version can read.
@@ -141,35 +141,45 @@ type summed struct {
 	step     time.Duration
 }
 
-// sum takes the stored digest of each piece that lies within the period, and reads the others. It also returns the time
-// that went into digests that will not have to be made again.
-func (l *Live) sum(ctx context.Context, pieces []history.Piece, period history.Period) (s *summed, once time.Duration, err error) {
-	s = &summed{}
-	for i, p := range pieces {
-		if !p.MayHold(period) {
+// sum gives a page the figures of its whole period. It takes the stored digest of each piece that lies within that, and
+// reads the others.
+func (l *Live) sum(ctx context.Context, p *page) error {
+	pieces, err := l.archive.Pieces()
+	if err != nil {
+		return err
+	}
+	period := p.options.Filter.Period
+	p.summed = &summed{}
+	p.problems = nil
+	for i, piece := range pieces {
+		if !piece.MayHold(period) {
 			continue
 		}
-		s.wanted++
+		p.summed.wanted++
 		start := time.Now()
 		var d *digest
-		if p.LiesWithin(period) && l.isFinal(p) {
-			d = l.storedDigest(p)
+		if piece.LiesWithin(period) && l.isFinal(piece) {
+			d = l.storedDigest(piece)
 		} else {
 			d, err = l.digestOf(pieces, i, period)
 		}
-		if d == nil && err == nil && once < summingLimit && ctx.Err() == nil {
+		if d == nil && err == nil && p.once < summingLimit && ctx.Err() == nil {
 			d, err = l.makeDigest(pieces, i)
-			once += time.Since(start)
+			p.countOnce(start)
 		}
 		if err != nil {
-			return nil, once, err
+			return err
 		}
 		if d != nil {
-			s.add(d)
+			p.summed.add(d)
+			p.problems = append(p.problems, d.Problems...)
 		}
 	}
-	return s, once, nil
+	p.facets = p.summed.facets(nil)
+	return nil
 }
+
+func (s *summed) isUnfinished() bool { return len(s.digests) < s.wanted }
 
 func (s *summed) add(d *digest) {
 	s.digests = append(s.digests, d)
@@ -196,7 +206,7 @@ func (s *summed) facets(where history.Where) facets {
 	for _, d := range s.digests {
 		for i := range d.Cells {
 			if c := &d.Cells[i]; c.Requests() > 0 && where.Holds(c.Key()) {
-				f.addMany(c.Key(), c.Requests())
+				f.add(c.Key(), c.Requests())
 			}
 		}
 		for _, name := range d.Blurred {
@@ -211,70 +221,22 @@ func (s *summed) facets(where history.Where) facets {
 	return f
 }
 
-// engines names the upstreams and replicas of the requests that meet the conditions. It has "" if some are not told apart.
-func (s *summed) engines(where history.Where) map[string]bool {
-	names := map[string]bool{}
-	for _, d := range s.digests {
-		for i := range d.Cells {
-			if c := &d.Cells[i]; where.Holds(c.Key()) {
-				names[c.Upstream] = true
-				names[c.Replica] = true
-			}
-		}
+// reports is that of a viewer, for the whole period. It is nil if the digests cannot tell, and then says why.
+func (s *summed) reports(v *viewer) (reports map[string]*analysis.Report, problem string) {
+	if s.isUnfinished() {
+		return nil, present.Summing(len(s.digests), s.wanted)
 	}
-	return names
-}
-
-// overview puts the figures of the whole period in the place of those of its latest requests.
-func (s *summed) overview(v *viewer, shown *view) error {
-	p := v.page
-	if len(s.digests) < s.wanted {
-		*shown = view{Period: shown.Period, Problem: present.Summing(len(s.digests), s.wanted)}
-		return nil
-	}
-	by, err := grouping(v.by)
-	if err != nil {
-		return err
-	}
-	unknown := slices.DeleteFunc(slices.Clone(by), func(name string) bool { return p.facetOf(name) != "" })
+	unknown := slices.DeleteFunc(slices.Clone(v.names[v.by]), func(name string) bool { return v.page.facetOf(name) != "" })
 	if len(unknown) > 0 {
-		*shown = view{Period: shown.Period, Problem: present.TooLongFor(unknown, s.requests, mostHeld)}
-		return nil
+		return nil, present.TooLongFor(unknown, s.requests, mostHeld)
 	}
-	filter := history.Filter{Where: v.filter.Where}
-	report, blurred := s.rollUp(analysis.Options{Filter: filter, By: by, Series: true})
-	switch {
-	case len(blurred) > 0:
-		*shown = view{Period: shown.Period, Problem: present.TooLongFor(blurred, s.requests, mostHeld)}
-		return nil
-	case report.Requests == 0:
-		*shown = view{Period: shown.Period, Problem: "No request matches."}
-		return nil
+	reports = map[string]*analysis.Report{}
+	for by, names := range v.names {
+		report, blurred := s.rollUp(analysis.Options{Filter: history.Filter{Where: v.filter.Where}, By: names, Series: by == v.by})
+		if by == v.by && len(blurred) > 0 {
+			return nil, present.TooLongFor(blurred, s.requests, mostHeld)
+		}
+		reports[by] = report
 	}
-	var sources *analysis.Report
-	if v.by == bySource {
-		sources = report
-	} else if p.hasSeveralSources() {
-		sources, _ = s.rollUp(analysis.Options{Filter: filter, By: analysis.By{history.OwnReplica, "model"}})
-	}
-	report.Where = nil
-	answer := &present.Answer{Report: report}
-	f := &figures{By: v.by, Groups: map[string]*present.Section{v.by: present.GroupsTable(report, p.facetOf)}, Slowest: map[string][]present.Strip{}}
-	f.Costs = present.CostsTable(report)
-	if shown.Figures != nil {
-		f.Slowest = shown.Figures.Slowest
-	}
-	f.Overview = present.NewOverview(answer, report, sources, present.NewCauses(report.Why), present.StampFor(s.covered))
-	var problems []present.PastProblem
-	for _, d := range s.digests {
-		problems = append(problems, d.Problems...)
-	}
-	v.facets = s.facets(v.filter.Where)
-	f.SetPastProblems(problems, v.filter.Where, s.engines(v.filter.Where))
-	f.Limits = append(f.Limits, p.latestOnly())
-	v.offer(f, report.Requests)
-	shown.Figures = f
-	shown.Problem = ""
-	shown.Subject = answer.PageSubject()
-	return nil
+	return reports, ""
 }

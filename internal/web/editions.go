@@ -24,6 +24,8 @@ const (
 	mostBeside = 3000
 	// keptEditions bounds the periods that are held at once.
 	keptEditions = 3
+	// adviceLasts is how long editions share their trials, since a fit costs more than all else on the page.
+	adviceLasts = time.Minute
 
 	// Work is paid for with a longer time. An edition is made again only when it has been paid for, so keeping it current
 	// takes a twentieth of a core however many watch. Questions that never let up get half of one.
@@ -32,39 +34,28 @@ const (
 	mostOwed       = 20 * time.Second // before a question waits
 )
 
-// dated is an edition of the live page, for one period.
-type dated struct {
-	*edition
-	period         [2]string // as the link has it
-	ended, flights int
-	ends           time.Time // zero if the period reaches the present
-	madeAt, paidAt time.Time
+// edition is the live page of one period, as it was at one moment.
+type edition struct {
+	*page
+	ended             int // requests, by then
+	advisedAt, paidAt time.Time
 }
 
 // outdatedBy may be called beside an answer in the making.
-func (d *dated) outdatedBy(ended, flights int, now time.Time) bool {
-	isUnfinished := d.summed != nil && len(d.summed.digests) < d.summed.wanted
-	isPast := !d.ends.IsZero() && d.ends.Add(history.Margin).Before(d.madeAt)
-	changed := !isPast && (ended != d.ended || flights > 0 || d.flights > 0)
-	hasSlid := now.Sub(d.madeAt) > time.Minute && !isPast // an age, such as that of the usual period, moves with the clock
-	return isUnfinished || ((changed || hasSlid) && !now.Before(d.paidAt))
+func (e *edition) outdatedBy(ended, flights int, now time.Time) bool {
+	ends := e.options.Filter.Period.Until
+	isPast := !ends.IsZero() && ends.Add(history.Margin).Before(e.now)
+	changed := ended != e.ended || flights > 0 || len(e.flights) > 0
+	hasSlid := now.Sub(e.now) > time.Minute // an age, such as that of the usual period, moves with the clock
+	isDue := !isPast && (changed || hasSlid) && !now.Before(e.paidAt)
+	return isDue || (e.summed != nil && e.summed.isUnfinished())
 }
 
-func periodOf(query url.Values) [2]string {
-	period := [2]string{query.Get("from"), query.Get("to")}
-	if period == [2]string{} {
-		period[0] = usualPeriod
-	}
-	return period
-}
+// ends are those of a period, as a link has them.
+type ends struct{ from, to string }
 
-// editionWith is nil if none of those that are kept fits.
-func (l *Live) editionWith(fits func(*dated) bool) *dated {
-	editions := *l.editions.Load()
-	if i := slices.IndexFunc(editions, fits); i >= 0 {
-		return editions[i]
-	}
-	return nil
+func endsOf(query url.Values) ends {
+	return cmp.Or(ends{query.Get("from"), query.Get("to")}, ends{from: usualPeriod})
 }
 
 // askEditions takes one question at a time.
@@ -91,75 +82,54 @@ func (l *Live) askEditions(ctx context.Context, query url.Values) (json.RawMessa
 	if query.Get("ask") == "sheet" {
 		return l.askSheet(ctx, query)
 	}
-	period := periodOf(query)
 	s := l.snapshot()
-	d := l.editionWith(func(d *dated) bool { return d.period == period })
-	isNew := d == nil || d.outdatedBy(s.ended, len(s.flights), s.now)
-	var once time.Duration
-	if isNew {
-		fresh, summing, err := l.newEdition(ctx, s, period)
-		if err != nil {
-			return nil, err
-		}
-		if d != nil && s.now.Sub(d.advice.since) < adviceLasts {
-			fresh.advice = d.advice
-		}
-		d, once = fresh, summing
-	}
+	period := endsOf(query)
 	query.Del("from") // The edition has the period, as it was when that was made.
 	query.Del("to")
-	answer, err := d.ask(ctx, query)
-	if isNew {
-		d.paidAt = s.now.Add(payFactor * (time.Since(s.now) - once - d.playing))
-		others := slices.DeleteFunc(slices.Clone(*l.editions.Load()), func(old *dated) bool { return old.period == period })
-		l.editions.Store(new(append([]*dated{d}, others[:min(len(others), keptEditions-1)]...)))
+	old, isKept := l.editions.Get(period)
+	if isKept && !old.outdatedBy(s.ended, len(s.flights), s.now) {
+		return old.ask(ctx, query)
 	}
+	e, err := l.newEdition(ctx, s, period)
+	if err != nil {
+		return nil, err
+	}
+	if isKept && s.now.Sub(old.advisedAt) < adviceLasts {
+		e.advice = old.advice
+		e.advisedAt = old.advisedAt
+	}
+	answer, err := e.ask(ctx, query)
+	e.paidAt = s.now.Add(payFactor * (time.Since(s.now) - e.once))
+	l.editions.Add(period, e)
 	return answer, err
 }
 
-func (l *Live) newEdition(ctx context.Context, s *snapshot, ends [2]string) (d *dated, once time.Duration, err error) {
-	bounds, err := parseBounds(ends[0], ends[1])
+func (l *Live) newEdition(ctx context.Context, s *snapshot, chosen ends) (*edition, error) {
+	keptSince := l.keptSince(s)
+	period, err := periodOf(chosen.from, chosen.to, history.Period{Since: keptSince, Until: s.now})
 	if err != nil {
-		return nil, 0, err
-	}
-	kept := history.Period{Since: l.keptSince(s), Until: s.now}
-	period, err := resolve(bounds, kept)
-	if err != nil {
-		return nil, 0, err
-	}
-	pieces, err := l.archive.Pieces()
-	if err != nil {
-		return nil, 0, err
+		return nil, err
 	}
 	records, isWhole, err := l.archive.Around(period, mostHeld, mostBeside)
 	if err != nil {
-		return nil, 0, err
+		return nil, err
 	}
-	p := l.pageOf(s, records, period, isWhole)
-	if !kept.Since.IsZero() {
-		p.none = present.NoneDuring(period, kept.Since)
+	p, err := l.pageOf(s, records, period, isWhole)
+	if !keptSince.IsZero() {
+		p.none = present.NoneDuring(period, keptSince)
 	}
-	if !isWhole {
-		if p.summed, once, err = l.sum(ctx, pieces, period); err != nil {
-			return nil, once, err
-		}
+	if err == nil && !isWhole {
+		err = l.sum(ctx, p)
 	}
-	if err := p.analyse(); err != nil {
-		return nil, once, err
-	}
-	if p.summed != nil {
-		p.facets = p.summed.facets(nil)
-	}
-	e := &edition{page: p, id: strconv.FormatInt(s.now.UnixNano(), 36)} // a count would repeat after a restart
-	return &dated{edition: e, period: ends, ended: s.ended, flights: len(s.flights), ends: period.Until, madeAt: s.now}, once, nil
+	return &edition{page: p, ended: s.ended, advisedAt: s.now}, err
 }
 
 // pageOf adds what is in the window, since that has the arrivals, and may not have reached the history yet.
-func (l *Live) pageOf(s *snapshot, stored []*accounting.Record, period history.Period, isWhole bool) *page {
-	byNumber := map[int]*accounting.Record{}
+func (l *Live) pageOf(s *snapshot, stored []*accounting.Record, period history.Period, isWhole bool) (*page, error) {
+	isStored := map[int]bool{}
 	near := period
 	for _, r := range stored {
-		byNumber[numberOf(r)] = r
+		isStored[numberOf(r)] = true
 		near = near.Reaching(r)
 	}
 	window := map[int]*accounting.Record{}
@@ -177,7 +147,7 @@ func (l *Live) pageOf(s *snapshot, stored []*accounting.Record, period history.P
 		case !near.Overlaps(history.Period{Since: r.Time, Until: history.End(r)}):
 		case allInWindow:
 			records = append(records, r)
-		case isWhole && byNumber[numberOf(r)] == nil:
+		case isWhole && !isStored[numberOf(r)]:
 			plain := *r
 			plain.Arrivals = nil
 			records = append(records, &plain)
@@ -186,31 +156,32 @@ func (l *Live) pageOf(s *snapshot, stored []*accounting.Record, period history.P
 
 	input := history.NewInput([]history.Source{history.Of(records...)}, history.Options{})
 	p := newPage(input, analysis.Options{Filter: history.Filter{Period: period}})
+	p.id = strconv.FormatInt(s.now.UnixNano(), 36) // a count would repeat after a restart
 	p.window = window
 	p.archive = l.archive
 	p.now = s.now
 	for _, f := range s.flights {
 		if period.Overlaps(history.Period{Since: f.Time, Until: s.now}) {
-			p.flights = append(p.flights, f.Record)
+			p.flights = append(p.flights, f)
 		}
 	}
-	return p
+	return p, p.analyse()
 }
 
 // askSheet looks in the editions first, so that a request is told as the page around it tells it.
 func (l *Live) askSheet(ctx context.Context, query url.Values) (json.RawMessage, error) {
-	id := cmp.Or(query.Get("conversation"), query.Get("id"))
-	n, _ := strconv.Atoi(query.Get("request")) // no request has the number 0
-	for _, d := range *l.editions.Load() {
-		if query.Has("conversation") || d.summed != nil {
+	for _, e := range slices.Backward(l.editions.Values()) {
+		if query.Has("conversation") || e.summed != nil {
 			continue // It may hold only some of the turns, or of the culprits.
 		}
-		sheet, err := d.sheet(ctx, query)
-		if err == nil && sheet != nil && d.options.Filter.Period.Holds(sheet.Record.Time) && !d.outdatedBy(-1, 0, time.Now()) {
+		sheet, err := e.sheet(ctx, query)
+		if err == nil && sheet != nil && e.options.Filter.Period.Holds(sheet.Record.Time) && !e.outdatedBy(-1, 0, time.Now()) {
 			return json.Marshal(sheet)
 		}
 	}
 
+	id := cmp.Or(query.Get("conversation"), query.Get("id"))
+	n, _ := strconv.Atoi(query.Get("request")) // no request has the number 0
 	s := l.snapshot()
 	var found []*accounting.Record
 	keep := func(r *accounting.Record) error {
@@ -233,11 +204,7 @@ func (l *Live) askSheet(ctx context.Context, query url.Values) (json.RawMessage,
 		_ = keep(r)
 	}
 	sheet, err := l.sheetAmong(ctx, s, found, query)
-	if sheet == nil {
-		sheet = &present.Sheet{Title: "Not found", Missing: "That is not in the history."}
-	}
-	answer, _ := json.Marshal(sheet) // It holds only what came from a record.
-	return answer, err
+	return encoded(cmp.Or(sheet, &present.Sheet{Title: "Not found", Missing: "That is not in the history."}), err)
 }
 
 // sheetAmong analyses the surroundings of what was found. It is nil if that is nothing.
@@ -259,8 +226,8 @@ func (l *Live) sheetAmong(ctx context.Context, s *snapshot, found []*accounting.
 	if err != nil {
 		return nil, err
 	}
-	p := l.pageOf(s, append(records, found...), period, true) // The input counts a copy once.
-	if err := p.analyse(); err != nil {
+	p, err := l.pageOf(s, append(records, found...), period, true) // The input counts a copy once.
+	if err != nil {
 		return nil, err
 	}
 	return p.sheet(ctx, query)

@@ -18,9 +18,6 @@ import (
 	"github.com/tokwire/tokwire/internal/present"
 )
 
-// keptViews bounds the views that are kept for other browsers, and for Back.
-const keptViews = 32
-
 const mostResponses = 32 // at once
 
 // asker answers the question that a query has as its ask.
@@ -65,43 +62,27 @@ func limited(next http.Handler) http.Handler {
 	})
 }
 
-// edition is a page, with the views that it has made.
-type edition struct {
-	*page
-	id    string // tells it from the live page's other editions
-	views map[string]json.RawMessage
-}
-
-func (e *edition) ask(ctx context.Context, query url.Values) (json.RawMessage, error) {
+func (p *page) ask(ctx context.Context, query url.Values) (json.RawMessage, error) {
 	switch query.Get("ask") {
 	case "view":
-		return e.keptView(ctx, query)
+		view, isKept := p.views.Get(query.Encode())
+		if isKept {
+			return view, nil
+		}
+		view, err := encoded(p.view(ctx, query))
+		if err == nil {
+			p.views.Add(query.Encode(), view)
+		}
+		return view, err
 	case "list":
-		return encoded(e.list(ctx, query))
+		return encoded(p.list(ctx, query))
 	case "plan":
-		return encoded(e.plan(ctx, query))
+		return encoded(p.plan(ctx, query))
 	case "sheet":
-		sheet, err := e.sheet(ctx, query)
+		sheet, err := p.sheet(ctx, query)
 		return encoded(cmp.Or(sheet, &present.Sheet{Title: "Not found", Missing: "That is not among the requests of this page."}), err)
 	}
 	return nil, errors.New("ask must be view, list, plan or sheet")
-}
-
-func (e *edition) keptView(ctx context.Context, query url.Values) (json.RawMessage, error) {
-	key := query.Encode()
-	if e.views[key] != nil {
-		return e.views[key], nil
-	}
-	v, err := e.view(ctx, query)
-	if err != nil {
-		return nil, err
-	}
-	v.Edition = e.id
-	if e.views == nil || len(e.views) == keptViews {
-		e.views = map[string]json.RawMessage{}
-	}
-	e.views[key], err = json.Marshal(v)
-	return e.views[key], err
 }
 
 func encoded(answer any, err error) (json.RawMessage, error) {
@@ -114,16 +95,16 @@ func encoded(answer any, err error) (json.RawMessage, error) {
 // View reads the input into memory, and returns the page of "tokwire view", with the report on all that it covers.
 func View(input *history.Input, options analysis.Options) (http.Handler, *analysis.Report, error) {
 	input.Keep()
-	e := &edition{page: newPage(input, options)}
-	if err := e.analyse(); err != nil {
+	p := newPage(input, options)
+	if err := p.analyse(); err != nil {
 		return nil, nil, err
 	}
 	var asking sync.Mutex
 	return handler(viewKind, func(ctx context.Context, query url.Values) (json.RawMessage, error) {
 		asking.Lock()
 		defer asking.Unlock()
-		return e.ask(ctx, query)
-	}), e.answer.Report, nil
+		return p.ask(ctx, query)
+	}), p.answer.Report, nil
 }
 
 // OnlyLoopback refuses a request for any other host than that of the public address, which may be nil. A foreign web page

@@ -10,78 +10,55 @@ import (
 	"github.com/tokwire/tokwire/internal/present"
 )
 
-// holder chooses the requests of a saved page.
+// holder keeps the earliest requests for each reason that a saved page has to hold some, beyond those of its views.
 type holder struct {
-	page     *page
-	views    []readyView
-	first    analysis.Top
-	troubled map[string]*analysis.Top
-	around   map[*viewer]*analysis.Top
-	turns    map[string]*analysis.Top
-	named    map[string]*analysis.Top // by id
+	page *page
+	tops map[reason]*analysis.Top
 }
 
-func newHolder(p *page, views []readyView, threads analysis.Threads) *holder {
-	h := &holder{
-		page: p, views: views, first: analysis.Top{Limit: heldWhole},
-		troubled: map[string]*analysis.Top{}, around: map[*viewer]*analysis.Top{}, turns: map[string]*analysis.Top{},
-	}
+// reason has one of its fields.
+type reason struct{ trouble, id, conversation string }
+
+func newHolder(p *page, threads analysis.Threads) *holder {
+	h := &holder{p, map[reason]*analysis.Top{}}
 	for name := range p.troubles {
-		h.troubled[name] = &analysis.Top{Limit: heldPerTrouble}
+		h.tops[reason{trouble: name}] = &analysis.Top{Limit: heldPerTrouble}
 	}
-	for _, ready := range views {
-		if ready.Choices["from"] != "" {
-			h.around[ready.viewer] = &analysis.Top{Limit: heldPerPeriod}
-		}
-	}
-	h.named = map[string]*analysis.Top{}
-	for _, incident := range p.incidents(present.PageIncidents) {
-		for _, id := range slices.Concat(present.Named(incident.Culprits), present.Named(incident.Victims)) {
-			h.named[id] = &analysis.Top{Limit: 1}
+	for _, problem := range p.problems[:min(len(p.problems), present.PageIncidents)] {
+		for _, id := range slices.Concat(problem.Worst.Culprits, problem.Worst.Victims) {
+			h.tops[reason{id: id}] = &analysis.Top{Limit: 1}
 		}
 	}
 	for _, thread := range threads.Costliest(conversationsShown) {
-		h.turns[thread.ID] = &analysis.Top{Limit: mostTurns}
+		h.tops[reason{conversation: thread.ID}] = &analysis.Top{Limit: mostTurns}
 	}
 	return h
 }
 
 func (h *holder) add(e history.Entry) {
-	if !h.page.options.Filter.Matches(e) {
-		return
-	}
-	earliness := -analysis.EpochMs(e.Record)
-	h.first.Offer(e, earliness)
+	reasons := []reason{{id: e.ID}, {conversation: e.Conversation}}
 	for _, name := range present.Troubles(e.Record, h.page.options.SLO) {
-		if top := h.troubled[name]; top != nil {
-			top.Offer(e, earliness)
+		reasons = append(reasons, reason{trouble: name})
+	}
+	for _, reason := range reasons {
+		if top := h.tops[reason]; top != nil && h.page.options.Filter.Matches(e) {
+			top.Offer(e, -analysis.EpochMs(e.Record))
 		}
-	}
-	for v, top := range h.around {
-		if openDuring(e, v.filter.Period) && v.filter.Matches(e) {
-			top.Offer(e, earliness)
-		}
-	}
-	if top := h.named[e.ID]; top != nil {
-		top.Offer(e, earliness)
-	}
-	if turns := h.turns[e.Conversation]; turns != nil {
-		offerTurn(turns, e.Conversation, e)
 	}
 }
 
 // entries lists the chosen requests, the earliest first.
-func (h *holder) entries() []history.Entry {
-	if h.first.Offered <= heldWhole {
-		return h.first.Entries()
+func (h *holder) entries(views []readyView) []history.Entry {
+	whole := views[0].viewer
+	if whole.list.top.Offered <= heldWhole {
+		return whole.list.top.Entries()
 	}
-	tops := []*analysis.Top{&h.views[0].viewer.latest}
-	tops = slices.AppendSeq(tops, maps.Values(h.troubled))
-	tops = slices.AppendSeq(tops, maps.Values(h.around))
-	tops = slices.AppendSeq(tops, maps.Values(h.turns))
-	tops = slices.AppendSeq(tops, maps.Values(h.named))
-	for _, ready := range h.views {
+	tops := slices.AppendSeq([]*analysis.Top{&whole.latest}, maps.Values(h.tops))
+	for _, ready := range views {
 		tops = slices.AppendSeq(tops, maps.Values(ready.viewer.slowest))
+		if ready.Choices["from"] != "" {
+			tops = append(tops, &ready.viewer.list.top)
+		}
 	}
 	var entries []history.Entry
 	for _, top := range tops {
@@ -91,15 +68,15 @@ func (h *holder) entries() []history.Entry {
 	return slices.CompactFunc(entries, func(a, b history.Entry) bool { return a.Place == b.Place })
 }
 
-func (h *holder) fill(file *saved) {
+func (h *holder) fill(file *saved, views []readyView) {
 	p := h.page
-	entries := h.entries()
-	file.Partial = present.Only("This file holds only %s.", len(entries), h.first.Offered)
+	entries := h.entries(views)
+	file.Partial = present.Only("This file holds only %s.", len(entries), views[0].viewer.list.top.Offered)
 	file.Requests = []heldRequest{}
 	turns := map[string][]present.Request{}
 	for i, r := range p.requests(entries, true) {
 		held := heldRequest{
-			Bar: r.Bar(), Row: p.row(entries[i]), Sheet: r.Sheet(min(heldPoints/len(entries), curvePoints)),
+			Bar: r.Bar(), Row: r.Row(p.labelled(), p.stamp()), Sheet: r.Sheet(min(heldPoints/len(entries), curvePoints)),
 			IDs: []string{history.Clip(r.ID), r.ServerID}, Values: valuesOf(r.Record),
 			Troubles: present.Troubles(r.Record, p.options.SLO), Text: present.Searchable(r.Record, p.options.SLO),
 		}
@@ -107,16 +84,16 @@ func (h *holder) fill(file *saved) {
 			held.Dot = new(p.dot(entries[i]))
 		}
 		file.Requests = append(file.Requests, held)
-		if r.Conversation != "" && (file.Partial == "" || h.turns[r.Conversation] != nil) {
+		if r.Conversation != "" && (file.Partial == "" || h.tops[reason{conversation: r.Conversation}] != nil) {
 			turns[r.Conversation] = append(turns[r.Conversation], r)
 		}
 	}
-	file.Conversations = []heldConversation{}
-	for _, id := range slices.Sorted(maps.Keys(turns)) {
-		all := len(turns[id])
-		if top := h.turns[id]; top != nil {
+	file.Conversations = map[string]*present.Sheet{}
+	for id, held := range turns {
+		all := len(held)
+		if top := h.tops[reason{conversation: id}]; top != nil {
 			all = top.Offered
 		}
-		file.Conversations = append(file.Conversations, heldConversation{id, present.ConversationSheet(turns[id], all)})
+		file.Conversations[id] = present.ConversationSheet(held, all)
 	}
 }

@@ -91,7 +91,7 @@ func TestALongPeriodHasTheFiguresOfAScan(t *testing.T) {
 		want, err := analysis.Analyse(history.NewInput([]history.Source{history.Of(all...)}, history.Options{}), options, nil, nil)
 		servetest.Check(t, err)
 		options.Filter.Period = history.Period{}
-		got, _ := (*l.editions.Load())[0].summed.rollUp(options)
+		got, _ := l.editions.Values()[0].summed.rollUp(options)
 		wantAlike(t, "summary", jsonOf(t, got.Summary), jsonOf(t, want.Summary))
 		wantAlike(t, "groups", jsonOf(t, got.Groups), jsonOf(t, want.Groups))
 		wantAlike(t, "series", jsonOf(t, got.Series[1:len(got.Series)-1]), jsonOf(t, want.Series[1:len(want.Series)-1]))

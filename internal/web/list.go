@@ -83,17 +83,16 @@ func hasWords(r *accounting.Record, slo analysis.SLO, words []string) bool {
 	return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) })
 }
 
-func (l *lister) list() *list {
+func (l *lister) list(stamp present.Stamp, remark string) *list {
 	p := l.page
 	if p.input.Records == 0 && p.none == "" {
 		return &list{}
 	}
 	shown := p.emptyList()
 	for _, e := range l.top.Entries() {
-		shown.Table.Rows = append(shown.Table.Rows, p.row(e))
+		shown.Table.Rows = append(shown.Table.Rows, p.request(e).Row(p.labelled(), stamp))
 	}
-	shown.Words = present.Shown(len(shown.Table.Rows), l.top.Offered, l.beganEarlier)
-	shown.Words = strings.TrimSpace(shown.Words + " " + p.latestOnly())
+	shown.Words = present.Shown(len(shown.Table.Rows), l.top.Offered, l.beganEarlier, remark)
 	shown.More = l.top.Limit < min(l.top.Offered, mostListed)
 	return shown
 }
@@ -105,26 +104,15 @@ func (p *page) list(ctx context.Context, choices url.Values) (*list, error) {
 	}
 	l := p.newLister(filter, choices)
 	err = p.scan(ctx, filter.Period, l.add)
-	if err != nil || !p.isLive() || l.top.Offered > 0 || len(l.words) != 1 {
-		return l.list(), err
-	}
-
 	// Whoever has an id may not know its time.
-	err = p.archive.ReadID(strings.TrimSpace(choices.Get("search")), func(r *accounting.Record) error {
-		l.top.Offer(history.Entry{Record: r}, analysis.EpochMs(r))
-		return nil
-	})
-	if l.top.Offered == 0 {
-		return l.list(), err
+	if err == nil && p.isLive() && l.top.Offered == 0 && len(l.words) == 1 {
+		err = p.archive.ReadID(strings.TrimSpace(choices.Get("search")), func(r *accounting.Record) error {
+			l.top.Offer(history.Entry{Record: r}, analysis.EpochMs(r))
+			return nil
+		})
+		if l.top.Offered > 0 {
+			return l.list(time.DateTime, "That id was found in the whole history."), err
+		}
 	}
-	shown := p.emptyList()
-	for _, e := range l.top.Entries() {
-		shown.Table.Rows = append(shown.Table.Rows, present.Request{Record: e.Record, N: p.number(e)}.Row(p.labelled(), time.DateTime))
-	}
-	shown.Words = present.Shown(len(shown.Table.Rows), l.top.Offered, 0) + " That id was found in the whole history."
-	return shown, err
-}
-
-func (p *page) row(e history.Entry) present.Row {
-	return present.Request{Record: e.Record, N: p.number(e)}.Row(p.labelled(), p.stamp())
+	return l.list(p.stamp(), p.latestOnly()), err
 }

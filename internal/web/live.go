@@ -11,6 +11,8 @@ import (
 	"time"
 	"unique"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"github.com/tokwire/tokwire/accounting"
 	"github.com/tokwire/tokwire/internal/analysis/why"
 	"github.com/tokwire/tokwire/internal/history"
@@ -25,6 +27,7 @@ const (
 // Live is the live page: a proxy.Observer, and the handler for / on the admin address.
 // Observing only keeps pointers. Everything is computed when a browser asks.
 type Live struct {
+	http.Handler
 	archive    *history.Archive
 	run        string // tells this process from the one before a restart
 	unmeasured atomic.Int64
@@ -33,19 +36,17 @@ type Live struct {
 	url     string
 	missed  []string // why traffic that looks like inference is not measured
 	flights map[*accounting.Record]flight
-	ring    [windowRequests]kept
-	first   int // how many records have left the window
-	next    int // how many have entered it
-	bytes   int
+	window  []kept // in the order of their ends
+	ended   int
+	bytes   int // of the window
 
-	handler http.Handler
 	kept    atomic.Pointer[history.Period] // from where the history ends to when that was looked up
 	lately  atomic.Pointer[why.Result]
 	polling sync.Mutex
 
 	// The one token of asking guards the editions' insides and paidAt. No request waits for it.
 	asking   chan struct{}
-	editions atomic.Pointer[[]*dated] // the latest first
+	editions *lru.Cache[ends, *edition]
 	paidAt   time.Time
 }
 
@@ -80,13 +81,13 @@ func targetOf(r *accounting.Record) unique.Handle[target] {
 
 // NewLive returns a page over the archive of a proxy's own writer.
 func NewLive(archive *history.Archive) *Live {
-	l := &Live{archive: archive, asking: make(chan struct{}, 1), run: strconv.FormatUint(rand.Uint64()>>24, 36), flights: map[*accounting.Record]flight{}}
-	l.handler = handler(liveKind, l.ask)
-	l.editions.Store(new([]*dated))
+	l := &Live{
+		archive: archive, run: strconv.FormatUint(rand.Uint64()>>24, 36), flights: map[*accounting.Record]flight{},
+		asking: make(chan struct{}, 1), editions: newCache[ends, *edition](keptEditions),
+	}
+	l.Handler = handler(liveKind, l.ask)
 	return l
 }
-
-func (l *Live) ServeHTTP(w http.ResponseWriter, r *http.Request) { l.handler.ServeHTTP(w, r) }
 
 // Announce gives the proxy's URL, which the page shows until traffic comes.
 func (l *Live) Announce(url string) {
@@ -132,19 +133,15 @@ func (l *Live) Ended(r *accounting.Record) {
 	defer l.mu.Unlock()
 	size := footprint(r)
 	l.bytes += size
-	for l.first < l.next && l.full() {
-		oldest := &l.ring[l.first%windowRequests]
-		l.bytes -= oldest.size
-		*oldest = kept{}
-		l.first++
+	for len(l.window) == windowRequests || (len(l.window) > 0 && l.bytes > windowBytes) {
+		l.bytes -= l.window[0].size
+		l.window[0] = kept{} // or the array would hold on to it
+		l.window = l.window[1:]
 	}
-	l.ring[l.next%windowRequests] = kept{r, size}
-	l.next++
+	l.window = append(l.window, kept{r, size})
+	l.ended++
 	delete(l.flights, r)
 }
-
-// full reports whether the window must lose its oldest record to take one more.
-func (l *Live) full() bool { return l.next-l.first == windowRequests || l.bytes > windowBytes }
 
 // Unmeasured implements proxy.Observer.
 func (l *Live) Unmeasured(_, _ string) { l.unmeasured.Add(1) }
@@ -154,12 +151,6 @@ func (l *Live) Missed(sentence string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.missed = append(l.missed, "Not measured: "+sentence+".")
-}
-
-func (l *Live) misses() []string {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.missed
 }
 
 // Retried implements proxy.Observer.

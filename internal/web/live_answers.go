@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"maps"
 	"net/url"
 	"slices"
 	"strconv"
@@ -28,18 +29,20 @@ const (
 type snapshot struct {
 	now     time.Time
 	url     string
+	missed  []string
 	ended   int
 	window  []*accounting.Record
-	flights []present.Request // the oldest first
+	flights []*accounting.Record // the oldest first
 }
 
 func (l *Live) snapshot() *snapshot {
 	s := &snapshot{window: make([]*accounting.Record, 0, windowRequests)}
 	l.mu.Lock()
 	s.url = l.url
-	s.ended = l.next
-	for i := l.first; i < l.next; i++ {
-		s.window = append(s.window, l.ring[i%windowRequests].record)
+	s.missed = l.missed
+	s.ended = l.ended
+	for _, k := range l.window {
+		s.window = append(s.window, k.record)
 	}
 	flights := l.copyFlights()
 	l.mu.Unlock()
@@ -47,19 +50,14 @@ func (l *Live) snapshot() *snapshot {
 	s.now = time.Now()
 	slices.SortFunc(flights, func(a, b flight) int { return cmp.Or(a.start.Compare(b.start), cmp.Compare(a.inFlight, b.inFlight)) })
 	for _, f := range flights {
-		r := f.record(s.now)
-		s.flights = append(s.flights, present.Request{Record: r, N: numberOf(r)})
+		s.flights = append(s.flights, f.record(s.now))
 	}
 	return s
 }
 
 // copyFlights needs the lock.
 func (l *Live) copyFlights() []flight {
-	flights := make([]flight, 0, len(l.flights))
-	for _, f := range l.flights {
-		flights = append(flights, f)
-	}
-	return flights
+	return slices.AppendSeq(make([]flight, 0, len(l.flights)), maps.Values(l.flights))
 }
 
 // Open returns the requests in flight, each as if it ended now.
@@ -140,20 +138,14 @@ func (l *Live) keptSince(s *snapshot) time.Time {
 }
 
 func (l *Live) poll(s *snapshot, query url.Values) *poll {
-	p := &poll{Run: l.run, Now: s.now.UnixMilli(), InFlight: len(s.flights)}
-	d := l.editionWith(func(d *dated) bool { return d.period == periodOf(query) })
-	p.Changed = d == nil || d.id != query.Get("edition") || d.outdatedBy(s.ended, len(s.flights), s.now)
-
-	var open []*accounting.Record
-	for _, f := range s.flights {
-		open = append(open, f.Record)
+	conditions := analysis.Conditions(s.window, s.flights, s.now)
+	p := &poll{Run: l.run, Now: s.now.UnixMilli(), Changed: true, Wrong: present.Now(conditions, s.now), Missed: s.missed, InFlight: len(s.flights)}
+	if e, isKept := l.editions.Peek(endsOf(query)); isKept {
+		p.Changed = e.id != query.Get("edition") || e.outdatedBy(s.ended, len(s.flights), s.now)
 	}
-	conditions := analysis.Conditions(s.window, open, s.now)
-	p.Wrong = present.Now(conditions, s.now)
 	if lately := l.lately.Load(); lately != nil {
 		p.Wrong = append(p.Wrong, present.Lately(lately, s.now)...)
 	}
-	p.Missed = l.misses()
 	if since := l.keptSince(s); !since.IsZero() {
 		p.Kept = present.NewKept(since, l.archive.IsOnDisk())
 	} else if len(s.flights) == 0 {
@@ -163,44 +155,36 @@ func (l *Live) poll(s *snapshot, query url.Values) *poll {
 		}
 		p.Empty = present.NewEmpty(s.url, harmless)
 	}
-	if quiet, known := s.quietFor(); known && quiet > idleAfter && (len(open) == 0 || len(conditions) > 0) {
+	if quiet := s.quietFor(); quiet > idleAfter && (len(s.flights) == 0 || len(conditions) > 0) {
 		p.Idle = present.IdleTile(quiet)
 	}
 
 	where := narrowed(nil, query)
 	words := strings.Fields(strings.ToLower(query.Get("search")))
 	for _, f := range s.flights {
-		if len(p.Flights) < flightsShown && where.Holds(f.Record) && hasWords(f.Record, nil, words) {
-			p.Flights = append(p.Flights, f.OpenStrip())
+		if len(p.Flights) < flightsShown && where.Holds(f) && hasWords(f, nil, words) {
+			p.Flights = append(p.Flights, present.Request{Record: f, N: numberOf(f)}.OpenStrip())
 		}
 	}
 	p.Shown = present.Only("%s shown", len(p.Flights), len(s.flights))
 	return p
 }
 
-// quietFor is the time since the last token or whole answer, or else since the first request that is known.
-func (s *snapshot) quietFor() (quiet time.Duration, known bool) {
-	var last time.Time
-	heard := func(t time.Time) {
-		if t.After(last) {
-			last = t
-		}
-	}
-	hear := func(r *accounting.Record) {
+// quietFor is the time since the last token or whole answer, or else since the first request that is known. It is 0 without one.
+func (s *snapshot) quietFor() time.Duration {
+	var heard []time.Time
+	for i, r := range slices.Concat(s.window, s.flights) {
 		if r.TTFTMs != nil {
-			heard(r.Time.Add(time.Duration((*r.TTFTMs + analysis.OrZero(r.DecodeMs)) * float64(time.Millisecond))))
+			heard = append(heard, r.Time.Add(time.Duration((*r.TTFTMs+analysis.OrZero(r.DecodeMs))*float64(time.Millisecond))))
+		}
+		if i < len(s.window) && (r.Outcome == accounting.OK || i == 0) {
+			heard = append(heard, history.End(r))
 		}
 	}
-	for i, r := range s.window {
-		hear(r)
-		if r.Outcome == accounting.OK || i == 0 {
-			heard(history.End(r))
-		}
+	if heard == nil {
+		return 0
 	}
-	for _, f := range s.flights {
-		hear(f.Record)
-	}
-	return s.now.Sub(last), !last.IsZero()
+	return s.now.Sub(slices.MaxFunc(heard, time.Time.Compare))
 }
 
 // A request's number comes from its record, so that a link to it outlasts a restart. It is the start in microseconds, and

@@ -39,7 +39,7 @@ func pass(l *Live, r *accounting.Record) {
 // owe sets how long it will take until the work for browsers is paid for.
 func owe(l *Live, d time.Duration) {
 	l.paidAt = time.Now().Add(d)
-	for _, edition := range *l.editions.Load() {
+	for _, edition := range l.editions.Values() {
 		edition.paidAt = l.paidAt
 	}
 }

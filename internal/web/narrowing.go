@@ -54,9 +54,7 @@ func valuesOf(r *accounting.Record) map[string]string {
 // facets counts the requests with each value of each facet.
 type facets map[string]map[string]int
 
-func (f facets) add(r *accounting.Record) { f.addMany(r, 1) }
-
-func (f facets) addMany(r *accounting.Record, requests int) {
+func (f facets) add(r *accounting.Record, requests int) {
 	for facet, value := range valuesOf(r) {
 		if f[facet] == nil && len(f) < mostFacets {
 			f[facet] = map[string]int{}
@@ -103,31 +101,21 @@ func (f facets) shared(requests int) map[string]string {
 
 // filter reads the period and the facets of a link, and keeps them within the page's own filter.
 func (p *page) filter(choices url.Values) (history.Filter, error) {
-	bounds, err := parseBounds(choices.Get("from"), choices.Get("to"))
-	if err != nil {
-		return history.Filter{}, err
-	}
-	period, err := resolve(bounds, p.input.Covered)
-	if err != nil {
-		return history.Filter{}, err
-	}
-	return history.Filter{Period: period.Within(p.options.Filter.Period), Where: narrowed(p.options.Filter.Where, choices)}, nil
+	period, err := periodOf(choices.Get("from"), choices.Get("to"), p.input.Covered)
+	return history.Filter{Period: period.Within(p.options.Filter.Period), Where: narrowed(p.options.Filter.Where, choices)}, err
 }
 
-func parseBounds(from, to string) (bounds history.Bounds, err error) {
+// periodOf reads the from and to of a link. A time of day gets its date from what the records cover.
+func periodOf(from, to string, covered history.Period) (period history.Period, err error) {
 	now := time.Now()
+	var bounds history.Bounds
 	if bounds.Since, err = history.ParseMoment(from, now); err != nil {
-		return bounds, fmt.Errorf("from: %w", err)
+		return period, fmt.Errorf("from: %w", err)
 	}
 	if bounds.Until, err = history.ParseMoment(to, now); err != nil {
-		return bounds, fmt.Errorf("to: %w", err)
+		return period, fmt.Errorf("to: %w", err)
 	}
-	return bounds, nil
-}
-
-func resolve(bounds history.Bounds, covered history.Period) (history.Period, error) {
-	period := bounds.Period(covered)
-	if period.Reversed() {
+	if period = bounds.Period(covered); period.Reversed() {
 		return period, errors.New("the period must end after it begins")
 	}
 	return period, nil

@@ -9,29 +9,42 @@ package web
 
 import (
 	"context"
+	"encoding/json"
 	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/tokwire/tokwire/accounting"
 	"github.com/tokwire/tokwire/internal/analysis"
+	"github.com/tokwire/tokwire/internal/analysis/plan"
 	"github.com/tokwire/tokwire/internal/history"
 	"github.com/tokwire/tokwire/internal/present"
 )
 
+const (
+	keptViews   = 32 // for other browsers, and for Back
+	keptAdvices = 1000
+)
+
 // page is an input, with what every answer needs to know of the whole of it. It takes one question at a time.
 type page struct {
-	input   *history.Input
-	options analysis.Options // every narrowing lies within their filter
-	causes  *analysis.Causes
-	answer  *present.Answer // the command line's
+	input    *history.Input
+	options  analysis.Options // every narrowing lies within their filter
+	causes   *analysis.Causes
+	answer   *present.Answer      // the command line's
+	problems []present.ProblemSum // of the whole
 
 	facets    facets
 	troubles  map[string]bool
 	occupancy analysis.Occupancy
 	starts    []int64 // by place, in microseconds
-	advice    *keptAdvice
-	playing   time.Duration // spent on plans and trials so far
+
+	views  *lru.Cache[string, json.RawMessage] // by their query
+	advice *lru.Cache[adviceKey, plan.Advice]  // saves each view from fitting the engines again
+	once   time.Duration                       // spent on plans, trials and digests, which a later edition need not repeat
 
 	// Only the live page has these.
+	id      string // tells it from the other editions
 	archive *history.Archive
 	window  map[int]*accounting.Record // by number
 	flights []*accounting.Record
@@ -41,7 +54,15 @@ type page struct {
 }
 
 func newPage(input *history.Input, options analysis.Options) *page {
-	return &page{input: input, options: options, facets: facets{}, troubles: map[string]bool{}, advice: &keptAdvice{}}
+	return &page{
+		input: input, options: options, facets: facets{}, troubles: map[string]bool{},
+		views: newCache[string, json.RawMessage](keptViews), advice: newCache[adviceKey, plan.Advice](keptAdvices),
+	}
+}
+
+func newCache[K comparable, V any](size int) *lru.Cache[K, V] {
+	cache, _ := lru.New[K, V](size) // fails only for a size below 1
+	return cache
 }
 
 // analyse reads the input once, for a page that has no answer yet.
@@ -51,8 +72,12 @@ func (p *page) analyse() error {
 		p.causes.AddOpen(r, history.End(r))
 	}
 	report, err := analysis.Analyse(p.input, p.options, p.causes, p.survey)
+	if err != nil {
+		return err
+	}
 	p.answer = &present.Answer{Report: report}
-	return err
+	p.problems = present.ProblemSums(report.Why)
+	return nil
 }
 
 // survey must take every entry, in order, before the first question.
@@ -62,7 +87,7 @@ func (p *page) survey(e history.Entry) error {
 	if !p.options.Filter.Chooses(e) {
 		return nil
 	}
-	p.facets.add(e.Record)
+	p.facets.add(e.Record, 1)
 	for _, name := range present.Troubles(e.Record, p.options.SLO) {
 		if len(p.troubles) < analysis.MaxNames {
 			p.troubles[name] = true
@@ -106,19 +131,19 @@ func (p *page) latestOnly() string {
 	return present.LatestOnly(p.input.Records, p.summed.requests)
 }
 
-// number is unique, unlike an id, which a client may repeat.
-func (p *page) number(e history.Entry) int {
+// request gives an entry its number, which is unique, unlike an id, which a client may repeat.
+func (p *page) request(e history.Entry) present.Request {
 	if p.isLive() {
-		return numberOf(e.Record)
+		return present.Request{Record: e.Record, N: numberOf(e.Record)}
 	}
-	return e.Place + 1
+	return present.Request{Record: e.Record, N: e.Place + 1}
 }
 
 // requests gives entries their numbers, and what the causes say of them: in words too, if they are to be told.
 func (p *page) requests(entries []history.Entry, told bool) []present.Request {
 	requests := make([]present.Request, len(entries))
 	for i, e := range entries {
-		requests[i] = present.Request{Record: e.Record, N: p.number(e)}
+		requests[i] = p.request(e)
 		if withArrivals := p.window[requests[i].N]; withArrivals != nil {
 			requests[i].Record = withArrivals
 		}

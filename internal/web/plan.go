@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/url"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/tokwire/tokwire/accounting"
@@ -18,18 +19,13 @@ import (
 	"github.com/tokwire/tokwire/internal/present"
 )
 
-const (
-	mostPlanned = 200_000 // records, which takes some seconds
-	keptAdvices = 1000
-	// adviceLasts is how long the live page's editions share their trials, since a fit costs more than all else on it.
-	adviceLasts = time.Minute
-)
+const mostPlanned = 200_000 // records, which takes some seconds
 
 var errTooMany = errors.New("there are too many requests to play: choose a shorter period")
 
 // plan is "tokwire plan" on the narrowing.
 func (p *page) plan(ctx context.Context, choices url.Values) (*present.Illustrated, error) {
-	defer p.countPlaying(time.Now())
+	defer p.countOnce(time.Now())
 	q, err := p.question(choices)
 	if err != nil {
 		return nil, err
@@ -56,7 +52,7 @@ func (p *page) plan(ctx context.Context, choices url.Values) (*present.Illustrat
 	return present.NewPlan(plan.OfChosen(chosen, others, q), false).Page(p.summed != nil), nil
 }
 
-func (p *page) countPlaying(start time.Time) { p.playing += time.Since(start) }
+func (p *page) countOnce(start time.Time) { p.once += time.Since(start) }
 
 // question reads choices that have the names of plan's flags.
 func (p *page) question(choices url.Values) (q plan.Question, err error) {
@@ -84,12 +80,6 @@ func (p *page) question(choices url.Values) (q plan.Question, err error) {
 	return q, q.Check()
 }
 
-// keptAdvice saves each view from fitting the engines again.
-type keptAdvice struct {
-	since time.Time
-	all   map[adviceKey]plan.Advice
-}
-
 type adviceKey struct {
 	period         history.Period // zero for the page's own, which moves with the clock on the live page
 	replica, model string
@@ -98,26 +88,21 @@ type adviceKey struct {
 
 // adviser tries remedies on the records of a period, as "tokwire why" does.
 func (p *page) adviser(period history.Period) func(why.Evidence) plan.Advice {
-	var trials *plan.Trials
+	trials := sync.OnceValue(func() *plan.Trials { return p.trials(period) })
 	return func(evidence why.Evidence) plan.Advice {
-		defer p.countPlaying(time.Now())
+		defer p.countOnce(time.Now())
 		e := evidence.Engine
 		key := adviceKey{replica: e.Name(), model: e.Model, problem: evidence.Advice}
 		if period != p.options.Filter.Period {
 			key.period = period
 		}
 		_, isPlayable := plan.RemedyFor(evidence.Advice, e.Profile.Schedule)
-		if advice, isKept := p.advice.all[key]; isKept || !isPlayable {
-			return advice
+		advice, isKept := p.advice.Get(key)
+		if isPlayable && !isKept {
+			advice = trials().Advise(evidence)
+			p.advice.Add(key, advice)
 		}
-		if trials == nil {
-			trials = p.trials(period)
-		}
-		if p.advice.all == nil || len(p.advice.all) == keptAdvices {
-			*p.advice = keptAdvice{time.Now(), map[adviceKey]plan.Advice{}}
-		}
-		p.advice.all[key] = trials.Advise(evidence)
-		return p.advice.all[key]
+		return advice
 	}
 }
 

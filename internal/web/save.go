@@ -14,7 +14,6 @@ import (
 	"github.com/klauspost/compress/gzip"
 
 	"github.com/tokwire/tokwire/internal/analysis"
-	"github.com/tokwire/tokwire/internal/analysis/why"
 	"github.com/tokwire/tokwire/internal/history"
 	"github.com/tokwire/tokwire/internal/present"
 )
@@ -43,9 +42,9 @@ type saved struct {
 	List     *list                `json:"list"`
 	Listed   int                  `json:"listed"`
 
-	Partial       string             `json:"partial,omitempty"` // says so, if it holds only some requests
-	Requests      []heldRequest      `json:"requests"`
-	Conversations []heldConversation `json:"conversations"`
+	Partial       string                    `json:"partial,omitempty"` // says so, if it holds only some requests
+	Requests      []heldRequest             `json:"requests"`
+	Conversations map[string]*present.Sheet `json:"conversations"` // by id
 }
 
 type readyView struct {
@@ -69,17 +68,13 @@ type heldRequest struct {
 	Text     string            `json:"text"`
 }
 
-type heldConversation struct {
-	ID    string         `json:"id"`
-	Sheet *present.Sheet `json:"sheet"`
-}
-
 // Save writes the answer as one HTML file that needs nothing else. The causes and the options are those that gave the
 // answer. It scans the input twice, so one from a pipe must have been kept.
 func Save(w io.Writer, input *history.Input, causes *analysis.Causes, answer *present.Answer, options analysis.Options) error {
 	p := newPage(input, options)
 	p.causes = causes
 	p.answer = answer
+	p.problems = present.ProblemSums(answer.Why)
 	threads := analysis.Threads{}
 	err := input.Scan(history.Period{}, func(e history.Entry) error {
 		if options.Filter.Chooses(e) {
@@ -107,7 +102,7 @@ func (p *page) saved(threads analysis.Threads) (*saved, error) {
 	if err != nil {
 		return nil, err
 	}
-	h := newHolder(p, views, threads)
+	h := newHolder(p, threads)
 	err = p.scan(context.Background(), p.options.Filter.Period, func(e history.Entry) {
 		for _, ready := range views {
 			ready.viewer.add(e)
@@ -130,7 +125,7 @@ func (p *page) saved(threads analysis.Threads) (*saved, error) {
 		Command: p.command(), Since: own["from"], Until: own["to"], By: strings.Join(p.options.By, ","),
 		Result: p.answer.Result(), Views: views, Scatters: present.Scatters(), List: p.emptyList(), Listed: firstListed,
 	}
-	h.fill(file)
+	h.fill(file, views)
 	return file, nil
 }
 
@@ -148,8 +143,8 @@ func (p *page) readyViews() ([]readyView, error) {
 			}
 		}
 	}
-	for _, incident := range p.incidents(readyIncidents) {
-		incidents = append(incidents, present.IncidentChoices(incident))
+	for _, problem := range p.problems[:min(len(p.problems), readyIncidents)] {
+		incidents = append(incidents, problem.Worst.Link)
 	}
 
 	var views []readyView
@@ -167,18 +162,11 @@ func (p *page) readyViews() ([]readyView, error) {
 			return nil, err
 		}
 		v.latest.Limit = clockRequests
+		v.list.top.Limit = heldPerPeriod
 		views = append(views, readyView{Choices: choices, viewer: v})
 	}
+	views[0].viewer.list.top.Limit = heldWhole
 	return views, nil
-}
-
-// incidents lists the costliest of each problem, for up to n problems.
-func (p *page) incidents(n int) []why.Incident {
-	var all []why.Incident
-	for _, problem := range cmp.Or(p.answer.Why, &why.Result{}).Problems {
-		all = append(all, problem.Worst)
-	}
-	return all[:min(len(all), n)]
 }
 
 func (p *page) command() []string {

@@ -22,8 +22,15 @@ const (
 func (p *page) sheet(ctx context.Context, choices url.Values) (*present.Sheet, error) {
 	if id := choices.Get("conversation"); id != "" {
 		turns := analysis.Top{Limit: mostTurns}
-		err := p.scan(ctx, history.Period{}, func(e history.Entry) { offerTurn(&turns, id, e) })
-		return p.conversationSheet(&turns), err
+		err := p.scan(ctx, history.Period{}, func(e history.Entry) {
+			if e.Conversation == id {
+				turns.Offer(e, -analysis.EpochMs(e.Record))
+			}
+		})
+		if err != nil || turns.Offered == 0 {
+			return nil, err
+		}
+		return present.ConversationSheet(p.requests(turns.Entries(), false), turns.Offered), nil
 	}
 
 	id := choices.Get("id")
@@ -31,7 +38,7 @@ func (p *page) sheet(ctx context.Context, choices url.Values) (*present.Sheet, e
 	atMs, _ := strconv.ParseFloat(choices.Get("at"), 64) // without it, the first with the id is taken
 	nearest := analysis.Top{Limit: 1}
 	err := p.scan(ctx, p.whereToLook(n, id), func(e history.Entry) {
-		if p.number(e) == n || (id != "" && (history.Clip(e.ID) == id || e.ServerID == id)) {
+		if p.request(e).N == n || (id != "" && (history.Clip(e.ID) == id || e.ServerID == id)) {
 			nearest.Offer(e, nearness(e.Record, atMs))
 		}
 	})
@@ -56,18 +63,4 @@ func (p *page) whereToLook(n int, id string) history.Period {
 		return history.Period{Since: found[0].Start.Add(-time.Second), Until: found[0].Start.Add(time.Second)}
 	}
 	return history.Period{}
-}
-
-// offerTurn keeps the first turns of a conversation.
-func offerTurn(turns *analysis.Top, id string, e history.Entry) {
-	if e.Conversation == id {
-		turns.Offer(e, -analysis.EpochMs(e.Record))
-	}
-}
-
-func (p *page) conversationSheet(turns *analysis.Top) *present.Sheet {
-	if turns.Offered == 0 {
-		return nil
-	}
-	return present.ConversationSheet(p.requests(turns.Entries(), false), turns.Offered)
 }

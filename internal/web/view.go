@@ -51,12 +51,13 @@ type figures struct {
 type viewer struct {
 	page    *page
 	filter  history.Filter
-	whole   bool   // the filter is the page's own
-	by      string // its builder also has the series
+	whole   bool                   // the filter is the page's own
+	by      string                 // its builder also has the series
+	names   map[string]analysis.By // of each grouping
 	groups  map[string]*analysis.Builder
 	groupAt map[int]string // of the chosen requests, by place
 	facets  facets
-	names   analysis.By // of by
+	list    *lister
 	threads analysis.Threads
 	slowest map[string]*analysis.Top
 	latest  analysis.Top
@@ -71,8 +72,9 @@ func (p *page) newViewer(choices url.Values, groupings ...string) (*viewer, erro
 	own := p.options.Filter
 	v := &viewer{
 		page: p, filter: filter, by: cmp.Or(choices.Get("by"), p.usualGrouping()),
-		whole:  filter.Period == own.Period && maps.EqualFunc(filter.Where, own.Where, slices.Equal),
-		groups: map[string]*analysis.Builder{}, groupAt: map[int]string{}, facets: facets{}, threads: analysis.Threads{},
+		whole: filter.Period == own.Period && maps.EqualFunc(filter.Where, own.Where, slices.Equal),
+		names: map[string]analysis.By{}, groups: map[string]*analysis.Builder{}, groupAt: map[int]string{},
+		facets: facets{}, list: p.newLister(filter, nil), threads: analysis.Threads{},
 		slowest: map[string]*analysis.Top{"duration": {Limit: slowestShown}, "ttft": {Limit: slowestShown}, "gap": {Limit: slowestShown}},
 		latest:  analysis.Top{Limit: dotsDrawn},
 	}
@@ -88,7 +90,7 @@ func (p *page) newViewer(choices url.Values, groupings ...string) (*viewer, erro
 		if err != nil {
 			return nil, err
 		}
-		v.names = by // The chosen one comes last.
+		v.names[name] = by
 		v.groups[name] = analysis.NewBuilder(analysis.Options{
 			Filter: filter, By: by, SLO: p.options.SLO, Series: name == v.by, Covered: covered.Within(filter.Period),
 		})
@@ -103,11 +105,12 @@ func (v *viewer) add(e history.Entry) {
 	for _, builder := range v.groups {
 		builder.Add(e)
 	}
+	v.list.add(e)
 	if !v.filter.Chooses(e) {
 		return
 	}
-	v.facets.add(e.Record)
-	v.groupAt[e.Place] = unique.Make(v.names.Group(e.Record)).Value()
+	v.facets.add(e.Record, 1)
+	v.groupAt[e.Place] = unique.Make(v.names[v.by].Group(e.Record)).Value()
 	v.threads.Add(e.Record)
 	v.latest.Offer(e, analysis.EpochMs(e.Record))
 	offer := func(measure string, ms *float64) {
@@ -120,9 +123,8 @@ func (v *viewer) add(e history.Entry) {
 	offer("gap", explain.LongestGapMs(e.Record))
 }
 
-// view makes every view, whether it is live, served or saved. It leaves out the list, the clock's bars and the dots,
-// which a saved page takes from the requests that it holds.
-func (v *viewer) view() *view {
+// reports has one for each grouping. Only that of the chosen one has the series and the causes.
+func (v *viewer) reports() map[string]*analysis.Report {
 	p := v.page
 	for _, r := range p.flights {
 		if v.filter.Where.Holds(r) {
@@ -130,8 +132,32 @@ func (v *viewer) view() *view {
 		}
 	}
 	reports := map[string]*analysis.Report{v.by: v.groups[v.by].Report(p.causes)}
+	for by, builder := range v.groups {
+		if by != v.by {
+			reports[by] = builder.Report(nil)
+		}
+	}
+	if !v.names[v.by].HasTime() {
+		chosen := p.causes.Of(func(place int) bool { return v.groupAt[place] != "" })
+		reports[v.by].Why.Groups = chosen.Groups(func(place int) string { return v.groupAt[place] })
+	}
+	return reports
+}
+
+// view makes every view, whether it is live, served or saved. It leaves out the list, the clock's bars and the dots,
+// which a saved page takes from the requests that it holds.
+func (v *viewer) view() *view {
+	p := v.page
+	reports := v.reports()
+	shown := &view{Edition: p.id, Subject: p.answer.PageSubject(), Period: present.SpanOf(v.filter.Period), Clock: v.clock(reports[v.by])}
+	if p.summed != nil {
+		if reports, shown.Problem = p.summed.reports(v); reports == nil {
+			return shown
+		}
+		v.facets = p.summed.facets(v.filter.Where)
+		v.threads = nil // Digests have no conversations.
+	}
 	report := reports[v.by]
-	shown := &view{Subject: p.answer.PageSubject(), Period: present.SpanOf(v.filter.Period), Clock: v.clock(report)}
 	if report.Requests == 0 && report.StillOpen.IsZero() {
 		if !v.whole {
 			shown.Problem = "No request matches."
@@ -141,18 +167,6 @@ func (v *viewer) view() *view {
 		return shown
 	}
 
-	f := &figures{By: v.by, Groups: map[string]*present.Section{}, Slowest: map[string][]present.Strip{}}
-	for by, builder := range v.groups {
-		if by != v.by {
-			reports[by] = builder.Report(nil)
-		}
-		f.Groups[by] = present.GroupsTable(reports[by], p.facetOf)
-	}
-	if !v.names.HasTime() {
-		chosen := p.causes.Of(func(place int) bool { return v.groupAt[place] != "" })
-		report.Why.Groups = chosen.Groups(func(place int) string { return v.groupAt[place] })
-		f.Costs = present.CostsTable(report)
-	}
 	// The scan skipped what the narrowing leaves out, so the report's notes on that would give wrong counts.
 	report.Period = history.Period{}
 	report.Where = nil
@@ -163,13 +177,20 @@ func (v *viewer) view() *view {
 		answer = p.answer
 	}
 	told := present.NewCauses(report.Why)
-	if p.summed == nil {
-		present.AddTrials(told.Problems, p.adviser(v.filter.Period))
+	present.AddTrials(told.Problems, p.adviser(v.filter.Period))
+	f := &figures{
+		Overview: present.NewOverview(answer, report, reports[bySource], told, p.stamp()),
+		By:       v.by, Groups: map[string]*present.Section{}, Costs: present.CostsTable(report), Slowest: map[string][]present.Strip{},
+		Conversations: present.ThreadsTable(v.threads.Costliest(conversationsShown), len(v.threads)),
 	}
-	f.Overview = present.NewOverview(answer, report, reports[bySource], told, p.stamp())
-	f.Conversations = present.ThreadsTable(v.threads.Costliest(conversationsShown), len(v.threads))
+	if p.summed != nil {
+		f.SetProblems(p.problems, v.filter.Where, v.facets["upstream"])
+		f.Limits = append(f.Limits, p.latestOnly())
+	}
+	for by, r := range reports {
+		f.Groups[by] = present.GroupsTable(r, p.facetOf)
+	}
 	for measure, top := range v.slowest {
-		f.Slowest[measure] = []present.Strip{}
 		for _, r := range p.requests(top.Entries(), false) {
 			f.Slowest[measure] = append(f.Slowest[measure], r.Strip(measure == "gap", p.stamp()))
 		}
@@ -202,21 +223,11 @@ func (p *page) view(ctx context.Context, choices url.Values) (*view, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := p.newLister(v.filter, nil)
-	err = p.scan(ctx, v.filter.Period, func(e history.Entry) {
-		v.add(e)
-		l.add(e)
-	})
-	if err != nil {
+	if err := p.scan(ctx, v.filter.Period, v.add); err != nil {
 		return nil, err
 	}
 	shown := v.view()
-	shown.List = l.list()
-	if p.summed != nil {
-		if err := p.summed.overview(v, shown); err != nil || shown.Figures == nil {
-			return shown, err
-		}
-	}
+	shown.List = v.list.list(p.stamp(), p.latestOnly())
 	shown.Scatters = present.Scatters()
 	latest := v.latest.Entries()
 	for _, e := range latest {
@@ -230,5 +241,5 @@ func (p *page) view(ctx context.Context, choices url.Values) (*view, error) {
 }
 
 func (p *page) dot(e history.Entry) present.Dot {
-	return present.Request{Record: e.Record, N: p.number(e)}.Dot(p.occupancy.WhileDecoding(e.Record))
+	return p.request(e).Dot(p.occupancy.WhileDecoding(e.Record))
 }

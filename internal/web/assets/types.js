@@ -74,6 +74,6 @@
  * @typedef {{
  *   command: string[], since?: string, until?: string, by?: string, partial?: string, result?: Illustrated, scatters: Scatter[],
  *   views: {choices: Choices, implied: Choices, view: View}[], list: {table: Section, troubles?: string[]}, listed: number,
- *   requests: Held[], conversations: {id: string, sheet: Sheet}[],
+ *   requests: Held[], conversations: Record<string, Sheet>,
  * }} Saved
  */

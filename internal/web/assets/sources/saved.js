@@ -80,6 +80,6 @@ function sheet(file) {
   /** @param {Held} r @returns {number} */
   const distance = ({bar}) => Math.max(bar.from - at, at - bar.to);
   const named = file.requests.filter(r => id ? r.ids?.includes(id) : String(r.bar.n) === chosen('request'));
-  const found = named.sort((a, b) => distance(a) - distance(b))[0]?.sheet ?? file.conversations.find(c => c.id === chosen('conversation'))?.sheet;
+  const found = named.sort((a, b) => distance(a) - distance(b))[0]?.sheet ?? new Map(Object.entries(file.conversations)).get(chosen('conversation') ?? '');
   return found ?? {title: 'Not in this file', missing: `This file does not hold that. All the records have a page at: ${command(file)}`};
 }
