@@ -2,6 +2,7 @@ package present
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -82,18 +83,29 @@ func LatestOnly(held, all int) string {
 	return Only("Single requests are shown only for the latest %s. Choose a shorter period for others, or search for a whole id.", held, all)
 }
 
-// Lately tells of the costliest incident that ended in the last minute, if there is one.
-func Lately(result *why.Result, now time.Time) []Alert {
-	for _, i := range result.Incidents {
-		if now.Sub(i.End) < analysis.Lately {
-			shown := pageIncident(newIncident(i), time.TimeOnly)
-			headline := shown.Cost + " on " + cmp.Or(shown.Upstream, "the engine") + " in the last minute (" + shown.Name + ")."
-			link := shown.Link
-			link["view"] = "why"
-			return []Alert{{Statement{headline, blameWords(i.Evidence.Blamed, why.Incident{})}, link}}
-		}
+// Lately tells of the costliest incident that ended in the last minute, if there is one. The result rests on other records
+// than the page's problems, and so prices it a little differently. Where a problem shows that incident, its figures hold.
+func Lately(result *why.Result, problems []ProblemSum, now time.Time) []Alert {
+	costliest := slices.IndexFunc(result.Incidents, func(in why.Incident) bool { return now.Sub(in.End) < analysis.Lately })
+	if costliest < 0 {
+		return nil
 	}
-	return nil
+	shown := pageIncident(newIncident(result.Incidents[costliest]), time.TimeOnly)
+	isSame := func(p ProblemSum) bool {
+		return p.Worst.isLike(shown) && p.Worst.From <= shown.To && shown.From <= p.Worst.To
+	}
+	if i := slices.IndexFunc(problems, isSame); i >= 0 {
+		shown = problems[i].Worst
+	}
+	headline := shown.Cost + " on " + cmp.Or(shown.Upstream, "the engine") + " in the last minute (" + shown.Name + ")."
+	link := maps.Clone(shown.Link)
+	link["view"] = "why"
+	return []Alert{{Statement{headline, shown.Text}, link}}
+}
+
+// isLike reports whether two incidents have one cause, limit and engine.
+func (i PageIncident) isLike(other PageIncident) bool {
+	return i.Name == other.Name && i.Upstream == other.Upstream
 }
 
 // ProblemSum is the incidents of one cause, limit and upstream, in a form that can be stored and added up.
@@ -115,9 +127,7 @@ func ProblemSums(result *why.Result) (problems []ProblemSum) {
 // joinProblems has the costliest first.
 func joinProblems(all []ProblemSum) (joined []ProblemSum) {
 	for _, p := range all {
-		i := slices.IndexFunc(joined, func(other ProblemSum) bool {
-			return other.Worst.Name == p.Worst.Name && other.Worst.Upstream == p.Worst.Upstream
-		})
+		i := slices.IndexFunc(joined, func(other ProblemSum) bool { return other.Worst.isLike(p.Worst) })
 		if i < 0 {
 			joined = append(joined, p)
 			continue

@@ -7,6 +7,7 @@ import (
 	"flag"
 	"fmt"
 	"math"
+	"net/url"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -18,7 +19,9 @@ import (
 
 	"github.com/tokwire/tokwire/accounting"
 	"github.com/tokwire/tokwire/internal/analysis"
+	"github.com/tokwire/tokwire/internal/analysis/why"
 	"github.com/tokwire/tokwire/internal/history"
+	"github.com/tokwire/tokwire/internal/present"
 	"github.com/tokwire/tokwire/internal/test/recordtest"
 	"github.com/tokwire/tokwire/internal/test/servetest"
 )
@@ -182,6 +185,42 @@ func TestTheFirstLineSaysWhatIsWrongNow(t *testing.T) {
 		if !strings.HasPrefix(got, want) || (got == "") != (want == "") || !poll.Get("idle").Exists() {
 			t.Errorf("got %q and the throughput %s, want %q", got, poll.Get("idle"), want)
 		}
+	}
+}
+
+func TestTheFirstLineHasTheFiguresOfItsProblem(t *testing.T) {
+	records := mixedTraffic(t)
+	analyse := func(records []*accounting.Record) *why.Result {
+		a := why.New()
+		for _, r := range records {
+			a.Add(r)
+		}
+		return a.Result(why.Period{})
+	}
+	problems := analyse(records).Problems
+	place := slices.IndexFunc(problems, func(p why.Problem) bool { return p.Incidents == 1 })
+	incident := problems[place].Worst
+	l := newLive(t)
+	for _, r := range records {
+		l.Ended(r)
+	}
+	query := url.Values{"from": {"2001-01-01"}}
+	want := get(t, l, "ask=view&"+query.Encode()).Get(fmt.Sprint("figures.problems.", place))
+
+	incident.LostMs *= 1.02 // as an analysis of fewer records may find
+	incident.Evidence.WorstMs *= 1.02
+	l.SetLately(&why.Result{Incidents: []why.Incident{incident}})
+	s := l.snapshot()
+	s.now = incident.End.Add(time.Second)
+	firstLine := func(query url.Values) present.Alert {
+		wrong := l.poll(s, query).Wrong
+		return wrong[len(wrong)-1]
+	}
+	if got := firstLine(query); !strings.HasPrefix(got.Headline, want.Get("cost").Str+" on ") || got.Detail != want.Get("text").Str {
+		t.Errorf("it says %q, and the problem is %s", got, want)
+	}
+	if got := firstLine(url.Values{}); !strings.Contains(got.Headline, " lost ") || strings.HasPrefix(got.Headline, want.Get("cost").Str) {
+		t.Errorf("on a page without that problem, it says %q", got)
 	}
 }
 

@@ -140,11 +140,13 @@ func (l *Live) keptSince(s *snapshot) time.Time {
 func (l *Live) poll(s *snapshot, query url.Values) *poll {
 	conditions := analysis.Conditions(s.window, s.flights, s.now)
 	p := &poll{Run: l.run, Now: s.now.UnixMilli(), Changed: true, Wrong: present.Now(conditions, s.now), Missed: s.missed, InFlight: len(s.flights)}
+	var problems []present.ProblemSum
 	if e, isKept := l.editions.Peek(endsOf(query)); isKept {
 		p.Changed = e.id != query.Get("edition") || e.outdatedBy(s.ended, len(s.flights), s.now)
+		problems = e.problems
 	}
 	if lately := l.lately.Load(); lately != nil {
-		p.Wrong = append(p.Wrong, present.Lately(lately, s.now)...)
+		p.Wrong = append(p.Wrong, present.Lately(lately, problems, s.now)...)
 	}
 	if since := l.keptSince(s); !since.IsZero() {
 		p.Kept = present.NewKept(since, l.archive.IsOnDisk())
