@@ -42,7 +42,7 @@ func TestRunSweeps(t *testing.T) {
 		words               []string
 	}{
 		{"capacity", "c=1,4,8" + anyTime, sweptRequest, 0, []string{
-			"run 2 of 3 (c=4)", "The capacity is c=4, with", "1 http_error 429", "100% capacity", "0% fails", "Output tokens 16 16 0",
+			"run 2 of 3 (c=4)", "The capacity is c=4, with", "did not end ok: 1 http_error (429).", "100% capacity", "0% fails", "Output tokens 16 16 0",
 		}},
 		{"markdown", "c=1,8 --format md --min-goodput 1" + anyTime, sweptRequest, 0, []string{"The capacity is c=1", "| 100% | capacity |"}},
 		{"none met", "c=8,9 --min-goodput 99%" + anyTime, sweptRequest, 3, []string{"No value met", "no value reached a goodput of 99%"}},

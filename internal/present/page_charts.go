@@ -137,8 +137,8 @@ func histogram(s *analysis.Summary, f analysis.Figure, title, sample string) Pan
 	return p
 }
 
-// Scatters has a panel for each place of a [Dot].
-func Scatters() []Panel {
+// scatters has a panel for each place of a [Dot].
+func scatters() []Panel {
 	return []Panel{
 		{Title: "Decode tok/s against concurrency", Remark: "requests open on its engine while it decoded", Unit: "count", Across: "count"},
 		{Title: "TTFT against uncached prompt tokens", Remark: "prompt tokens less any cached ones", Unit: "ms", Across: "count", Proportional: true},

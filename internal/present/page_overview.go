@@ -3,7 +3,6 @@ package present
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -29,6 +28,7 @@ type Overview struct {
 	Edges      []float64      `json:"edges,omitempty"` // of the intervals of the charts
 	Charts     []Panel        `json:"charts"`
 	Histograms []Panel        `json:"histograms"`
+	Scatters   []Panel        `json:"scatters"`
 	Tables     []Section      `json:"tables,omitempty"` // those that are not drawn elsewhere
 }
 
@@ -44,7 +44,7 @@ func NewOverview(a *Answer, r, sources *analysis.Report, told *Causes, stamp Sta
 	o := Overview{
 		Tiles: tiles(&r.Summary, engines), Alerts: failureAlerts(&r.Summary), Limits: problems.Notes,
 		Parts:      partPieces(r.Why.PartsMs, func(ms float64) string { return percent(analysis.Ratio(ms, r.Why.PartsMs.Total())) }),
-		Histograms: histograms(&r.Summary), NoIncident: problems.Text,
+		Histograms: histograms(&r.Summary), Scatters: scatters(), NoIncident: problems.Text,
 	}
 	o.Edges, o.Charts = charts(r)
 	for _, warning := range d.Warnings {
@@ -86,8 +86,6 @@ type Alert struct {
 
 // failureAlerts leaves a few failures to the tiles, since those are usual.
 func failureAlerts(s *analysis.Summary) []Alert {
-	failed := maps.Clone(s.Outcomes)
-	delete(failed, accounting.OK)
 	if s.Failures() == 0 || s.Failures()*20 < s.Requests {
 		return nil
 	}
@@ -95,7 +93,7 @@ func failureAlerts(s *analysis.Summary) []Alert {
 	if s.Failures() == s.Requests {
 		headline = "No request ended ok."
 	}
-	return []Alert{{Statement{headline, "They ended as: " + counted(failed) + "."}, Choices{"show": troubleNotOK, "view": "requests"}}}
+	return []Alert{{Statement{headline, "They ended as: " + failures(s) + "."}, Choices{"show": troubleNotOK, "view": "requests"}}}
 }
 
 // disagreementAlerts takes the summary of one engine.

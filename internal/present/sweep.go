@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tokwire/tokwire/accounting"
 	"github.com/tokwire/tokwire/internal/analysis"
 	"github.com/tokwire/tokwire/internal/analysis/sweep"
 	"github.com/tokwire/tokwire/internal/analysis/why"
@@ -117,7 +116,7 @@ func (s *Sweep) shortfall() string {
 	case sweep.ObjectiveGoodput:
 		return at + "no request missed a bound, but goodput was below " + s.MinGoodput + "."
 	case sweep.ObjectiveOK:
-		return fmt.Sprintf("%s%s did not end ok (%s).", at, outOf(p.Failures(), p.Requests), failures(&p.Summary))
+		return fmt.Sprintf("%s%s did not end ok: %s.", at, outOf(p.Failures(), p.Requests), failures(&p.Summary))
 	}
 	over := func(f analysis.Figure) string { return outOf(p.Missed[f.Bound()], p.Requests) }
 	bound := next.Bounds[0]
@@ -126,21 +125,6 @@ func (s *Sweep) shortfall() string {
 		all = append(all, fmt.Sprintf("Also, %s missed the bound on %s.", over(other), figureName(other)))
 	}
 	return sentences(all...)
-}
-
-// failures lists the outcomes other than ok, as "3 http_error 429, 1 cancelled".
-func failures(s *analysis.Summary) string {
-	var kinds []string
-	for _, outcome := range analysis.CommonestFirst(s.Outcomes) {
-		kind := whole(s.Outcomes[outcome]) + " " + outcome
-		if outcome == accounting.HTTPError && len(s.Statuses) > 0 {
-			kind += " " + strings.Join(analysis.CommonestFirst(s.Statuses), " or ")
-		}
-		if outcome != accounting.OK {
-			kinds = append(kinds, kind)
-		}
-	}
-	return strings.Join(kinds, ", ")
 }
 
 func (s *Sweep) cause() string {

@@ -12,58 +12,47 @@ import (
 
 // WriteCSV writes one row for each value. What is not known is an empty cell.
 func (s *Sweep) WriteCSV(w io.Writer) error {
-	var rows [][]string
-	for _, p := range s.Points {
-		var names, cells []string
-		for _, col := range s.columns(p) {
-			names = append(names, col.name)
-			cells = append(cells, col.cell)
-		}
-		if rows == nil {
-			rows = append(rows, names)
-		}
-		rows = append(rows, cells)
+	rows := make([][]string, 1+len(s.Points))
+	for i, p := range s.Points {
+		rows[0], rows[1+i] = s.csvRow(p)
 	}
 	return csv.NewWriter(w).WriteAll(rows)
 }
 
-type column struct{ name, cell string }
-
-func (s *Sweep) columns(p sweep.Point) []column {
-	value := string(p.Value)
-	if !p.Value.IsNumber() { // a negative number is no formula
-		value = csvText(value)
+func (s *Sweep) csvRow(p sweep.Point) (names, cells []string) {
+	add := func(name string, value any) {
+		names = append(names, name)
+		cells = append(cells, csvCell(value))
 	}
-	columns := []column{
-		{"name", csvText(s.Name)},
-		{"value", value},
-		{"requests", csvCell(p.Requests)},
-		{"ok", csvCell(p.Outcomes[accounting.OK])},
-		{"elapsed_ms", csvCell(p.ElapsedMs)},
-		{"mean_concurrency", csvCell(p.MeanConcurrency)},
-		{"requests_per_second", csvCell(p.RequestsPerSecond)},
-		{"output_tokens_per_second", csvCell(p.OutputTokensPerSecond)},
-		{"total_tokens_per_second", csvCell(p.TotalTokensPerSecond)},
-		{"cache_hit_rate", csvCell(p.CacheHitRate)},
+	add("name", s.Name)
+	add("value", string(p.Value))
+	if p.Value.IsNumber() {
+		cells[1] = string(p.Value) // a negative number is no formula
 	}
+	add("requests", p.Requests)
+	add("ok", p.Outcomes[accounting.OK])
+	add("elapsed_ms", p.ElapsedMs)
+	add("mean_concurrency", p.MeanConcurrency)
+	add("requests_per_second", p.RequestsPerSecond)
+	add("output_tokens_per_second", p.OutputTokensPerSecond)
+	add("total_tokens_per_second", p.TotalTokensPerSecond)
+	add("cache_hit_rate", p.CacheHitRate)
 	for _, f := range analysis.Bounded() {
-		columns = append(columns,
-			column{f.String() + "_p50_ms", csvCell(p.Summary.Value(f, analysis.P50).Number)},
-			column{f.String() + "_p99_ms", csvCell(p.Summary.Value(f, analysis.P99).Number)})
+		add(f.String()+"_p50_ms", p.Summary.Value(f, analysis.P50).Number)
+		add(f.String()+"_p99_ms", p.Summary.Value(f, analysis.P99).Number)
 	}
-	var met, isCapacity string
+	var met, isCapacity any
 	if p.Met != nil {
-		met = csvCell(*p.Met)
+		met = *p.Met
 	}
 	if s.Capacity != "" {
-		isCapacity = csvCell(p.Value == s.Capacity)
+		isCapacity = p.Value == s.Capacity
 	}
-	return append(columns,
-		column{"abandoned", csvCell(p.Abandoned.Count())},
-		column{"goodput_share", csvCell(goodShare(&p.Summary))},
-		column{"goodput_per_second", csvCell(compare.Goodput.Of(&p.Summary))},
-		column{"met", met},
-		column{"capacity", isCapacity},
-		column{"failure", csvText(p.Failure)},
-	)
+	add("abandoned", p.Abandoned.Count())
+	add("goodput_share", goodShare(&p.Summary))
+	add("goodput_per_second", compare.Goodput.Of(&p.Summary))
+	add("met", met)
+	add("capacity", isCapacity)
+	add("failure", p.Failure)
+	return names, cells
 }

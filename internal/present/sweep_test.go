@@ -109,7 +109,7 @@ func TestCapacity(t *testing.T) {
 		{"good good slow slow", "", "2", "ttft", "The capacity is c=2, with 11 output tok/s and 1 req/s. At c=3, TTFT fails: 10 of 10 requests were over 500 ms."},
 		{"good one-slow slow", "", "1", "ttft", "1 of 10 requests"},
 		{"good one-slow slow", "90%", "2", "ttft", "At c=3"},
-		{"good refused", "", "1", "ok", "3 of 10 requests did not end ok (3 http_error 429)"},
+		{"good refused", "", "1", "ok", "3 of 10 requests did not end ok: 3 http_error (429)."},
 		{"light good slow", "0.9/s", "2", "ttft", "The capacity is c=2"},
 		{"good light", "0.9/s", "1", "goodput", "goodput was below 0.9/s"},
 		{"good slow good", "", "1", "ttft", "c=3 met the objectives again"},

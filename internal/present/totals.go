@@ -1,6 +1,7 @@
 package present
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -11,7 +12,7 @@ import (
 
 func totals(r *analysis.Report) Section {
 	t := Section{ID: "totals", Title: "Totals", Prose: true}
-	t.row("Requests", whole(r.Requests), outcomes(&r.Summary))
+	t.row("Requests", whole(r.Requests), outcomes(r.Outcomes, r.Statuses))
 	t.waitsRow("Abandoned waits", r.Abandoned, "no token after")
 	t.waitsRow("Abandoned, not streamed", r.AbandonedUnstreamed, "no answer after")
 	t.waitsRow("Stalls after the last token", r.FinalStalls, "silent for")
@@ -91,12 +92,20 @@ func seconds(ms *float64) *float64 {
 	return new(*ms / 1000)
 }
 
-func outcomes(s *analysis.Summary) string {
-	words := counted(s.Outcomes)
-	if len(s.Statuses) == 0 {
+// outcomes lists them as "40 ok, 3 http_error (429), 1 cancelled".
+func outcomes(counts, statuses map[string]int) string {
+	words := counted(counts)
+	if len(statuses) == 0 {
 		return words
 	}
-	return strings.Replace(words, accounting.HTTPError, accounting.HTTPError+" ("+few(analysis.CommonestFirst(s.Statuses), 3)+")", 1)
+	return strings.Replace(words, accounting.HTTPError, accounting.HTTPError+" ("+few(analysis.CommonestFirst(statuses), 3)+")", 1)
+}
+
+// failures lists the outcomes other than ok.
+func failures(s *analysis.Summary) string {
+	failed := maps.Clone(s.Outcomes)
+	delete(failed, accounting.OK)
+	return outcomes(failed, s.Statuses)
 }
 
 // inRuns is empty for runs with no time between them, as a fleet's files are.

@@ -36,11 +36,10 @@ type saved struct {
 	Until   string   `json:"until,omitempty"`
 	By      string   `json:"by,omitempty"`
 
-	Result   *present.Illustrated `json:"result,omitempty"`
-	Views    []readyView          `json:"views"` // the whole comes first
-	Scatters []present.Panel      `json:"scatters"`
-	List     *list                `json:"list"`
-	Listed   int                  `json:"listed"`
+	Result *present.Illustrated `json:"result,omitempty"`
+	Views  []readyView          `json:"views"` // the whole comes first
+	List   *list                `json:"list"`
+	Listed int                  `json:"listed"`
 
 	Partial       string                    `json:"partial,omitempty"` // says so, if it holds only some requests
 	Requests      []heldRequest             `json:"requests"`
@@ -123,7 +122,7 @@ func (p *page) saved(threads analysis.Threads) (*saved, error) {
 	own := present.PeriodChoices(p.options.Filter.Period)
 	file := &saved{
 		Command: p.command(), Since: own["from"], Until: own["to"], By: strings.Join(p.options.By, ","),
-		Result: p.answer.Result(), Views: views, Scatters: present.Scatters(), List: p.emptyList(), Listed: firstListed,
+		Result: p.answer.Result(), Views: views, List: p.emptyList(), Listed: firstListed,
 	}
 	h.fill(file, views)
 	return file, nil

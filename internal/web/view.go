@@ -23,16 +23,15 @@ const (
 
 // view is all that the page shows of one narrowing.
 type view struct {
-	Edition  string          `json:"edition,omitempty"`
-	Subject  string          `json:"subject,omitempty"`
-	Period   *present.Span   `json:"period,omitempty"`
-	Problem  string          `json:"problem,omitempty"` // why it has no figures
-	Figures  *figures        `json:"figures,omitempty"`
-	Clock    *clock          `json:"clock,omitempty"`
-	List     *list           `json:"list,omitempty"` // before any search
-	Scatters []present.Panel `json:"scatters,omitempty"`
-	Dots     []present.Dot   `json:"dots,omitempty"`
-	Dotted   string          `json:"dotted,omitempty"` // says so, if only some requests have a dot
+	Edition string        `json:"edition,omitempty"`
+	Subject string        `json:"subject,omitempty"`
+	Period  *present.Span `json:"period,omitempty"`
+	Problem string        `json:"problem,omitempty"` // why it has no figures
+	Figures *figures      `json:"figures,omitempty"`
+	Clock   *clock        `json:"clock,omitempty"`
+	List    *list         `json:"list,omitempty"` // before any search
+	Dots    []present.Dot `json:"dots,omitempty"`
+	Dotted  string        `json:"dotted,omitempty"` // says so, if only some requests have a dot
 }
 
 // figures cover every request of the narrowing.
@@ -228,7 +227,6 @@ func (p *page) view(ctx context.Context, choices url.Values) (*view, error) {
 	}
 	shown := v.view()
 	shown.List = v.list.list(p.stamp(), p.latestOnly())
-	shown.Scatters = present.Scatters()
 	latest := v.latest.Entries()
 	for _, e := range latest {
 		shown.Dots = append(shown.Dots, p.dot(e))

@@ -6,7 +6,7 @@ import {fill, refresh} from 'draw/fill.js';
 import {clock} from 'draw/format.js';
 import {feed, poll, unanswered} from 'sources/feed.js';
 import {openSaved} from 'sources/saved.js';
-import {served} from 'sources/served.js';
+import {ask} from 'sources/served.js';
 import {drawClock} from 'views/clock.js';
 import {drawDialog} from 'views/dialog.js';
 import {drawHistograms, drawScatters} from 'views/distributions.js';
@@ -20,7 +20,7 @@ import {drawAlerts, drawGroups, drawResult, drawTables, drawTiles} from 'views/s
 
 /** live, view or report. */
 export const kind = document.body.dataset.kind;
-const source = kind === 'report' ? await openSaved(byId('saved').textContent ?? '') : served;
+const source = kind === 'report' ? await openSaved(byId('saved').textContent ?? '') : ask;
 
 const NO_ANSWER = 'tokwire does not answer.';
 
@@ -32,9 +32,10 @@ class Question {
   asked;
   /** @type {Promise<T | undefined> | undefined} */
   latest;
-  open = false;
+  /** @type {AbortController | undefined} until that has come */
+  open;
 
-  /** @param {() => string[]} names of the choices that it depends on @param {() => Promise<T | undefined>} ask @param {T} otherwise */
+  /** @param {() => string[]} names of the choices that it depends on @param {(choices: string[][], signal: AbortSignal) => Promise<T | undefined>} ask @param {T} otherwise */
   constructor(names, ask, otherwise) {
     this.names = names;
     this.ask = ask;
@@ -43,16 +44,19 @@ class Question {
 
   /** @param {boolean} again even if the choices are the same @returns {Promise<boolean>} whether it has a new answer */
   async update(again) {
-    const choices = JSON.stringify(chosenOf(this.names()));
-    const same = choices === this.asked;
+    const choices = chosenOf(this.names());
+    const same = JSON.stringify(choices) === this.asked;
     if (same && (this.open || !again)) return false;
-    this.asked = choices;
-    this.open = true;
-    const latest = this.ask();
-    this.latest = latest;
-    const answer = await latest;
-    if (latest !== this.latest) return false; // the reader has moved on
-    this.open = false;
+    this.asked = JSON.stringify(choices);
+    this.open?.abort(); // so that tokwire stops working on it
+    const open = new AbortController();
+    this.open = open;
+    // A large input may take minutes, but a live page that waits for a lost answer would look current when it is not.
+    if (kind === 'live') setTimeout(() => open.abort(), 30000);
+    this.latest = this.ask(choices, open.signal);
+    const answer = await this.latest;
+    if (open !== this.open) return false; // the reader has moved on
+    this.open = undefined;
     this.answer = answer ?? (same ? this.answer : this.otherwise);
     return true;
   }
@@ -60,11 +64,14 @@ class Question {
 
 const opened = () => chosenOf(['request', 'id', 'conversation']).length > 0;
 
-const view = new Question(() => [...narrowingNames(), 'by'], source.view, {problem: NO_ANSWER});
-// A view brings the plain list with it, which saves tokwire a scan.
-const list = new Question(() => [...view.names(), ...LISTING], async () => chosenOf(LISTING).length ? source.list() : (await view.latest)?.list, {});
-const sheet = new Question(() => OPENING, async () => opened() ? source.sheet() : undefined, {title: 'Request', missing: NO_ANSWER});
-const plan = new Question(() => [...view.names(), ...PLANNING], async () => chosenOf(PLANNING).length ? source.plan() : {}, {problem: NO_ANSWER});
+/** @type {Question<View>} */
+const view = new Question(() => [...narrowingNames(), 'by'], (...asked) => source('view', ...asked), {problem: NO_ANSWER});
+/** A view brings the plain list with it, which saves tokwire a scan. @type {Question<List>} */
+const list = new Question(() => [...view.names(), ...LISTING], async (...asked) => chosenOf(LISTING).length ? source('list', ...asked) : (await view.latest)?.list, {});
+/** @type {Question<Sheet>} */
+const sheet = new Question(() => OPENING, async (...asked) => opened() ? source('sheet', ...asked) : undefined, {title: 'Request', missing: NO_ANSWER});
+/** @type {Question<Illustrated>} */
+const plan = new Question(() => [...view.names(), ...PLANNING], async (...asked) => chosenOf(PLANNING).length ? source('plan', ...asked) : {}, {problem: NO_ANSWER});
 
 function drawView() {
   if (!view.answer) return;
@@ -78,7 +85,7 @@ function drawView() {
   if (!figures) return;
   for (const draw of [drawAlerts, drawIncidents, drawOverTime, drawHistograms, drawSlowest, drawTables]) draw(figures);
   drawGroups(figures, view.answer.command);
-  drawScatters(view.answer);
+  drawScatters(figures, view.answer);
 }
 
 /** Draws what changes even while no request ends. */

@@ -8,10 +8,7 @@
  * @typedef {'ms' | 'count' | 'times' | 'share'} Unit
  * @typedef {{from: number, to: number, log?: boolean, label: (v: number) => string, ticks?: (room: number) => number[]}} Axis
  * @typedef {{root: Element, x: (v: number) => number, y: (v: number) => number, top: number, bottom: number}} Frame
- * @typedef {{
- *   view: () => Promise<View | undefined>, list: () => Promise<List | undefined>, sheet: () => Promise<Sheet | undefined>,
- *   plan: () => Promise<Illustrated | undefined>,
- * }} Source
+ * @typedef {(question: string, choices: string[][], signal: AbortSignal) => Promise<any>} Source
  */
 
 /**
@@ -54,13 +51,13 @@
  * @typedef {{
  *   by: string, groupings: string[][], filters?: [name: string, value: string, words: string][],
  *   tiles: Tile[], alerts?: Alert[], problems?: Incident[], incidents?: Incident[], no_incident?: string, limits?: string[], parts?: Piece[], groups: Record<string, Section | undefined>,
- *   edges?: number[], charts: TimeChart[], histograms: Histogram[], slowest: Record<string, Strip[]>,
+ *   edges?: number[], charts: TimeChart[], histograms: Histogram[], scatters: Scatter[], slowest: Record<string, Strip[]>,
  *   costs?: Section, conversations?: Section, tables?: Section[],
  * }} Figures
  * @typedef {Partial<Period> & {remark?: string, bars?: Bar[]}} Clock
  * @typedef {{
  *   edition?: string, subject?: string, period?: Partial<Period>, result?: Illustrated, problem?: string, command?: string,
- *   figures?: Figures, clock?: Clock, list?: List, scatters?: Scatter[], dots?: Dot[], dotted?: string, partial?: string,
+ *   figures?: Figures, clock?: Clock, list?: List, dots?: Dot[], dotted?: string, partial?: string,
  * }} View
  * @typedef {{table?: Section, troubles?: string[], words?: string, more?: boolean}} List
  * @typedef {{
@@ -72,7 +69,7 @@
  *   bar: Bar, row: Row, dot?: Dot, sheet: Sheet, ids?: string[], values: Record<string, string>, troubles?: string[], text: string,
  * }} Held
  * @typedef {{
- *   command: string[], since?: string, until?: string, by?: string, partial?: string, result?: Illustrated, scatters: Scatter[],
+ *   command: string[], since?: string, until?: string, by?: string, partial?: string, result?: Illustrated,
  *   views: {choices: Choices, implied: Choices, view: View}[], list: {table: Section, troubles?: string[]}, listed: number,
  *   requests: Held[], conversations: Record<string, Sheet>,
  * }} Saved

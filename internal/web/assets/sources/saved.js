@@ -8,10 +8,10 @@ export async function openSaved(packed) {
   const bytes = Uint8Array.from(atob(packed), letter => letter.charCodeAt(0));
   /** @type {Saved} */
   const file = await new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream('gzip'))).json();
-  return {
-    view: async () => view(file), list: async () => list(file), sheet: async () => sheet(file),
-    plan: async () => ({problem: `A saved page cannot play the traffic. This command serves a page that can: ${command(file)}`}),
-  };
+  const plan = () => ({problem: `A saved page cannot play the traffic. This command serves a page that can: ${command(file)}`});
+  /** @type {Record<string, (file: Saved) => object>} */
+  const answers = {view, list, sheet, plan};
+  return async question => answers[question](file);
 }
 
 /** @returns {Partial<Period>} */
@@ -55,7 +55,7 @@ function view(file) {
   return {
     ...ready?.view ?? {problem: 'This file has no figures for that choice.'},
     subject: ready?.view.subject ?? file.views[0].view.subject,
-    command: command(file), result: file.result, period, scatters: file.scatters, partial: file.partial, dotted: file.partial,
+    command: command(file), result: file.result, period, partial: file.partial, dotted: file.partial,
     clock: {...clock, bars}, list: list(file),
     dots: requests.flatMap(r => r.dot && r.bar.from >= (period.from ?? 0) ? [r.dot] : []),
   };

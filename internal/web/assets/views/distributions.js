@@ -28,8 +28,8 @@ export function drawHistograms({histograms}) {
   });
 }
 
-/** @param {View} view */
-export function drawScatters({scatters = [], dots = [], dotted}) {
+/** @param {Figures} figures @param {View} view */
+export function drawScatters({scatters}, {dots = [], dotted}) {
   // Engines differ more than endings do, so a few upstreams get the colours.
   const colours = ['blue', 'amber', 'green', 'violet', 'other'];
   const upstreams = [...new Set(dots.map(dot => dot.upstream))].sort();
