@@ -34,7 +34,7 @@ func (a Answer) MarshalJSON() ([]byte, error) {
 
 // Document lays the answer out.
 func (a *Answer) Document() *Document {
-	d := &Document{Command: "report", Subject: subject(&a.Summary), Warnings: a.warnings()}
+	d := &Document{Command: "report", Subject: Subject(&a.Summary), Warnings: a.warnings()}
 	if a.Sweep != nil {
 		// The cause that matters is that of the first value to fail, and figures over unlike loads would mean little.
 		d.Opening = append(d.Opening, a.Sweep.statement())
@@ -81,7 +81,8 @@ func (a *Answer) causes() []Section {
 	return []Section{told.parts(), told.problems(stampAt(a.Covered, a.Now), 3, `"tokwire why" lists them, from the records.`)}
 }
 
-func subject(s *analysis.Summary) string {
+// Subject says what was measured, and when it began. It gives the end too, if that is on another day.
+func Subject(s *analysis.Summary) string {
 	var parts []string
 	for _, names := range [][]string{s.Models, s.Engines, s.Upstreams} {
 		if len(names) > 0 && !slices.Contains(parts, few(names, 3)) { // an upstream may be named after its engine
@@ -89,7 +90,11 @@ func subject(s *analysis.Summary) string {
 		}
 	}
 	if !s.Start.IsZero() {
-		parts = append(parts, s.Start.Format(time.DateTime)+" UTC")
+		when := dated.of(s.Start) + " UTC"
+		if !sameDay(s.Covered.Since, s.Covered.Until) {
+			when += " to " + dated.of(s.Covered.Until) + " UTC"
+		}
+		parts = append(parts, when)
 	}
 	return strings.Join(parts, " · ")
 }

@@ -13,7 +13,7 @@ func (a *Answer) baselineTable() Section {
 	t := newSideBySide("Against the baseline", &a.Comparison.Set)
 	t.share("Reusable tokens missed", a.Baseline.Conversations.MissedShare(), a.Conversations.MissedShare())
 	if a.Baseline.Requests > 0 {
-		t.note("The baseline is %s.", subject(&a.Baseline.Summary))
+		t.note("The baseline is %s.", Subject(&a.Baseline.Summary))
 	}
 	for _, warning := range summaryWarnings(&a.Baseline.Summary) {
 		t.note("In the baseline, %s", warning.Headline)

@@ -48,7 +48,7 @@ type Kept struct {
 
 // NewKept takes the start of the earliest request that the page can show.
 func NewKept(since time.Time, onDisk bool) *Kept {
-	k := &Kept{Words: "The history goes back to " + Stamp(time.DateTime).of(since) + " UTC."}
+	k := &Kept{Words: "The history goes back to " + dated.of(since) + " UTC."}
 	if !onDisk {
 		k.Words += " It is only in memory."
 	}
@@ -119,7 +119,7 @@ type ProblemSum struct {
 // ProblemSums has the problems of a result, the costliest first.
 func ProblemSums(result *why.Result) (problems []ProblemSum) {
 	for _, p := range result.Problems {
-		problems = append(problems, ProblemSum{pageIncident(newIncident(p.Worst), time.DateTime), p.Worst.LostMs, p.Incidents, p.LostMs})
+		problems = append(problems, ProblemSum{pageIncident(newIncident(p.Worst), dated), p.Worst.LostMs, p.Incidents, p.LostMs})
 	}
 	return problems
 }

@@ -70,14 +70,6 @@ func NewOverview(a *Answer, r, sources *analysis.Report, told *Causes, stamp Sta
 	return o
 }
 
-// PageSubject gives the end too, if that is on another day.
-func (a *Answer) PageSubject() string {
-	if sameDay(a.Covered.Since, a.Covered.Until) || a.Start.IsZero() {
-		return subject(&a.Summary)
-	}
-	return subject(&a.Summary) + " to " + StampFor(a.Covered).of(a.Covered.Until) + " UTC"
-}
-
 // Alert is a statement that may lead to its requests.
 type Alert struct {
 	Statement

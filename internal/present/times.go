@@ -9,18 +9,20 @@ import (
 // Stamp is the layout of an answer's times, which are in UTC.
 type Stamp string
 
+const dated Stamp = time.DateTime
+
 // StampFor leaves the day out if there is only one.
 func StampFor(covered history.Period) Stamp {
 	if sameDay(covered.Since, covered.Until) {
 		return time.TimeOnly
 	}
-	return time.DateTime
+	return dated
 }
 
 // stampAt leaves the day out only if it is today.
 func stampAt(covered history.Period, now time.Time) Stamp {
 	if !sameDay(covered.Since, now) {
-		return time.DateTime
+		return dated
 	}
 	return StampFor(covered)
 }
@@ -52,7 +54,6 @@ func (s Stamp) lasting(start, end time.Time, ongoing bool) string {
 
 // Period gives words that can follow a verb, such as "from 2026-01-01 14:05:00 to 14:10:00 UTC".
 func Period(p history.Period) string {
-	const dated Stamp = time.DateTime
 	switch {
 	case p.IsZero():
 		return "at an unknown time"

@@ -148,7 +148,7 @@ func (v *viewer) reports() map[string]*analysis.Report {
 func (v *viewer) view() *view {
 	p := v.page
 	reports := v.reports()
-	shown := &view{Edition: p.id, Subject: p.answer.PageSubject(), Period: present.SpanOf(v.filter.Period), Clock: v.clock(reports[v.by])}
+	shown := &view{Edition: p.id, Subject: present.Subject(&p.answer.Summary), Period: present.SpanOf(v.filter.Period), Clock: v.clock(reports[v.by])}
 	if p.summed != nil {
 		if reports, shown.Problem = p.summed.reports(v); reports == nil {
 			return shown
@@ -196,7 +196,7 @@ func (v *viewer) view() *view {
 	}
 	v.offer(f, report.Requests)
 	shown.Figures = f
-	shown.Subject = answer.PageSubject()
+	shown.Subject = present.Subject(&answer.Summary)
 	return shown
 }
 

@@ -72,6 +72,14 @@ func (o Options) ValidateRun(sweeps bool) error {
 	return o.Validate(sweeps)
 }
 
+// checkDocumentFormat is for a command that has only a document and its JSON.
+func (s *settings) checkDocumentFormat(command string) error {
+	if slices.Contains([]string{"text", "markdown", "json"}, s.Format) {
+		return nil
+	}
+	return fmt.Errorf("--format: %s has no %q: use text, markdown or json", command, s.Format)
+}
+
 func (o Options) parse() (s settings, err error) {
 	s.Options = o
 	s.Baseline = namedFiles(o.Baseline)

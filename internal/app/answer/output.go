@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 
 	"github.com/tokwire/tokwire/internal/app/console"
-	"github.com/tokwire/tokwire/internal/present"
 )
 
 // output is where an answer goes. A file is replaced only by a whole answer, so one that fails leaves the last in place.
@@ -142,12 +141,4 @@ func replace(path, draft string) error {
 	}
 	_, err = io.Copy(to, from)
 	return cmp.Or(err, to.Close())
-}
-
-// draw writes a document as text or Markdown.
-func draw(w io.Writer, format string, d *present.Document) error {
-	if format == "markdown" {
-		return d.WriteMarkdown(w)
-	}
-	return d.WriteText(w)
 }

@@ -18,8 +18,8 @@ import (
 
 // Report is "tokwire report", on the sources with these names.
 func Report(con *console.Streams, names []string, o Options) error {
-	if readersOfStdin(names, o.Behind, o.Baseline) > 1 {
-		return console.Exit(console.StatusUsage, errors.New("standard input can be only one side: give a file for the other"))
+	if err := checkStdin(names, o.Behind, o.Baseline); err != nil {
+		return err
 	}
 	w, err := NewWriter(con, o, slices.Concat(names, o.Behind), false)
 	if err != nil {
@@ -62,11 +62,15 @@ func Report(con *console.Streams, names []string, o Options) error {
 	return w.Check(a)
 }
 
-func readersOfStdin(sides ...[]string) int {
-	return len(slices.DeleteFunc(sides, func(names []string) bool { return !slices.Contains(names, "-") }))
+func checkStdin(sides ...[]string) error {
+	readers := slices.DeleteFunc(sides, func(names []string) bool { return !slices.Contains(names, "-") })
+	if len(readers) > 1 {
+		return console.Exit(console.StatusUsage, errors.New("standard input can be only one side: give a file for the other"))
+	}
+	return nil
 }
 
-// Writer makes one report, and writes it as the options ask.
+// Writer makes one answer, and writes it as the options ask.
 type Writer struct {
 	settings
 	con      *console.Streams
@@ -171,11 +175,9 @@ func (w *Writer) OwnsStdout() bool { return !w.ToFile() && w.Format != "text" }
 
 // Write writes the answer.
 func (w *Writer) Write(a *present.Answer) error {
+	w.warnOfSources(a.Report)
 	var err error
 	switch {
-	case w.Format == "json":
-		warnOfSources(w.con, a.Report)
-		err = present.WriteJSON(w.out, a)
 	case w.Format == "html":
 		err = web.Save(w.out, w.reading.input, w.reading.causes, a, w.reading.options)
 	case w.Format == "svg":
@@ -183,17 +185,30 @@ func (w *Writer) Write(a *present.Answer) error {
 	case w.Format == "csv" && a.Sweep != nil:
 		err = a.Sweep.WriteCSV(w.out)
 	case w.Format == "csv":
-		warnOfSources(w.con, a.Report)
 		err = w.rows.Flush()
 	default:
-		err = draw(w.out, w.Format, a.Document())
+		err = w.draw(a, a.Document())
 	}
 	return w.out.finish(err)
 }
 
-// warnOfSources is for the formats in which nobody would see a warning.
-func warnOfSources(con *console.Streams, r *analysis.Report) {
+// draw writes an answer as JSON, or its document as text or Markdown.
+func (w *Writer) draw(answer any, d *present.Document) error {
+	switch w.Format {
+	case "json":
+		return present.WriteJSON(w.out, answer)
+	case "markdown":
+		return d.WriteMarkdown(w.out)
+	}
+	return d.WriteText(w.out)
+}
+
+// warnOfSources uses standard error for the formats in which nobody would see a warning.
+func (w *Writer) warnOfSources(r *analysis.Report) {
+	if w.Format != "json" && w.Format != "csv" {
+		return
+	}
 	for _, warning := range present.SourceWarnings(r) {
-		fmt.Fprintln(con.Err, "tokwire:", warning)
+		fmt.Fprintln(w.con.Err, "tokwire:", warning)
 	}
 }

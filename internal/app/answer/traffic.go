@@ -23,10 +23,6 @@ func Traffic(con *console.Streams, names []string, o Options) (*traffic.Traffic,
 	if err != nil {
 		return nil, err
 	}
-	return s.traffic(con, names)
-}
-
-func (s *settings) traffic(con *console.Streams, names []string) (*traffic.Traffic, error) {
 	chosen, _, err := s.hold(con, names)
 	if err != nil {
 		return nil, err
@@ -66,7 +62,7 @@ func (s *settings) hold(con *console.Streams, names []string) (chosen, others []
 }
 
 func (w *Writer) writeMooncake(names []string) error {
-	t, err := w.traffic(w.con, names)
+	t, err := Traffic(w.con, names, w.Options)
 	if err != nil {
 		return err
 	}

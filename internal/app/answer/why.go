@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"slices"
 	"time"
@@ -20,23 +19,16 @@ import (
 // ValidateWhy reports a wrong value. It opens no file.
 func (o Options) ValidateWhy() error {
 	s, err := o.parse()
-	if err == nil && !slices.Contains([]string{"text", "markdown", "json"}, s.Format) {
-		return fmt.Errorf("--format: why has no %q: use text, markdown or json", s.Format)
-	}
-	return err
+	return cmp.Or(err, s.checkDocumentFormat("why"))
 }
 
 // Why is "tokwire why", on the sources with these names. With an id, it explains the requests that have it.
 func Why(con *console.Streams, names []string, id string, o Options) error {
-	s, err := o.parse()
+	w, err := NewWriter(con, o, names, false)
 	if err != nil {
 		return err
 	}
-	out, err := newOutput(con, s.Output, names)
-	if err != nil {
-		return err
-	}
-	r, err := s.open(con, names, s.bounds)
+	r, err := w.open(con, names, w.bounds)
 	if err != nil {
 		return err
 	}
@@ -72,26 +64,22 @@ func Why(con *console.Streams, names []string, id string, o Options) error {
 	if err != nil && !isStuck && !lacksID {
 		return err
 	}
-	if len(values) > 0 {
-		chosen := r.causes.Of(func(place int) bool { return values[place] != unique.Handle[string]{} })
-		report.Why.Groups = chosen.Groups(func(place int) string { return values[place].Value() })
-	}
-
-	found := present.NewCauses(report.Why)
-	present.AddTrials(found.Problems, remedies.Advise)
-
-	switch {
-	case id != "":
+	if id != "" {
 		requests, err := r.explain(id, withID)
 		if err != nil {
 			return err
 		}
-		return out.finish(writeRequests(con, out, s.Format, requests))
-	case s.Format == "json":
-		warnOfSources(con, report)
-		return out.finish(present.WriteJSON(out, found))
+		return w.out.finish(w.drawRequests(requests))
 	}
-	return out.finish(draw(out, s.Format, present.Why(report, found, time.Now())))
+
+	if len(values) > 0 {
+		chosen := r.causes.Of(func(place int) bool { return values[place] != unique.Handle[string]{} })
+		report.Why.Groups = chosen.Groups(func(place int) string { return values[place].Value() })
+	}
+	found := present.NewCauses(report.Why)
+	present.AddTrials(found.Problems, remedies.Advise)
+	w.warnOfSources(report)
+	return w.out.finish(w.draw(found, present.Why(report, found, time.Now())))
 }
 
 // explain returns those of the entries that the flags choose, the earliest first.
@@ -119,20 +107,18 @@ func (r *reading) explain(id string, entries map[int]history.Entry) ([]why.Reque
 	return chosen, nil
 }
 
-// writeRequests writes only the slowest in JSON, so that the output is one object however many there are.
-func writeRequests(con *console.Streams, w io.Writer, format string, requests []why.Request) error {
-	if format == "json" {
+// drawRequests writes only the slowest in JSON, so that the output is one object however many there are.
+func (w *Writer) drawRequests(requests []why.Request) error {
+	if w.Format == "json" && len(requests) > 1 {
+		fmt.Fprintf(w.con.Err, "tokwire: %d requests have the id, and this is the slowest: choose another with --since and --until\n", len(requests))
 		slowest := slices.MaxFunc(requests, func(a, b why.Request) int { return cmp.Compare(a.PartsMs.Total(), b.PartsMs.Total()) })
-		if len(requests) > 1 {
-			fmt.Fprintf(con.Err, "tokwire: %d requests have the id, and this is the slowest: choose another with --since and --until\n", len(requests))
-		}
-		return present.WriteJSON(w, present.NewAccount(slowest))
+		requests = []why.Request{slowest}
 	}
 	for i, request := range requests {
 		if i > 0 {
-			fmt.Fprintln(w)
+			fmt.Fprintln(w.out)
 		}
-		if err := draw(w, format, present.WhyRequest(request)); err != nil {
+		if err := w.draw(present.NewAccount(request), present.WhyRequest(request)); err != nil {
 			return err
 		}
 	}
