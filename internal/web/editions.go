@@ -43,8 +43,8 @@ type edition struct {
 
 // outdatedBy may be called beside an answer in the making.
 func (e *edition) outdatedBy(ended, flights int, now time.Time) bool {
-	ends := e.options.Filter.Period.Until
-	isPast := !ends.IsZero() && ends.Add(history.Margin).Before(e.now)
+	until := e.options.Filter.Period.Until
+	isPast := !until.IsZero() && until.Add(history.Margin).Before(e.now)
 	changed := ended != e.ended || flights > 0 || len(e.flights) > 0
 	hasSlid := now.Sub(e.now) > time.Minute // an age, such as that of the usual period, moves with the clock
 	isDue := !isPast && (changed || hasSlid) && !now.Before(e.paidAt)
@@ -115,10 +115,13 @@ func (l *Live) newEdition(ctx context.Context, s *snapshot, chosen ends) (*editi
 		return nil, err
 	}
 	p, err := l.pageOf(s, records, period, isWhole)
+	if err != nil {
+		return nil, err
+	}
 	if !keptSince.IsZero() {
 		p.none = present.NoneDuring(period, keptSince)
 	}
-	if err == nil && !isWhole {
+	if !isWhole {
 		err = l.sum(ctx, p)
 	}
 	return &edition{page: p, ended: s.ended, advisedAt: s.now}, err
