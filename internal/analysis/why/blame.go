@@ -52,12 +52,13 @@ func (l *ledger) note(sums []float64, culprit int, ms float64) {
 
 // stall books a share of the time that a step gave to others' prompts, and returns it.
 func (l *ledger) stall(victim int, step *model.Step, share float64) (ms float64) {
+	c := &l.Courses[victim]
 	for _, read := range step.Reads {
 		if read.Request == victim {
 			continue
 		}
 		ms += share * read.Ms
-		if l.isLikely(read.Request) && l.surelyMet(victim, read.Request, step) {
+		if l.surelyRead(read.Request, step, model.Span{Start: c.First, End: c.Last}) {
 			l.note(l.stalledMs, read.Request, share*read.Ms)
 		}
 	}
@@ -74,29 +75,37 @@ func (l *ledger) isLikely(culprit int) bool {
 	return c.WorkMs <= l.tuning.Surge*l.Model.PromptMs(int(r.Cached), int(r.Prompt))+l.tuning.IdleMs
 }
 
-// surelyMet reports whether a victim is known to have run beside a prompt. A rough model is sure only of its last step.
-func (l *ledger) surelyMet(victim, culprit int, step *model.Step) bool {
-	m, c := l.Model, &l.Courses[victim]
-	if !m.Bypassed && m.PromptError < l.tuning.CountError {
+// surelyRead reports whether a prompt is known to have been read in a step that its victim spent in some phase.
+// A rough model is sure only of the last half of a prompt, which lies just before its first token.
+func (l *ledger) surelyRead(culprit int, step *model.Step, phase model.Span) bool {
+	m := l.Model
+	switch {
+	case !l.isLikely(culprit):
+		return false
+	case !m.Bypassed && m.PromptError < l.tuning.CountError:
 		return true
-	}
-	// Among traffic that tokwire does not see, a stream that stalls by itself may as well have been preempted.
-	if m.Bypassed && step.Decoding <= 1 {
+	case l.Requests[culprit].Sight < model.Whole:
+		return false
+	case m.Bypassed && step.Decoding <= 1: // a stream that stalls by itself may as well have been preempted
 		return false
 	}
-	promptEnd := l.Courses[culprit].First - l.tuning.JitterMs
-	return c.First <= promptEnd && promptEnd <= c.Last
+	c := &l.Courses[culprit]
+	promptEnd := c.First - l.tuning.JitterMs
+	return phase.Start <= promptEnd && promptEnd-c.WorkMs/2 <= phase.End
 }
 
 // wait books some queueing during a step to the prompts that it read.
-func (l *ledger) wait(victim int, step *model.Step, ms float64) {
+func (l *ledger) wait(victim int, waited model.Span, step *model.Step, ms float64) {
 	if !waitsForPrompts(step) || l.Model.Bypassed {
 		return
 	}
 	for _, read := range step.Reads {
-		if read.Request != victim && l.isLikely(read.Request) {
+		if read.Request == victim || !l.isLikely(read.Request) {
+			continue
+		}
+		l.accounts[read.Request].caused[Queue] += float32(ms * read.Ms / step.WorkMs)
+		if l.surelyRead(read.Request, step, waited) {
 			l.note(l.queuedMs, read.Request, ms*read.Ms/step.WorkMs)
-			l.accounts[read.Request].caused[Queue] += float32(ms * read.Ms / step.WorkMs)
 		}
 	}
 }

@@ -124,7 +124,7 @@ func (w *window) splitWait(i int, waited model.Span) (_ model.Span, restMs float
 			queueMs += ms - idleMs
 			placedMs += ms - idleMs
 			w.delays[j].queueMs += ms - idleMs
-			w.ledger.wait(i, step, ms-idleMs)
+			w.ledger.wait(i, waited, step, ms-idleMs)
 		}
 	}
 	restMs = waited.Ms() - placedMs
