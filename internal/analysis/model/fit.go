@@ -199,9 +199,15 @@ func (m *Model) fitBends(samples []sample) {
 			}
 		}
 	}
-	for _, batch := range slices.Sorted(maps.Keys(byBatch)) {
-		if len(byBatch[batch]) >= least {
-			m.Bends = append(m.Bends, Bend{batch, Quantile(byBatch[batch], 0.5)})
+	// A larger batch is never quicker. Where it seems so, the steps of the smaller one all read prompts too.
+	quickestMs := math.Inf(1)
+	for _, batch := range slices.Backward(slices.Sorted(maps.Keys(byBatch))) {
+		bend := Bend{batch, Quantile(byBatch[batch], 0.5)}
+		ms := m.RequestMs*float64(batch) + bend.Ms
+		if len(byBatch[batch]) >= least && ms <= quickestMs+Tuned().JitterMs {
+			m.Bends = append(m.Bends, bend)
+			quickestMs = min(quickestMs, ms)
 		}
 	}
+	slices.Reverse(m.Bends)
 }

@@ -13,7 +13,7 @@ import (
 )
 
 func TestTheModelIsRightOrAbsent(t *testing.T) {
-	var pace, prompt, slots, stepTokens share
+	var pace, batches, prompt, slots, stepTokens share
 	near := func(got, want float64) bool { return math.Abs(got/want-1) <= 0.1 }
 	for _, r := range saved(t) {
 		if r.Cost == nil {
@@ -31,6 +31,14 @@ func TestTheModelIsRightOrAbsent(t *testing.T) {
 		if ms, known := m.LoneStepMs(tokens); known {
 			pace.add(near(ms, r.Cost["step_ms"]+r.Cost["decode_ms"]+tokens*r.Cost["context_ms"]))
 		}
+		for _, bend := range m.Bends {
+			batch := float64(bend.Batch)
+			trueMs := r.Cost["step_ms"] + batch*(r.Cost["decode_ms"]+tokens*r.Cost["context_ms"])
+			if batch > r.Cost["jump_batch"] {
+				trueMs += r.Cost["jump_ms"]
+			}
+			batches.add(near(m.StepMs(bend.Batch, batch*tokens), trueMs))
+		}
 		prompt.add(near(m.PromptMs(0, tokens), tokens*(r.Cost["prompt_ms"]+tokens/2*r.Cost["attention_ms"])))
 		if m.Slots > 0 {
 			slots.add(m.Slots == r.Settings["slots"])
@@ -40,6 +48,7 @@ func TestTheModelIsRightOrAbsent(t *testing.T) {
 		}
 	}
 	atLeast(t, "the lone pace", pace, 100)
+	atLeast(t, "the pace of each batch", batches, 99.9)
 	atLeast(t, "a prompt's time", prompt, 90)
 	atLeast(t, "the slots", slots, 100)
 	atLeast(t, "a step's tokens", stepTokens, 90)
