@@ -175,7 +175,7 @@ func (w *window) loseIdle(i int, step *model.Step, ms float64) (idleMs float64) 
 		cause = Pause
 	}
 	idleMs = step.IdleMs * ms / step.Ms()
-	w.engine.lose(&w.accounts[i], cause, step.Span, idleMs)
+	w.engine.lose(&w.accounts[i], cause, model.Span{Start: step.Start, End: min(step.End, w.requests[i].End)}, idleMs)
 	return idleMs
 }
 
