@@ -52,6 +52,7 @@ type cache struct {
 	entries      []*entry  // by piece. All the replicas of a play share this, and their entries of one piece are a chain.
 	unused       list.List // of entries, the oldest first; empty unless it evicts
 	evicts       bool
+	blockTokens  int
 	pinned, idle int // the tokens that are in use, and the others
 }
 

@@ -72,6 +72,8 @@ type tuner struct {
 	best Engine
 	loss float64
 	seen strain
+	// mayPlanAhead is false if timed steps show that newcomers waited for far less than a further step.
+	mayPlanAhead bool
 }
 
 // What a change must take off the loss, as a share: a little for a cost, and more for a limit that the model did not see.
@@ -85,7 +87,7 @@ const mostFrontTokenMs = 0.005
 
 // tune starts from the model's fit, which rests on single steps. Records with no times of steps leave more to this.
 func tune(w *workload, m *model.Model) *tuner {
-	t := &tuner{workload: w, loss: math.Inf(1)}
+	t := &tuner{workload: w, loss: math.Inf(1), mayPlanAhead: !w.showsSteps() || m.FrontMs > m.StepMs(1, 0)/2}
 	first := Engine{Model: *m}
 	first.StepTokens = roundedStepTokens(m.StepTokens)
 	first.Bends = smoothed(m.Bends)
@@ -103,7 +105,9 @@ func tune(w *workload, m *model.Model) *tuner {
 		t.try(t.withOwnCosts(limited).best, clearly)
 	}
 	t.tuneFront()
-	t.tuneCache()
+	if m.Preempts {
+		t.tuneAdmission()
+	}
 	if !w.showsSteps() {
 		t.tuneCosts(1)
 		t.tuneStepTokens()
@@ -226,7 +230,9 @@ func roundedStepTokens(tokens int) int {
 	return tokens
 }
 
-func (t *tuner) playsOn(e Engine) []*play { return t.plays(scenario{Engine: e, load: 1, replicas: 1}, forSearches) }
+func (t *tuner) playsOn(e Engine) []*play {
+	return t.plays(scenario{Engine: e, load: 1, replicas: 1}, forSearches)
+}
 
 func (t *tuner) lossOf(e Engine) (loss float64, seen strain) {
 	plays := t.playsOn(e)
@@ -270,11 +276,23 @@ func (t *tuner) tuneSlots() {
 	}
 }
 
+// tuneAdmission finds the cache under both rules. Unless the records clearly show one, it goes by the age of the
+// engine: vLLM stopped admitting early soon after it began to plan ahead.
+func (t *tuner) tuneAdmission() {
+	other := *t
+	for each, admitsEarly := range map[*tuner]bool{t: !t.best.PlansAhead, &other: t.best.PlansAhead} {
+		each.best.AdmitsEarly = admitsEarly
+		each.try(each.best, math.Inf(-1))
+	}
+	t.tuneCache()
+	if t.best.CacheTokens > 0 {
+		other.tuneCache()
+		t.try(other.best, clearly)
+	}
+}
+
 // tuneCache looks near the size that the model found. If it found none, evictions or waits may still show one.
 func (t *tuner) tuneCache() {
-	if !t.best.Preempts {
-		return
-	}
 	if tokens := t.best.CacheTokens; tokens > 0 {
 		t.tryCaches(tokens, slightly, 0, 0.7, 0.8, 0.9, 1, 1.1) // Waits that jitter made up may pass for a full cache.
 	} else {
@@ -289,27 +307,24 @@ func (t *tuner) tryCaches(tokens int, share float64, factors ...float64) {
 	e := t.best
 	for _, factor := range factors {
 		e.CacheTokens = int(float64(tokens) * factor)
-		for _, e.AdmitsEarly = range []bool{false, true} {
-			if t.try(e, share) {
-				share = 0
-			}
+		if t.try(e, share) {
+			share = 0
 		}
 	}
 }
 
 // tuneFront finds the time before the steps, with and without a step that is planned ahead.
 func (t *tuner) tuneFront() {
-	e, lackingMs := t.withFront(t.best)
-	t.try(e, math.Inf(-1))
-	if e.PlansAhead || lackingMs > e.FixedMs/2 {
-		e.PlansAhead = !e.PlansAhead
-		other, _ := t.withFront(e)
-		t.try(other, slightly)
+	other := t.best
+	other.PlansAhead = !other.PlansAhead
+	t.try(t.withFront(t.best), math.Inf(-1))
+	if t.mayPlanAhead {
+		t.try(t.withFront(other), slightly)
 	}
 }
 
 // withFront gives to the time before the steps what the TTFTs of plays lack, by the size of the prompt.
-func (t *tuner) withFront(e Engine) (_ Engine, lackingMs float64) {
+func (t *tuner) withFront(e Engine) Engine {
 	var prompts, quickest []float64
 	for i, r := range t.requests {
 		if o := t.recorded(i); o.ttftMs > 0 && !o.gaveUp {
@@ -341,7 +356,7 @@ func (t *tuner) withFront(e Engine) (_ Engine, lackingMs float64) {
 		e.FrontTokenMs = min(max(centre(lacking[1])-shortMs, 0)/(long-short), shortMs/short, mostFrontTokenMs)
 	}
 	e.FrontMs = shortMs - e.FrontTokenMs*short
-	return e, centre(lacking[0])
+	return e
 }
 
 // centre is a mean that no few values can move far. A median would miss the delays that strike only now and then.

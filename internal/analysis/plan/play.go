@@ -24,6 +24,7 @@ type workload struct {
 	queuedMs []float64
 
 	hasTurns, showsCache bool
+	blockTokens          int
 	// clients is the size of a pool in which each client sends as soon as it has its answer, or 0.
 	clients int
 	// pooledMs has, for each request of such a client, the time from the end that freed it. For others it is negative.
@@ -33,6 +34,7 @@ type workload struct {
 func newWorkload(t *traffic.Traffic) *workload {
 	n := len(t.Requests)
 	w := &workload{requests: t.Requests, followers: make([][]int, n), opener: make([]int, n), showsCache: t.ShowsCache}
+	w.blockTokens = max(t.BlockTokens, 1)
 	if !t.ShowsCache { // The model then took every prompt as read in full.
 		w.requests = slices.Clone(t.Requests)
 		for i := range w.requests {
@@ -167,7 +169,7 @@ func (w *workload) play(s scenario) *play {
 	for i, r := range w.requests {
 		p.jobs[i] = job{index: i, last: w.last[i], prompt: r.Prompt, output: r.Output}
 	}
-	empty := cache{pieces: w.pieces, entries: make([]*entry, len(w.pieces)), evicts: s.CacheTokens > 0}
+	empty := cache{pieces: w.pieces, entries: make([]*entry, len(w.pieces)), evicts: s.CacheTokens > 0, blockTokens: w.blockTokens}
 	for range s.replicas {
 		p.fleet = append(p.fleet, &replica{scenario: &p.scenario, seen: &p.strain, cache: empty})
 	}

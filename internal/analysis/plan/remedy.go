@@ -208,7 +208,7 @@ func powerOfTwoBelow(tokens int) int {
 }
 
 func (w *workload) withSteadyPrompts() *workload {
-	steady := &traffic.Traffic{Requests: slices.Clone(w.requests), ShowsCache: w.showsCache}
+	steady := &traffic.Traffic{Requests: slices.Clone(w.requests), ShowsCache: w.showsCache, BlockTokens: w.blockTokens}
 	for i := range steady.Requests {
 		if r := &steady.Requests[i]; r.Record.Changed != "" && r.After != traffic.None {
 			before := &steady.Requests[r.After]

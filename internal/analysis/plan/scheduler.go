@@ -105,7 +105,10 @@ func (r *replica) interrupt(now float64) {
 	}
 }
 
-func (r *replica) room() int { return unlessZero(r.CacheTokens) - r.cache.pinned - r.grown }
+// room leaves out the part of its last block that each running job does not fill.
+func (r *replica) room() int {
+	return unlessZero(r.CacheTokens) - r.cache.pinned - r.grown - r.running()*(r.cache.blockTokens/2)
+}
 
 func (r *replica) running() int { return len(r.batch) + len(r.readers) }
 
@@ -190,7 +193,8 @@ func (r *replica) admit(now float64, budget int) bool {
 		return false
 	}
 	hit, needed := r.cache.look(j.last, j.context())
-	j.read, j.pinned = min(hit, j.context()-1), j.context()
+	hit = min(hit, j.context()-1)
+	j.read, j.pinned = hit-hit%r.cache.blockTokens, j.context()
 	if r.AdmitsEarly {
 		j.pinned = j.read + r.chunk(j.context()-j.read, budget)
 		needed -= j.context() - j.pinned
