@@ -87,11 +87,11 @@ const mostFrontTokenMs = 0.005
 
 // tune starts from the model's fit, which rests on single steps. Records with no times of steps leave more to this.
 func tune(w *workload, m *model.Model) *tuner {
-	t := &tuner{workload: w, loss: math.Inf(1), mayPlanAhead: !w.showsSteps() || m.FrontMs > m.StepMs(1, 0)/2}
+	t := &tuner{workload: w, mayPlanAhead: !w.showsSteps() || m.FrontMs > m.StepMs(1, 0)/2}
 	first := Engine{Model: *m}
 	first.StepTokens = roundedStepTokens(m.StepTokens)
 	first.Bends = smoothed(m.Bends)
-	t.try(first, 0)
+	t.take(first)
 	if w.showsSteps() && m.StepTokens == 0 {
 		t.limitSteps()
 	}
@@ -117,7 +117,6 @@ func tune(w *workload, m *model.Model) *tuner {
 		}
 	}
 	t.tuneSlots()
-	t.splitEvenly()
 	t.tuneFront()
 	return t
 }
@@ -170,8 +169,7 @@ func (t *tuner) leastRoom() int {
 
 // withOwnCosts tunes an engine that has another limit, since a limit and a slow prompt are easily taken for each other.
 func (t *tuner) withOwnCosts(e Engine) *tuner {
-	other := &tuner{workload: t.workload, loss: math.Inf(1)}
-	other.try(e, 0)
+	other := t.from(e)
 	other.tuneCosts(1)
 	return other
 }
@@ -242,6 +240,18 @@ func (t *tuner) lossOf(e Engine) (loss float64, seen strain) {
 	return loss, plays[0].strain
 }
 
+func (t *tuner) take(e Engine) {
+	t.best = e
+	t.loss, t.seen = t.lossOf(e)
+}
+
+// from returns another tuner, which starts from an engine.
+func (t *tuner) from(e Engine) *tuner {
+	other := *t
+	other.take(e)
+	return &other
+}
+
 // try keeps an engine that takes a share off the loss.
 func (t *tuner) try(e Engine, share float64) bool {
 	loss, seen := t.lossOf(e)
@@ -279,13 +289,12 @@ func (t *tuner) tuneSlots() {
 // tuneAdmission finds the cache under both rules. Unless the records clearly show one, it goes by the age of the
 // engine: vLLM stopped admitting early soon after it began to plan ahead.
 func (t *tuner) tuneAdmission() {
-	other := *t
-	for each, admitsEarly := range map[*tuner]bool{t: !t.best.PlansAhead, &other: t.best.PlansAhead} {
-		each.best.AdmitsEarly = admitsEarly
-		each.try(each.best, math.Inf(-1))
-	}
+	likely, unlikely := t.best, t.best
+	likely.AdmitsEarly, unlikely.AdmitsEarly = !t.best.PlansAhead, t.best.PlansAhead
+	t.take(likely)
 	t.tuneCache()
 	if t.best.CacheTokens > 0 {
+		other := t.from(unlikely)
 		other.tuneCache()
 		t.try(other.best, clearly)
 	}
@@ -317,7 +326,7 @@ func (t *tuner) tryCaches(tokens int, share float64, factors ...float64) {
 func (t *tuner) tuneFront() {
 	other := t.best
 	other.PlansAhead = !other.PlansAhead
-	t.try(t.withFront(t.best), math.Inf(-1))
+	t.take(t.withFront(t.best))
 	if t.mayPlanAhead {
 		t.try(t.withFront(other), slightly)
 	}
@@ -337,8 +346,7 @@ func (t *tuner) withFront(e Engine) Engine {
 	for _, p := range t.playsOn(e) {
 		for i, j := range p.jobs {
 			recorded, played := p.recorded(i).ttftMs, p.played(i).ttftMs
-			// A request that met other prompts in the records than in the play would hide so short a time.
-			if recorded > 0 && played > 0 && j.began-j.reached < 4*e.FixedMs && math.Abs(recorded-played) < 2*e.UsualStepMs+e.ReadingMs {
+			if recorded > 0 && played > 0 && j.began-j.reached < 4*e.FixedMs { // A queue's error would hide so short a time.
 				half := 0
 				if float64(j.prompt) > usualPrompt {
 					half = 1
@@ -350,22 +358,13 @@ func (t *tuner) withFront(e Engine) Engine {
 	}
 	short, long := traffic.Quantile(sizes[0], 0.5), traffic.Quantile(sizes[1], 0.5)
 	mostMs := max(traffic.Quantile(quickest, 0.01)-e.FixedMs, 0)
-	shortMs := min(max(centre(lacking[0]), 0), mostMs)
+	shortMs := min(max(traffic.Quantile(lacking[0], 0.5), 0), mostMs)
 	e.FrontTokenMs = 0
 	if long > 1.5*short && short > 0 {
-		e.FrontTokenMs = min(max(centre(lacking[1])-shortMs, 0)/(long-short), shortMs/short, mostFrontTokenMs)
+		e.FrontTokenMs = min(max(traffic.Quantile(lacking[1], 0.5)-shortMs, 0)/(long-short), shortMs/short, mostFrontTokenMs)
 	}
 	e.FrontMs = shortMs - e.FrontTokenMs*short
 	return e
-}
-
-// centre is a mean that no few values can move far. A median would miss the delays that strike only now and then.
-func centre(values []float64) (mean float64) {
-	low, high := traffic.Quantile(values, 0.1), traffic.Quantile(values, 0.9)
-	for _, v := range values {
-		mean += min(max(v, low), high) / float64(len(values))
-	}
-	return mean
 }
 
 // loss is how far a play's requests are from their records. One that is far off counts no more than one that is quite off.

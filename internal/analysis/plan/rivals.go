@@ -58,18 +58,6 @@ func (t *tuner) mostTraded(from, to int) float64 {
 	})]
 }
 
-// splitEvenly shares the time of a batch between its requests and their contexts, where any split would do.
-func (t *tuner) splitEvenly() {
-	for _, pair := range [][2]int{{perRequest, perContext}, {perContext, perRequest}} {
-		from, to := pair[0], pair[1]
-		costs := t.best.costs()
-		fromMs, toMs := *costs[from]*t.seen.work[from], *costs[to]*t.seen.work[to]
-		if fromMs > toMs && t.try(t.traded(from, to, (fromMs-toMs)/(2*fromMs)), -2*slightly) {
-			return
-		}
-	}
-}
-
 // rivals includes the best engine itself.
 func (t *tuner) rivals() []Engine {
 	rivals := []Engine{t.best}

@@ -34,12 +34,10 @@ type liveLoad struct {
 	limits  plan.Change
 	changes []plan.Change
 	start   func(t *testing.T, limits plan.Change) *enginetest.Engine
-	// together is how many replays may run at once, and apartMs the mean time between conversations.
-	together int
-	apartMs  float64
-	seconds  float64
-	dice     *rand.Rand
-	scale    float64 // of the prompts; answers grow with its root
+	apartMs float64 // the mean time between conversations
+	seconds float64
+	dice    *rand.Rand
+	scale   float64 // of the prompts; answers grow with its root
 
 	tokwire, dir string
 	unchanged    string   // the address of the engine
@@ -141,17 +139,28 @@ func (l *liveLoad) sweep(t *testing.T) *plans.Recording {
 func (l *liveLoad) change(t *testing.T) *plans.Recording {
 	r := l.begin(t)
 	judgeRepeat(t, l.replay(t, "base", "same", l.unchanged, 1))
-	var replays sync.WaitGroup
+	r.Changes = make([]plans.Change, len(l.changes))
+	try := func(i int) {
+		c := l.changes[i]
+		r.Changes[i].Change = c
+		r.Changes[i].Truth = usualTimes(c, 3, func(take int) []*accounting.Record {
+			run := fmt.Sprint(i, "-", take)
+			l.replay(t, "base", run, l.changed[i], cmp.Or(c.Load, 1))
+			return read(t, l.path(run))
+		})
+	}
+	var fleets sync.WaitGroup // Their takes last about as long as all the others.
 	for i, c := range l.changes {
-		replays.Go(func() { l.replay(t, "base", strconv.Itoa(i), l.changed[i], cmp.Or(c.Load, 1)) })
-		if (i+1)%l.together == 0 {
-			replays.Wait()
+		if c.Replicas > 1 {
+			fleets.Go(func() { try(i) })
 		}
 	}
-	replays.Wait()
 	for i, c := range l.changes {
-		r.Changes = append(r.Changes, plans.Change{Change: c, Truth: plans.TimesOf(read(t, l.path(strconv.Itoa(i))))})
+		if c.Replicas <= 1 {
+			try(i)
+		}
 	}
+	fleets.Wait()
 	return r
 }
 
@@ -177,7 +186,7 @@ func vllmLoad(seed int) *liveLoad {
 	flags := strings.Fields(fmt.Sprintf("--max-model-len 4096 --step-ms %g --decode-ms %g --prompt-ms %g --context-ms %g --attention-ms %g",
 		stepMs, decodeMs, promptMs, between(1e-4, 4e-4), promptMs/between(5e3, 3e4)))
 	l := &liveLoad{
-		name: fmt.Sprint("vllm-", seed), dice: dice, scale: 1, seconds: 120, together: 2, apartMs: 47*(stepMs/6+decodeMs) + 450*promptMs,
+		name: fmt.Sprint("vllm-", seed), dice: dice, scale: 1, seconds: 120, apartMs: 47*(stepMs/6+decodeMs) + 450*promptMs,
 		limits:  plan.Change{Slots: 8, StepTokens: 1024, CacheTokens: 65536},
 		changes: []plan.Change{{Load: 1.3}, {Slots: 16}, {StepTokens: 256}, {CacheTokens: 4608}, {Load: 2, Replicas: 2}},
 	}
@@ -200,7 +209,7 @@ func sweptLoad(seed int) *liveLoad {
 
 func llamaLoad(seed int) *liveLoad {
 	return &liveLoad{
-		name: fmt.Sprint("llama-", seed), dice: rand.New(rand.NewPCG(uint64(seed), 0)), scale: 0.25, seconds: 75, together: 1, apartMs: 400,
+		name: fmt.Sprint("llama-", seed), dice: rand.New(rand.NewPCG(uint64(seed), 0)), scale: 0.25, seconds: 75, apartMs: 400,
 		limits:  plan.Change{Slots: 2, StepTokens: 512},
 		changes: []plan.Change{{Load: 1.3}, {Load: 0.8}, {Slots: 4}, {Slots: 1}, {StepTokens: 64}},
 		start: func(t *testing.T, limits plan.Change) *enginetest.Engine {

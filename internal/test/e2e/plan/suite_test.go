@@ -11,8 +11,10 @@ import (
 	"testing"
 
 	"github.com/tokwire/tokwire/accounting"
+	"github.com/tokwire/tokwire/internal/analysis/model"
 	"github.com/tokwire/tokwire/internal/analysis/plan"
 	"github.com/tokwire/tokwire/internal/history"
+	"github.com/tokwire/tokwire/internal/test/plans"
 	"github.com/tokwire/tokwire/internal/test/servetest"
 )
 
@@ -60,4 +62,22 @@ func read(t *testing.T, path string) (records []*accounting.Record) {
 		return nil
 	}))
 	return records
+}
+
+// usualTimes gives the medians of several takes for a fleet. There, chance decides which turns find their cache, and
+// two takes are often further apart than a plan may be.
+func usualTimes(c plan.Change, fleetTakes int, recordsOf func(take int) []*accounting.Record) (usual plans.Times) {
+	if c.Replicas <= 1 {
+		return plans.TimesOf(recordsOf(0))
+	}
+	var takes [len(usual)][]float64
+	for take := range fleetTakes {
+		for i, ms := range plans.TimesOf(recordsOf(take)) {
+			takes[i] = append(takes[i], ms)
+		}
+	}
+	for i := range usual {
+		usual[i] = model.Quantile(takes[i], 0.5)
+	}
+	return usual
 }

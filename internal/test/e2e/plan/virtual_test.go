@@ -90,23 +90,8 @@ func (v *virtual) records(q question) []*accounting.Record {
 	return read(v.t, path)
 }
 
-// usualTimes gives the medians of five takes for a fleet. There, chance decides which turns find their cache, and two
-// takes are often further apart than a plan may be.
-func (v *virtual) usualTimes(seed int, change plan.Change) (usual plans.Times) {
-	var takes [len(usual)][]float64
-	count := 1
-	if change.Replicas > 1 {
-		count = 5
-	}
-	for take := range count {
-		for i, ms := range plans.TimesOf(v.records(question{Seed: seed, Change: change, Take: take})) {
-			takes[i] = append(takes[i], ms)
-		}
-	}
-	for i := range usual {
-		usual[i] = model.Quantile(takes[i], 0.5)
-	}
-	return usual
+func (v *virtual) usualTimes(seed int, c plan.Change) plans.Times {
+	return usualTimes(c, 5, func(take int) []*accounting.Record { return v.records(question{Seed: seed, Change: c, Take: take}) })
 }
 
 // changes has one of each kind.
