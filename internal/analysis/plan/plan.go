@@ -153,7 +153,7 @@ func (p *Planner) playUnchanged(f fleet, t *traffic.Traffic) *Declined {
 	w := newWorkload(t)
 	w.homes = f.homesOf(t)
 	p.requests = len(t.Requests)
-	p.repeats = w.plays(scenario{Engine: p.engine, load: 1, replicas: len(f), routing: asRecorded}, forSearches)
+	p.repeats = w.plays(scenario{Engine: p.engine, load: 1, replicas: len(f), routing: asRecorded}, forAnswers)
 	p.unchanged = p.repeats[0]
 	p.fitError = w.usual(w.all(), p.repeats, nil).from(w.measure(w.all(), w.recorded, nil))
 	if math.Abs(p.fitError[tpotP50]) > mostTPOTError || math.Abs(p.fitError[ttftP50]) > mostTTFTError ||
