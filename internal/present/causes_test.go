@@ -114,3 +114,20 @@ func TestReportOpensWithTheCostliestProblems(t *testing.T) {
 		t.Error(all["json"])
 	}
 }
+
+func TestSummedProblemsAreThoseOfTheChosenEngines(t *testing.T) {
+	on := func(upstream string, lostMs float64) ProblemSum {
+		return ProblemSum{Worst: PageIncident{Name: "queue", Upstream: upstream}, WorstMs: lostMs, Incidents: 1, LostMs: lostMs}
+	}
+	for want, engines := range map[string]map[string]int{"a,b,": nil, "b": {"b": 1}, "a,": {"a": 1, history.None: 1}} {
+		var o Overview
+		o.SetProblems([]ProblemSum{on("a", 2), on("b", 3), on("", 1), on("a", 2)}, nil, engines)
+		var got []string
+		for _, p := range o.Problems {
+			got = append(got, p.Upstream)
+		}
+		if strings.Join(got, ",") != want {
+			t.Errorf("on %v, the problems are on %q, want %q", engines, got, want)
+		}
+	}
+}

@@ -89,6 +89,10 @@ func TestALongPeriodHasTheFiguresOfAScan(t *testing.T) {
 		t.Errorf("narrowed to the replica: %.500s", got.Raw)
 	}
 
+	if again := summedUp(t, liveOver(t, dir), "ask=view&upstream=gpu1&by=label.team"+period); again.Get("figures").Raw != view.Get("figures").Raw {
+		t.Errorf("from the stored digests: %.500s", again.Raw)
+	}
+
 	for _, where := range []history.Where{nil, {"team": {"t1"}}} {
 		options := analysis.Options{Filter: history.Filter{Period: history.Period{Since: from, Until: to}, Where: where}, By: analysis.By{"team"}, Series: true}
 		want, err := analysis.Analyse(history.NewInput([]history.Source{history.Of(all...)}, history.Options{}), options, nil, nil)
