@@ -21,9 +21,9 @@ func Why(r *analysis.Report, found *Causes, now time.Time) *Document {
 		covered = r.StillOpen // as a stuck engine has
 	}
 	problems := found.problems(stampAt(covered, now), shownProblems, "JSON has them all, and --since and --until cut out a period.")
-	for i, item := range problems.Items {
+	for i := range problems.Items {
 		if victims := found.Problems[i].Worst.Victims; len(victims) > 0 {
-			problems.Items[i].Paragraphs = append(item.Paragraphs, "Lost most: "+few(victims, 3))
+			problems.Items[i].Paragraphs = append(problems.Items[i].Paragraphs, "Lost most: "+few(victims, 3))
 		}
 	}
 	subject := "requests " + Period(covered)

@@ -115,7 +115,8 @@ func periodOf(from, to string, covered history.Period) (period history.Period, e
 	if bounds.Until, err = history.ParseMoment(to, now); err != nil {
 		return period, fmt.Errorf("to: %w", err)
 	}
-	if period = bounds.Period(covered); period.Reversed() {
+	period = bounds.Period(covered)
+	if period.Reversed() {
 		return period, errors.New("the period must end after it begins")
 	}
 	return period, nil

@@ -150,7 +150,8 @@ func (v *viewer) view() *view {
 	reports := v.reports()
 	shown := &view{Edition: p.id, Subject: present.Subject(&p.answer.Summary), Period: present.SpanOf(v.filter.Period), Clock: v.clock(reports[v.by])}
 	if p.summed != nil {
-		if reports, shown.Problem = p.summed.reports(v); reports == nil {
+		reports, shown.Problem = p.summed.reports(v)
+		if reports == nil {
 			return shown
 		}
 		v.facets = p.summed.facets(v.filter.Where)
