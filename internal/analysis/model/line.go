@@ -260,7 +260,7 @@ func (l *line) addHalfRead(t trial, step *Step, rest owed, from int) {
 	fullMs, clearMs := t.done.leastMs+chunkMs, l.clearMs(step)
 	noiseMs := t.noiseMs + l.tuning.LeastError*fullMs/2
 	asFull := l.misfit(t.spareMs, owed{fullMs, fullMs}, noiseMs)
-	asAny := l.misfit(t.spareMs, owed{t.done.leastMs + clearMs, 2*fullMs + clearMs}, noiseMs) + l.tuning.Unlikely // the budget may be wrong
+	asAny := l.misfit(t.spareMs, owed{t.done.leastMs + clearMs, 2*fullMs + clearMs}, noiseMs) + l.tuning.Unshown // the budget may be wrong, but a late delivery looks the same
 	t.surprise += min(asFull, asAny)
 	if beyond := (t.spareMs - t.done.mostMs - rest.mostMs) / t.noiseMs; beyond > 0 {
 		t.surprise += min(beyond*beyond/2, l.tuning.Unshown)
