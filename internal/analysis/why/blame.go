@@ -145,6 +145,9 @@ func (l *ledger) close(victim int) {
 		}
 	}
 	l.touched = l.touched[:0]
+	if a.mayBeQueue && a.parts[Unexplained] > a.parts[Queue] { // the line that it stood in does not show
+		ahead = nil
+	}
 	if a.parts[OthersPrefill] < min(l.tuning.LossMs/2, a.parts[Queue]) {
 		stallers, ahead = ahead, stallers
 	}

@@ -8,7 +8,7 @@ import (
 
 func TestHalfOfTheTrafficUnseen(t *testing.T) {
 	longTest(t)
-	causes.Judge(t, recordLoads(t, len(families), func(t *testing.T, l *load, engine upstream) string {
+	causes.Judge(t, recordLoads(t, 3*len(families), func(t *testing.T, l *load, engine upstream) string {
 		g := newRig(t, "half-"+l.folder(), engine)
 		order := newDice(l.seed, 1).Perm(len(l.calls))
 		l.play(t, func(i int) string {
