@@ -127,6 +127,18 @@ func (w *workload) hasMovedTurns() bool {
 	return false
 }
 
+// wasRoundRobin allows for some requests that overtook each other on their way to the router.
+func (p *play) wasRoundRobin() bool {
+	const most = 0.9
+	var inTurn float64
+	for i := p.replicas; i < len(p.homes); i++ {
+		if p.homes[i] == p.homes[i-p.replicas] && p.homes[i] != p.homes[i-1] {
+			inTurn++
+		}
+	}
+	return inTurn > most*float64(len(p.homes))
+}
+
 // OfChosen answers a question on the chosen records. Those of the others that went to the same engines are played too.
 func OfChosen(chosen, others []*accounting.Record, q Question) *Plan {
 	engineOf := engineNames(slices.Concat(chosen, others))

@@ -213,10 +213,11 @@ func (p *Planner) Answer(q Question) *Plan {
 
 func (in *inquiry) measure(places []int, p *play) vector { return p.measure(places, p.played, in.SLO) }
 
-// asked is the scenario of the question. A fleet keeps its recorded routing while it keeps its size.
+// asked is the scenario of the question. A fleet keeps its recorded routing while it keeps its size, unless that was
+// round-robin, under which any change sends the later turns elsewhere.
 func (in *inquiry) asked() scenario {
 	s := scenario{Engine: in.engine, load: in.Load, replicas: in.Replicas, chunkTokens: in.ChunkTokens}
-	if in.Traffic == nil && s.replicas == in.unchanged.replicas {
+	if in.Traffic == nil && s.replicas == in.unchanged.replicas && !in.unchanged.wasRoundRobin() {
 		s.routing = asRecorded
 	}
 	s.Slots = cmp.Or(in.Slots, s.Slots)
