@@ -174,6 +174,7 @@ func (t *Traffic) linkBeginnings() {
 	type family struct {
 		firsts         []int
 		latest         int     // count of cached tokens
+		isMixed        bool    // one has been seen to begin otherwise
 		heldUntilMs    float64 // when the last to end of those that had the beginning does
 		source, shared int     // the request with the longest beginning that is known to be shared, and its length
 	}
@@ -188,10 +189,13 @@ func (t *Traffic) linkBeginnings() {
 			families[r.family] = &family{}
 		}
 		f, cached := families[r.family], r.cached()
-		// It is taken to be like the last if it ended before the engine said, or if the beginning may have been evicted.
 		isUncounted := r.PatienceMs > 0 && r.Record.CachedTokens == nil
-		if isUncounted || (evicts && f.heldUntilMs < r.AtMs+analysis.OrZero(r.Record.TTFTMs)) {
+		switch wasHeld := f.heldUntilMs >= r.AtMs+analysis.OrZero(r.Record.TTFTMs); {
+		case isUncounted, evicts && !wasHeld && !f.isMixed:
+			// It is taken to be like the last, since it ended before the engine said, or the beginning may have been evicted.
 			cached = max(cached, min(f.latest, r.Prompt-1))
+		case wasHeld && 2*cached < f.latest:
+			f.isMixed = true
 		}
 		f.latest = cached
 		for k := len(f.firsts) - 1; cached > f.shared && k >= max(len(f.firsts)-lookBack, 0); k-- {

@@ -58,16 +58,22 @@ func TestMooncakeSharesOnlyWholeBlocks(t *testing.T) {
 
 func TestABeginningThatMayHaveBeenEvictedIsStillShared(t *testing.T) {
 	const first, hit, missed = `"prompt_tokens":900`, `"prompt_tokens":900,"cached_tokens":800,`, `"prompt_tokens":1000`
-	const evicted = `"prompt_tokens":50,"cache_miss":"not_reused"`
 	for name, c := range map[string]struct {
 		members []string
+		evicts  bool
 		want    int
 	}{
-		"nothing held it":        {[]string{first, hit + `"duration_ms":500`, missed, evicted}, 800},
-		"a running request did":  {[]string{first, hit + `"duration_ms":5000`, missed, evicted}, 0},
-		"nothing was ever taken": {[]string{first, hit + `"duration_ms":500`, missed}, 0},
+		"nothing held it":          {[]string{first, hit + `"duration_ms":500`, missed}, true, 800},
+		"a running request did":    {[]string{first, hit + `"duration_ms":5000`, missed}, true, 0},
+		"nothing was ever evicted": {[]string{first, hit + `"duration_ms":500`, missed}, false, 0},
+		"not all begin alike":      {[]string{first, hit + `"duration_ms":1500`, missed, hit + `"duration_ms":500`, missed}, true, 0},
 	} {
-		if got := New(records(t, c.members...)).Requests[2].Kept; got != c.want {
+		last := len(c.members) - 1
+		all := records(t, c.members...)
+		if c.evicts {
+			all[0].CacheMiss = accounting.MissNotReused
+		}
+		if got := New(all).Requests[last].Kept; got != c.want {
 			t.Errorf("%s: it repeats %d tokens, want %d", name, got, c.want)
 		}
 	}
