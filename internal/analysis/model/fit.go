@@ -185,29 +185,33 @@ func (m *Model) takePromptCosts(costs [terms]float64) {
 	m.PromptTokenMs, m.AttentionMs = costs[termPromptTokens]+soonestDoubling*costs[termAttended], costs[termAttended]
 }
 
-// fitBends takes the median distance from the line, for each batch that enough steps had.
+// fitBends takes the median distance from the line, for each batch that enough steps had. It prefers the steps for which
+// nobody waited: the others may all have read prompts, and a model that takes that time for the batch's confirms itself.
 func (m *Model) fitBends(samples []sample) {
-	byBatch := map[int][]float64{}
+	all, unawaited := map[int][]float64{}, map[int][]float64{}
 	least := Tuned().Evidence * Tuned().AbsentSteps
 	for i := range samples {
 		x := &samples[i]
 		for j := 0; j < len(x.steps) && x.onlyDecodes() && x.doubt == 0; j++ {
 			step := &x.steps[j]
 			batch := int(step.Decoding)
+			ms := step.passMs() - m.StepMs(batch, step.Context)
 			for range min(int(step.Count), least) {
-				byBatch[batch] = append(byBatch[batch], step.Ms()/float64(step.Count)-m.StepMs(batch, step.Context))
+				all[batch] = append(all[batch], ms)
+				if step.Waiting == 0 {
+					unawaited[batch] = append(unawaited[batch], ms)
+				}
 			}
 		}
 	}
-	// A larger batch is never quicker. Where it seems so, the steps of the smaller one all read prompts too.
-	quickestMs := math.Inf(1)
-	for _, batch := range slices.Backward(slices.Sorted(maps.Keys(byBatch))) {
-		bend := Bend{batch, Quantile(byBatch[batch], 0.5)}
-		ms := m.RequestMs*float64(batch) + bend.Ms
-		if len(byBatch[batch]) >= least && ms <= quickestMs+Tuned().JitterMs {
-			m.Bends = append(m.Bends, bend)
-			quickestMs = min(quickestMs, ms)
+	for _, batch := range slices.Sorted(maps.Keys(all)) {
+		distances := all[batch]
+		if len(distances) < least {
+			continue
 		}
+		if len(unawaited[batch]) >= Tuned().Evidence {
+			distances = unawaited[batch]
+		}
+		m.Bends = append(m.Bends, Bend{batch, Quantile(distances, 0.5)})
 	}
-	slices.Reverse(m.Bends)
 }
