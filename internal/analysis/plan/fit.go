@@ -77,7 +77,7 @@ type tuner struct {
 }
 
 // What a change must take off the loss, as a share: a little for a cost, and more for a limit that the model did not see.
-const slightly, fairly, clearly = 0.01, 0.03, 0.1
+const slightly, clearly = 0.01, 0.1
 
 // roughPromptError is that of a model whose prompts may not cost by the token.
 const roughPromptError = 0.15
@@ -116,7 +116,6 @@ func tune(w *workload, m *model.Model) *tuner {
 			t.tuneCosts(stride)
 		}
 	}
-	t.tuneSlots()
 	t.tuneFront()
 	return t
 }
@@ -276,14 +275,6 @@ func (t *tuner) climb(change func(*Engine)) {
 // showsSteps reports whether the records time single steps, from which the model knows better what one may read.
 func (w *workload) showsSteps() bool {
 	return slices.ContainsFunc(w.requests, func(r traffic.Request) bool { return r.Record.UsualGapMs != nil })
-}
-
-// tuneSlots finds a limit that was met too briefly for the model to be sure. A full cache would pass for one.
-func (t *tuner) tuneSlots() {
-	e, most := t.best, t.seen.mostRunning
-	for e.Slots = most - 1; t.best.Slots+t.best.CacheTokens == 0 && e.Slots >= max(most-4, 1); e.Slots-- {
-		t.try(e, fairly)
-	}
 }
 
 // tuneAdmission finds the cache under both rules. Unless the records clearly show one, it goes by the age of the

@@ -6,6 +6,7 @@
 //  3. The traffic is played with nothing changed. If that is far from the records, the plan is declined.
 //  4. It is played with the change, on a virtual clock (play.go), through a scheduler and a prefix cache like vLLM's
 //     (scheduler.go, cache.go). A higher load brings the first turns closer together, and later turns wait for their answers.
+//     Clients that are kept waiting leave at the rate at which the recorded ones did.
 //  5. A range comes from plays on the slowest and the quickest engine that fit the records about as well (rivals.go).
 //     They are moved further apart with the error of step 3, and with the distance from the batches and prompts that
 //     were seen. Near saturation that widens a range by itself (doubt.go).

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -41,6 +42,7 @@ func TestPlays(t *testing.T) {
 		"a prompt stalls a stream": {two, func(*scenario) {}, "20 158 0, 62 180 0, "},
 		"one slot":                 {two, func(s *scenario) { s.Slots = 1 }, "20 130 0, 160 270 0, "},
 		"small steps":              {two, func(s *scenario) { s.StepTokens = 101 }, "20 157 0, 73 190 0, "},
+		"a cost of reading":        {two, func(s *scenario) { s.ReadingMs = 5 }, "25 169 0, 61 180 0, "},
 		"small chunks":             {two, func(s *scenario) { s.chunkTokens = 50 }, "30 166 0, 94 210 0, "},
 		"no memory for both":       {two, func(s *scenario) { s.CacheTokens = 250 }, "20 130 0, 160 270 0, "},
 		"two replicas":             {two, func(s *scenario) { s.replicas = 2 }, "20 130 0, 55 165 0, "},
@@ -164,6 +166,21 @@ func TestTheEnginesOfAFleet(t *testing.T) {
 		}
 		if off := p.Predicted.TPOTMs.P50.Value/p.Recorded.TPOTMs.P50 - 1; math.Abs(off) > 0.03 {
 			t.Errorf("%s: TPOT is off by %.2f", name, off)
+		}
+	}
+}
+
+func TestOnlyARoundRobinFleetIsRoutedAnew(t *testing.T) {
+	for inARow, keepsRouting := range map[int]bool{1: false, 2: true} {
+		records := randomRecords(1, 300, evenEngine())
+		slices.SortStableFunc(records, func(a, b *accounting.Record) int { return a.Time.Compare(b.Time) })
+		for i, r := range records {
+			r.Backend = fmt.Sprint(i / inARow % 2)
+		}
+		f, p := splitByEngine(records), &Planner{engine: evenEngine(), scope: Scope{Engines: make([]Part, 2)}}
+		p.playUnchanged(f, f.traffic())
+		if got := p.inquire(Question{}).asked().routing == asRecorded; got != keepsRouting {
+			t.Errorf("with %d in a row for each engine, it keeps the routing: %v", inARow, got)
 		}
 	}
 }
