@@ -58,6 +58,9 @@ func TestExplanation(t *testing.T) {
 		"limits":      {func(e *analysis.Report) { e.Why.Unseen.Stepless = 30 }, "* 30 streams had no steps listed"},
 		"often":       {func(e *analysis.Report) { e.Why.Problems[0].Incidents = 4 }, "It happened 4 times, to 3 requests in all. The costliest was at 14:05:00: long"},
 		"a limit":     {func(e *analysis.Report) { e.Why.Problems[0].Cause, e.Why.Problems[0].Limit = why.Queue, model.Slots }, "queue for slots: 2.30 s lost"},
+		"often, over days": {func(e *analysis.Report) {
+			e.Why.Problems[0].Incidents, e.Why.Problems[0].End = 4, start.Add(72*time.Hour)
+		}, "The costliest was at 2026-01-02 14:05:00: long"},
 		"groups": {func(e *analysis.Report) {
 			e.By, e.Why.Groups = analysis.By{"team"}, []why.Group{{Value: "batch", Requests: 2, Cost: why.Cost{EngineMs: 5000, CausedMs: why.Parts{why.Queue: 3000}}}}
 		}, "batch 2 5.00 s 100% 0.0 ms 0.0 ms 3.00 s"},

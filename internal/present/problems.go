@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/tokwire/tokwire/accounting"
 	"github.com/tokwire/tokwire/internal/analysis/model"
 	"github.com/tokwire/tokwire/internal/analysis/why"
 	"github.com/tokwire/tokwire/internal/engines"
 	"github.com/tokwire/tokwire/internal/explain"
+	"github.com/tokwire/tokwire/internal/history"
 )
 
 // Causes says where the time of a period went, with its words.
@@ -59,7 +59,7 @@ func newProblem(p why.Problem) Problem {
 	text := evidence(p.Worst)
 	if p.Incidents > 1 {
 		text = fmt.Sprintf("It happened %s, to %s in all. The costliest was at %s: %s",
-			plural(p.Incidents, "time"), plural(p.Requests, "request"), Stamp(time.TimeOnly).of(p.Worst.Start), text)
+			plural(p.Incidents, "time"), plural(p.Requests, "request"), StampFor(history.Period{Since: p.Start, Until: p.End}).of(p.Worst.Start), text)
 	}
 	return Problem{p, sentences(text, blameWords(p.Blamed, p.Worst)), remedy(p.Worst.Evidence), nil}
 }
