@@ -134,3 +134,11 @@ func TestSummedProblemsAreThoseOfTheChosenEngines(t *testing.T) {
 		}
 	}
 }
+
+func TestSummedProblemsHaveAnEnd(t *testing.T) {
+	result := queueResult(time.Date(2026, 1, 2, 14, 5, 0, 0, time.UTC), 1)
+	result.Problems[0].Worst.Ongoing = true
+	if got, want := ProblemSums(result)[0].Worst.When, "2026-01-02 14:05:00 to 14:05:12"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

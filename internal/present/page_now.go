@@ -119,6 +119,7 @@ type ProblemSum struct {
 // ProblemSums has the problems of a result, the costliest first.
 func ProblemSums(result *why.Result) (problems []ProblemSum) {
 	for _, p := range result.Problems {
+		p.Worst.Ongoing = false // The end of one piece is not that of the records.
 		problems = append(problems, ProblemSum{pageIncident(newIncident(p.Worst), dated), p.Worst.LostMs, p.Incidents, p.LostMs})
 	}
 	return problems
