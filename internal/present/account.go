@@ -48,7 +48,11 @@ func calmWords(r why.Request) string {
 		return "Its record does not show where its time went."
 	}
 	promptMs := r.PartsMs[why.Queue] + r.PartsMs[why.Prefill] + r.PartsMs[why.LostCache]
-	return fmt.Sprintf("Nothing held it up. Its prompt took %s, and its answer %s.", roughly(promptMs), roughly(r.PartsMs.Total()-promptMs))
+	calm := "Nothing held it up."
+	if len(r.Culprits) > 0 {
+		calm = "Nothing held it up for long."
+	}
+	return fmt.Sprintf("%s Its prompt took %s, and its answer %s.", calm, roughly(promptMs), roughly(r.PartsMs.Total()-promptMs))
 }
 
 func partSentence(r why.Request, part why.Part) string {

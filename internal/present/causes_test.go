@@ -142,3 +142,12 @@ func TestSummedProblemsHaveAnEnd(t *testing.T) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
+
+func TestCalmRequestDoesNotDenyItsCulprits(t *testing.T) {
+	for want, culprits := range map[string][]string{"Nothing held it up. ": nil, "Nothing held it up for long. ": {"req-7"}} {
+		r := why.Request{Cost: why.Cost{PartsMs: why.Parts{why.Prefill: 200, why.Decode: 1000, why.OthersPrefill: 60}}, Culprits: culprits}
+		if got := NewAccount(r).Text; !strings.HasPrefix(got, want) {
+			t.Errorf("got %q, want %q first", got, want)
+		}
+	}
+}
