@@ -59,6 +59,8 @@ func tiles(s *analysis.Summary, engines []analysis.Group) []Tile {
 	reported := "not reported"
 	if s.CacheCoverage != nil && s.CacheCoverage.Requests > 0 {
 		reported = percent(&s.CacheCoverage.Share) + " reported it"
+	} else if s.CacheHitRate != nil {
+		reported = "none reported a hit" // on an engine that reports only its hits
 	}
 	all := []Tile{
 		requestsTile(s),

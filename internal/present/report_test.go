@@ -206,3 +206,13 @@ func TestCSVHasARowForEachRequest(t *testing.T) {
 		}
 	}
 }
+
+func TestCacheTileTellsNoHitFromNoReport(t *testing.T) {
+	for want, rate := range map[string]*float64{"not reported": nil, "none reported a hit": new(0.0)} {
+		var s analysis.Summary
+		s.CacheHitRate = rate
+		if got := fmt.Sprint(tiles(&s, nil)); !strings.Contains(got, want) {
+			t.Errorf("got %s, want %q", got, want)
+		}
+	}
+}
