@@ -9,7 +9,8 @@ import (
 // Figure is something of which a summary has a distribution. A new one needs this file, and a title in package present.
 type Figure int
 
-// The figures, in the order in which they are shown.
+// The figures, in the order in which they are shown. Those from PromptSize on count tokens. The lists in members and String
+// have this order too.
 const (
 	TTFT Figure = iota
 	FirstContent

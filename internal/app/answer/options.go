@@ -1,5 +1,5 @@
-// Package answer is the commands that answer from records: report, why and view, and the report of run. Each reads its
-// input through package history, has package analysis work it out, and writes what package present makes of that.
+// Package answer is the commands that answer from records: report, why, view and plan, and the report of run. Each reads
+// its input through package history, has package analysis work it out, and writes what package present makes of that.
 package answer
 
 import (
