@@ -23,10 +23,12 @@ func (e *engine) findFallenHits() {
 	var fallen []*request
 	recentMisses := 0
 	for _, r := range e.requests {
-		r.mayHaveFallen = false
-		if !r.context.Value().hasHistory {
-			r.missed = 0
+		// A later turn hits its own conversation, which says nothing of what new ones share.
+		if r.context.Value().hasHistory {
+			continue
 		}
+		r.mayHaveFallen = false
+		r.missed = 0
 		switch {
 		case r.Prompt == 0 || r.GivenUp:
 		case 2*r.Cached >= r.Prompt:
@@ -56,7 +58,7 @@ func countFall(fallen []*request, hits []float64) {
 // fellBy asks that a request whose conversation was followed shows a changed prefix. New prompts lose no cache.
 func (r *request) fellBy(hits []float64) (tokens int32) {
 	c := r.context.Value()
-	if prefixChanged := c.changed == "system" || c.changed == "tools"; c.hasHistory || (c.followed && !prefixChanged) {
+	if prefixChanged := c.changed == "system" || c.changed == "tools"; c.followed && !prefixChanged {
 		return 0
 	}
 	commonlyCached := int32(model.Quantile(slices.Clone(hits), 0.25))

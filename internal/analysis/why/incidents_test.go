@@ -102,6 +102,7 @@ func TestIncidents(t *testing.T) {
 		"long pauses":              {files{turns(missedFor(accounting.MissExpired, ""))}, []string{fell + "That is because the client was idle"}},
 		"a miss that cost no time": {files{edited(turns(missedFor(accounting.MissChanged, "system")), "", flat)}, nil},
 		"new prompts lose nothing": {files{turns(func(*accounting.Record) {})}, nil},
+		"nor after later turns":    {files{edited(turns(func(r *accounting.Record) { r.Changed = "system" }), "hit", missedFor("", ""))}, nil},
 
 		"a culprit in another file":  {files{without(longPromptScene(machine{}), "long"), without(without(longPromptScene(machine{}), "s"), "warm")}, []string{stalled}},
 		"a culprit of another model": {files{edited(longPromptScene(machine{}), "long", func(r *accounting.Record) { r.Model = "lora" })}, []string{stalled}},
