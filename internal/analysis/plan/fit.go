@@ -332,23 +332,26 @@ func (t *tuner) withFront(e Engine) Engine {
 			quickest = append(quickest, o.ttftMs-e.PromptMs(o.cached, o.prompt))
 		}
 	}
-	usualPrompt := traffic.Quantile(prompts, 0.5)
+	usualPrompt, quickestMs := traffic.Quantile(prompts, 0.5), traffic.Quantile(quickest, 0.01)
+	// A queue's error would hide so short a time, whether the queue is in the records or in the play.
+	wentStraight := func(o outcome) bool {
+		return o.ttftMs > 0 && o.ttftMs-e.PromptMs(o.cached, o.prompt) < quickestMs+e.ReadingMs+3*e.UsualStepMs
+	}
 	var sizes, lacking [2][]float64 // of the shorter prompts, and of the longer
 	for _, p := range t.playsOn(e) {
 		for i, j := range p.jobs {
-			recorded, played := p.recorded(i).ttftMs, p.played(i).ttftMs
-			if recorded > 0 && played > 0 && j.began-j.reached < 4*e.FixedMs { // A queue's error would hide so short a time.
+			if recorded, played := p.recorded(i), p.played(i); wentStraight(recorded) && wentStraight(played) {
 				half := 0
 				if float64(j.prompt) > usualPrompt {
 					half = 1
 				}
 				sizes[half] = append(sizes[half], float64(j.prompt))
-				lacking[half] = append(lacking[half], recorded-played+e.FrontMs+e.FrontTokenMs*float64(j.prompt))
+				lacking[half] = append(lacking[half], recorded.ttftMs-played.ttftMs+e.FrontMs+e.FrontTokenMs*float64(j.prompt))
 			}
 		}
 	}
 	short, long := traffic.Quantile(sizes[0], 0.5), traffic.Quantile(sizes[1], 0.5)
-	mostMs := max(traffic.Quantile(quickest, 0.01)-e.FixedMs, 0)
+	mostMs := max(quickestMs-e.FixedMs, 0)
 	shortMs := min(max(traffic.Quantile(lacking[0], 0.5), 0), mostMs)
 	e.FrontTokenMs = 0
 	if long > 1.5*short && short > 0 {
