@@ -232,7 +232,7 @@ func unseenWords(r *why.Result) (all []string) {
 		say("The streams of %s do not stall together, so it seems to be several engines. Put tokwire in front of each, or give it --backend-header.", explain.Printable(upstream))
 	}
 	for _, upstream := range unseen.Bypassed {
-		say("%s often stalled with no prompt to account for it. It may be short of CPU, or have traffic that does not pass through tokwire.",
+		say("%s often stalled or kept requests waiting, with nothing to account for it. It may be short of CPU, or have traffic that does not pass through tokwire.",
 			explain.Printable(upstream))
 	}
 	if unseen.LeftOut > 0 {

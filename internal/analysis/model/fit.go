@@ -75,7 +75,6 @@ func (s *Schedule) refit() *Model {
 		m.PromptTokenMs = quickestTokenMs(s.Requests)
 	}
 	s.fitLimits(m)
-	m.Bypassed = s.isBypassed()
 	if m.Bypassed { // the requests that tokwire saw are not all that filled it
 		m.Slots, m.CacheTokens = 0, 0
 	}

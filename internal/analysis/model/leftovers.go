@@ -23,9 +23,9 @@ func (s *Schedule) giveLeftovers() {
 	slices.Sort(s.idleMs)
 }
 
-// isBypassed reports whether much of the steps' time has no prompt, although no waiting request could have used it.
+// hasStrayPrompts reports whether much of the steps' time has no prompt, although no waiting request could have used it.
 // That says nothing of an engine whose pace is uneven anyway, as on a CPU that other programs compete for.
-func (s *Schedule) isBypassed() bool {
+func (s *Schedule) hasStrayPrompts() bool {
 	var workMs, strayMs float64
 	var strays, quiet, uneven float64
 	for i := range s.Steps {
@@ -33,7 +33,7 @@ func (s *Schedule) isBypassed() bool {
 		workMs += step.WorkMs
 		if s.isFine(step) && step.WorkMs+step.IdleMs == 0 {
 			quiet += float64(step.Count)
-			uneven += float64(step.Count) * oneIf(math.Abs(step.spareMs()) > s.clearMs(step)/2)
+			uneven += float64(step.Count) * oneIf(!s.isEven(step))
 		}
 		if step.IdleMs > 0 && step.WorkMs == 0 && (step.Waiting == 0 || s.Model.CacheTokens > 0 || step.Limit == Slots) {
 			strays++
@@ -42,6 +42,9 @@ func (s *Schedule) isBypassed() bool {
 	}
 	return strays > float64(s.tuning.Evidence) && strayMs > s.tuning.StrayShare*workMs && uneven <= (1-s.tuning.Most)*quiet
 }
+
+// isEven reports whether a step took just what its decoding does.
+func (s *Schedule) isEven(step *Step) bool { return math.Abs(step.spareMs()) <= s.clearMs(step)/2 }
 
 // HasIdleTime reports whether any step that touches a span has some.
 func (s *Schedule) HasIdleTime(span Span) bool {

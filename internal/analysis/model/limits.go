@@ -136,13 +136,15 @@ func (s *Schedule) fitLimits(m *Model) {
 			mostHeld = max(mostHeld, step.Held)
 		}
 	}
-	var atMost, withMemory, released float64
-	var below []float64 // what each step needed that could have run more requests
+	var atMost, withMemory, released, roomy float64
+	var below []float64         // what each step needed that could have run more requests
+	keptOut := map[int32]bool{} // of steps that were roomy
 	endsAtRelease := false
 	for i := len(s.Steps) - 2; i >= 0; i-- {
 		step := &s.Steps[i]
-		lastPass := step.End - step.passMs()
-		if step.Waiting == 0 || lastPass-s.Requests[step.next].Reached < s.tuning.IdleMs || step.Running == 0 || s.isReading(i) {
+		first := s.Requests[step.next]
+		waitedMs := step.End - step.passMs() - first.Reached
+		if step.Waiting == 0 || waitedMs < s.tuning.IdleMs || step.Running == 0 || s.isReading(i) {
 			continue
 		}
 		if next := &s.Steps[i+1]; next.WorkMs > 0 || next.Waiting == 0 {
@@ -158,11 +160,17 @@ func (s *Schedule) fitLimits(m *Model) {
 			for range step.Count {
 				below = append(below, needed)
 			}
+			if !isFull && s.isFine(step) && s.isEven(step) && first.Prompt > 0 && waitedMs >= s.tuning.LossMs {
+				roomy += passes
+				keptOut[step.next] = true
+			}
 			released += passes * oneIf(isFull || (endsAtRelease && s.isFine(step)))
 		}
 	}
 	least := float64(s.tuning.Evidence * s.tuning.AbsentSteps)
 	m.Slots, m.CacheTokens = 0, 0
+	// Requests that wait while the engine seems to have room are behind others that tokwire does not see.
+	m.Bypassed = s.hasStrayPrompts() || (len(keptOut) >= s.tuning.Evidence && roomy > (1-s.tuning.Most)*(atMost+float64(len(below))))
 	if atMost >= least && (!m.Preempts || (withMemory >= least && atMost > float64(len(below)))) {
 		m.Slots = most
 	}

@@ -119,9 +119,18 @@ func (l *ledger) waitForHolders(victim int, waited model.Span) {
 	oldest := sort.Search(len(l.requests), func(i int) bool { return l.requests[i].endsBy > waited.Start })
 	for i := oldest; i < len(l.requests) && l.requests[i].Sent <= waited.End; i++ {
 		c := &l.Courses[i]
-		if from, to := max(c.From, first), min(c.To, last); from < to && i != victim {
-			l.note(l.queuedMs, i, l.perSlot[to]-l.perSlot[from]+l.Tokens(i, waited.End)*(l.perToken[to]-l.perToken[from]))
+		heldMs := func(from, to int) float64 {
+			from, to = max(from, c.From, first), min(to, c.To, last)
+			if from >= to || i == victim {
+				return 0
+			}
+			return l.perSlot[to] - l.perSlot[from] + l.Tokens(i, waited.End)*(l.perToken[to]-l.perToken[from])
 		}
+		ms := heldMs(c.From, c.To)
+		for _, absence := range c.Absences { // it held nothing while it was out
+			ms -= heldMs(l.Indexes(absence))
+		}
+		l.note(l.queuedMs, i, max(ms, 0))
 	}
 }
 
@@ -145,7 +154,7 @@ func (l *ledger) close(victim int) {
 		}
 	}
 	l.touched = l.touched[:0]
-	if a.mayBeQueue && a.parts[Unexplained] > a.parts[Queue] { // the line that it stood in does not show
+	if l.Model.CacheTokens > 0 && l.Model.PromptError >= l.tuning.CountError { // a rough model only guesses at preemptions
 		ahead = nil
 	}
 	if a.parts[OthersPrefill] < min(l.tuning.LossMs/2, a.parts[Queue]) {

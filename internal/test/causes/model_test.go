@@ -3,6 +3,7 @@ package causes
 import (
 	"encoding/json"
 	"math"
+	"path/filepath"
 	"reflect"
 	"testing"
 	"time"
@@ -52,6 +53,19 @@ func TestTheModelIsRightOrAbsent(t *testing.T) {
 	atLeast(t, "a prompt's time", prompt, 90)
 	atLeast(t, "the slots", slots, 100)
 	atLeast(t, "a step's tokens", stepTokens, 90)
+}
+
+func TestUnseenTrafficIsNoticed(t *testing.T) {
+	for name, want := range map[string]bool{
+		"half-110-all-unchunked": true, // by its stalls
+		"half-141-slots":         true, // by its queue
+		"mixed-14":               false,
+		"live-1001":              false,
+	} {
+		if got := model.Fit(Read(t, filepath.Join("testdata", name)).records).Bypassed; got != want {
+			t.Errorf("%s: got %v", name, got)
+		}
+	}
 }
 
 // TestSettledCausesStay cuts each recording at many moments, and leaves the requests that were open as they then were.

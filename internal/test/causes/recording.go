@@ -188,7 +188,8 @@ func (r *Recording) analyse(t testing.TB) {
 	}
 	for i, request := range r.requests {
 		record := r.records[i]
-		if request.ID != record.ID || math.Abs(request.PartsMs.Total()-*record.DurationMs) > 0.1 {
+		overcharges := slices.ContainsFunc(request.HeldBy, func(s why.Share) bool { return s.Ms > *record.DurationMs })
+		if request.ID != record.ID || math.Abs(request.PartsMs.Total()-*record.DurationMs) > 0.1 || overcharges {
 			t.Fatalf("%s: %s took %v ms, and is explained as %+v", r.name, record.ID, *record.DurationMs, request)
 		}
 	}
