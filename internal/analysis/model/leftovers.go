@@ -35,7 +35,7 @@ func (s *Schedule) hasStrayPrompts() bool {
 			quiet += float64(step.Count)
 			uneven += float64(step.Count) * oneIf(!s.isEven(step))
 		}
-		if step.IdleMs > 0 && step.WorkMs == 0 && (step.Waiting == 0 || s.Model.CacheTokens > 0 || step.Limit == Slots) {
+		if step.IdleMs > 0 && step.WorkMs == 0 && (step.Waiting == 0 || s.Model.CacheTokens > 0) {
 			strays++
 			strayMs += min(step.IdleMs, s.tuning.PauseMs)
 		}

@@ -188,7 +188,7 @@ func (s *Schedule) fitStepTokens() int {
 	var all, full []float64
 	for i := range s.Steps {
 		step := &s.Steps[i]
-		if step.WorkMs == 0 || !s.isFine(step) || s.hasUnsized(step) {
+		if step.WorkMs == 0 || !s.isFine(step) {
 			continue
 		}
 		tokens := s.tokensIn(step)
@@ -206,11 +206,6 @@ func (s *Schedule) fitStepTokens() int {
 
 func (s *Schedule) tokensIn(step *Step) float64 {
 	return float64(step.Decoding) + float64(step.readTokens)
-}
-
-// hasUnsized reports whether a step read a prompt whose tokens cannot be counted.
-func (s *Schedule) hasUnsized(step *Step) bool {
-	return slices.ContainsFunc(step.Reads, func(read Read) bool { return s.costMs(read.Request) == 0 })
 }
 
 func (s *Schedule) leavesHalfRead(step *Step) bool {

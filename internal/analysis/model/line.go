@@ -105,14 +105,10 @@ func (l *line) listPlaces() {
 }
 
 func (l *line) listTurns() {
-	l.turns = make([]turn, len(l.Steps)+2)
-	for i, r := range l.Requests {
+	l.turns = make([]turn, len(l.Steps)+1)
+	for i := range l.Courses {
 		c := &l.Courses[i]
-		left := l.stepsBefore(c.Last)
-		l.turns[left].hasRoom = true
-		if r.GivenUp { // the engine hears of it only between steps
-			l.turns[left+1].hasRoom = true
-		}
+		l.turns[l.stepsBefore(c.Last)].hasRoom = true
 		for _, absence := range c.Absences {
 			from, to := l.Indexes(absence)
 			for j := from; j < to; j++ {
@@ -220,8 +216,6 @@ func (l *line) expand(parent, j int) {
 		switch {
 		case r.Sight == Timed && mayWait:
 			return
-		case r.Sight == Unbegun:
-			t.surprise += l.tuning.Unshown
 		case r.Sight == Whole && j != p.seen:
 			t.surprise += l.tuning.Unlikely
 		}
