@@ -102,7 +102,7 @@ func tune(w *workload, m *model.Model) *tuner {
 		limited := t.best
 		limited.Slots = w.mostDecoding()
 		t.tuneCosts(1)
-		t.try(t.withOwnCosts(limited).best, clearly)
+		t.try(t.withOwnCosts(limited).best, clearly/2)
 	}
 	t.tuneFront()
 	if m.Preempts {
