@@ -147,6 +147,9 @@ func (s *Schedule) fitLimits(m *Model) {
 		if step.Waiting == 0 || waitedMs < s.tuning.IdleMs || step.Running == 0 || s.isReading(i) {
 			continue
 		}
+		if s.isFine(step) && step.WorkMs == 0 && !s.isEven(step) { // it may have read a prompt after all
+			continue
+		}
 		if next := &s.Steps[i+1]; next.WorkMs > 0 || next.Waiting == 0 {
 			endsAtRelease = next.Waiting == 0 && next.WorkMs == 0 || next.Decoding < max(step.Running, s.Steps[max(i-1, 0)].Running)
 		}
@@ -192,7 +195,7 @@ func (s *Schedule) fitStepTokens() int {
 			continue
 		}
 		tokens := s.tokensIn(step)
-		all = append(all, tokens)
+		all = append(all, tokens*(1-s.tuning.JitterMs/step.WorkMs)) // jitter is much of a short read
 		if s.leavesHalfRead(step) {
 			full = append(full, tokens)
 		}
