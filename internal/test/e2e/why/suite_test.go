@@ -18,7 +18,7 @@ import (
 var (
 	full      = flag.Bool("full", false, "run the long tests")
 	saveDir   = flag.String("save", "", "keep each recording in a folder under this one")
-	firstSeed = flag.Int("seed", 301, "the first seed; the analysis was tuned on those up to 300")
+	firstSeed = flag.Int("seed", 701, "the first seed; the analysis was tuned on those up to 700")
 	seedCount = flag.Int("seeds", 0, "how many seeds each test plays, if not its usual number")
 )
 
