@@ -92,11 +92,11 @@ func tune(w *workload, m *model.Model) *tuner {
 	first.StepTokens = roundedStepTokens(m.StepTokens)
 	first.Bends = smoothed(m.Bends)
 	t.take(first)
-	if w.showsSteps() && m.StepTokens == 0 {
-		t.limitSteps()
-	}
 	if w.showsSteps() && m.PromptError > roughPromptError {
 		t.reshapePrompts()
+	}
+	if w.showsSteps() && m.StepTokens == 0 {
+		t.limitSteps()
 	}
 	if !w.showsSteps() && m.Slots == 0 {
 		limited := t.best
@@ -148,7 +148,7 @@ func (t *tuner) reshapePrompts() {
 		}
 		other.tuneCosts(stride)
 	}
-	t.try(other.best, 2*clearly)
+	t.try(other.best, clearly)
 }
 
 // leastRoom is about the smallest cache that still keeps what the records hit.
