@@ -25,7 +25,7 @@ type Model struct {
 	Shared bool `json:"shared"`
 	// Several is set if they are seen not to: streams stall while others go on.
 	Several bool `json:"several,omitempty"`
-	// Bypassed is set if so much of its time has no prompt that some traffic seems to go around tokwire.
+	// Bypassed is set if stalls with no prompt, or waits with no limit, suggest that some traffic goes around tokwire.
 	Bypassed bool `json:"bypassed,omitempty"`
 	// Preempts is set if the engine may take a request out of the batch when its memory runs out.
 	Preempts bool `json:"preempts,omitempty"`

@@ -22,9 +22,6 @@ func stayed(requests []*Request) []*Request {
 
 // guessSizes gives the clients that left the sizes of some that stayed.
 func (t *Traffic) guessSizes(family, stayers []*Request) {
-	if len(stayed(family)) == len(family) {
-		return
-	}
 	var prompts, outputs []int
 	var paces []float64
 	for _, r := range stayers {

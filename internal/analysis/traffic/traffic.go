@@ -85,10 +85,12 @@ func New(records []*accounting.Record) *Traffic {
 	}
 	for _, family := range families(all) {
 		stayers := stayed(family)
-		if len(stayers) == 0 {
-			stayers = allStayers
+		switch {
+		case len(stayers) == 0:
+			t.guessSizes(family, allStayers)
+		case len(stayers) < len(family):
+			t.guessSizes(family, stayers)
 		}
-		t.guessSizes(family, stayers)
 		guessPatience(family)
 	}
 	t.linkTurns()

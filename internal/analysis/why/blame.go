@@ -58,7 +58,7 @@ func (l *ledger) stall(victim int, step *model.Step, share float64) (ms float64)
 			continue
 		}
 		ms += share * read.Ms
-		if l.surelyRead(read.Request, step, model.Span{Start: c.First, End: c.Last}) {
+		if l.isLikely(read.Request) && l.surelyRead(read.Request, step, model.Span{Start: c.First, End: c.Last}) {
 			l.note(l.stalledMs, read.Request, share*read.Ms)
 		}
 	}
@@ -75,14 +75,15 @@ func (l *ledger) isLikely(culprit int) bool {
 	return c.WorkMs <= l.tuning.Surge*l.Model.PromptMs(int(r.Cached), int(r.Prompt))+l.tuning.IdleMs
 }
 
+// isRough reports whether the model is far off for many prompts.
+func (l *ledger) isRough() bool { return l.Model.PromptError >= l.tuning.CountError }
+
 // surelyRead reports whether a prompt is known to have been read in a step that its victim spent in some phase.
 // A rough model is sure only of the last half of a prompt, which lies just before its first token.
 func (l *ledger) surelyRead(culprit int, step *model.Step, phase model.Span) bool {
 	m := l.Model
 	switch {
-	case !l.isLikely(culprit):
-		return false
-	case !m.Bypassed && m.PromptError < l.tuning.CountError:
+	case !m.Bypassed && !l.isRough():
 		return true
 	case l.Requests[culprit].Sight < model.Whole:
 		return false
@@ -103,9 +104,10 @@ func (l *ledger) wait(victim int, waited model.Span, step *model.Step, ms float6
 		if read.Request == victim || !l.isLikely(read.Request) {
 			continue
 		}
-		l.accounts[read.Request].caused[Queue] += float32(ms * read.Ms / step.WorkMs)
+		causedMs := ms * read.Ms / step.WorkMs
+		l.accounts[read.Request].caused[Queue] += float32(causedMs)
 		if l.surelyRead(read.Request, step, waited) {
-			l.note(l.queuedMs, read.Request, ms*read.Ms/step.WorkMs)
+			l.note(l.queuedMs, read.Request, causedMs)
 		}
 	}
 }
@@ -154,7 +156,7 @@ func (l *ledger) close(victim int) {
 		}
 	}
 	l.touched = l.touched[:0]
-	if l.Model.CacheTokens > 0 && l.Model.PromptError >= l.tuning.CountError { // a rough model only guesses at preemptions
+	if l.Model.CacheTokens > 0 && l.isRough() { // a rough model only guesses at preemptions
 		ahead = nil
 	}
 	if a.parts[OthersPrefill] < min(l.tuning.LossMs/2, a.parts[Queue]) {
