@@ -47,6 +47,9 @@ func refusal(d *plan.Declined) (why, needs string) {
 		return batches, "Give records of a busier time." + replay
 	case plan.SmallerBatch:
 		return batches, "Give records that also have a quieter time." + replay
+	case plan.SmallReads:
+		return fmt.Sprintf("Steps would read %.0f tokens of a prompt. On this engine, fewer than about %.0f cost more each, by an amount that the records do not show.",
+			d.Asked, d.Seen), `Try the change with "tokwire replay".`
 	case plan.LongerPrompts:
 		return fmt.Sprintf("The long prompts have %s tokens, where those that were timed have %s.", whole(int(d.Asked)), whole(int(d.Seen))),
 			"Give records with longer prompts." + replay
@@ -248,6 +251,9 @@ func (p *Plan) capacity() []Statement {
 			return "no number of replicas will do"
 		}
 		return "it takes " + plural(replicas, "replica")
+	}
+	if c.ReplicasNeeded+c.ReplicasNeededByConversation == 0 {
+		return []Statement{load, {Headline: fmt.Sprintf("For %s, %s.", asked, count(0))}}
 	}
 	return []Statement{load, {
 		fmt.Sprintf("For %s, %s under round-robin.", asked, count(c.ReplicasNeeded)),

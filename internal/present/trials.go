@@ -85,6 +85,14 @@ func either(ms float64, ifMore, ifLess string, show func(float64) string) string
 	return fmt.Sprintf(ifMore, show(ms))
 }
 
+func paceChange(addedMs float64) string {
+	const leastShownMs = 0.05
+	if math.Abs(addedMs) < leastShownMs {
+		return "not change"
+	}
+	return either(addedMs, "add %s to", "take %s off", explain.Duration)
+}
+
 func trialWords(t *plan.Trial, s engines.Schedule) string {
 	saves := fmt.Sprintf("save about %s of the %s that ", roughDuration(t.GainMs), roughDuration(t.AimMs))
 	gain := map[plan.Aim]string{
@@ -97,8 +105,7 @@ func trialWords(t *plan.Trial, s engines.Schedule) string {
 	if t.Aim != plan.Duration {
 		inAll = ", and in all the requests would take " + either(t.SavedMs, "%s less", "%s more", roughDuration)
 	}
-	text := fmt.Sprintf("%s would %s%s. It would %s TPOT p50, and %s its p99.", trialValue(t, s), gain, inAll,
-		either(t.TPOTAddedMs, "add %s to", "take %s off", explain.Duration), either(t.TPOTP99AddedMs, "add %s to", "take %s off", explain.Duration))
+	text := fmt.Sprintf("%s would %s%s. It would %s TPOT p50, and %s its p99.", trialValue(t, s), gain, inAll, paceChange(t.TPOTAddedMs), paceChange(t.TPOTP99AddedMs))
 	if t.Assumed.CacheTokens > 0 {
 		text += " The KV cache must hold " + whole(t.Assumed.CacheTokens) + " tokens for that."
 	}

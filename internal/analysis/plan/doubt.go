@@ -56,12 +56,27 @@ func (in *inquiry) checkReach(asked *play) *Declined {
 		return &Declined{Reason: LargerBatch, Seen: in.unchanged.meanBatch(), Asked: batch}
 	case batch*reach*reach < in.unchanged.meanBatch() && reach < mostReach:
 		return &Declined{Reason: SmallerBatch, Seen: in.unchanged.meanBatch(), Asked: batch}
+	case asked.mostRead() < min(in.engine.leastEvenRead(), in.unchanged.mostStepTokens):
+		return &Declined{Reason: SmallReads, Seen: float64(in.engine.leastEvenRead()), Asked: float64(asked.mostRead())}
 	case in.Traffic != nil && in.workload.longPrompt() > mostReach*in.unchanged.longPrompt():
 		return &Declined{Reason: LongerPrompts, Seen: in.unchanged.longPrompt(), Asked: in.workload.longPrompt()}
 	case slowest.busyMs(asked.work) > mostDispute*quickest.busyMs(asked.work):
 		return &Declined{Reason: TooUniform}
 	}
 	return nil
+}
+
+// mostRead is the limit on the tokens that a step reads of one prompt.
+func (s *scenario) mostRead() int { return min(unlessZero(s.StepTokens), unlessZero(s.chunkTokens)) }
+
+// leastEvenRead is the size from which the tokens are most of the time of a step that reads. Below it, ReadingMs stands
+// for kernels that the records timed only at the start of a prompt. On llama-server they cost several times that further in.
+func (e *Engine) leastEvenRead() int {
+	const factor = 2
+	if e.ReadingMs == 0 {
+		return 0
+	}
+	return int(factor * e.ReadingMs / e.PromptMs(0, 1))
 }
 
 // likelyStepTokens stands in for a limit that was never met. Every engine has one, and few are below 2,048.
@@ -115,7 +130,11 @@ func (in *inquiry) leaning(played *play, way float64) scenario {
 	for kind, cost := range s.costs() {
 		*cost = *rival.costs()[kind]
 	}
-	s.Engine = s.slowed(math.Exp(share), math.Exp(promptDoubt*share))
+	promptShare := promptDoubt * share
+	if in.engine.ReadingMs > 0 { // Its prompts lie on no line, so any other mix of them has another cost.
+		promptShare += way * in.engine.PromptError / 2
+	}
+	s.Engine = s.slowed(math.Exp(share), math.Exp(promptShare))
 	s.FrontMs *= math.Exp(way * min(in.distance(played), 1) / 2) // The server's own delay changes with its load.
 	if in.CacheTokens == 0 {                                     // Its size is fitted too.
 		s.CacheTokens = int(float64(s.CacheTokens) * math.Exp(-share))
@@ -155,8 +174,13 @@ func (in *inquiry) estimate(places []int, o outlook) *Figures[Estimate] {
 			below, above = max(below, -off), max(above, off)
 		}
 		// Errors that have nothing to do with each other add up as squares.
-		margin := math.Hypot(chanceOf(figure), orZero(in.fitError[figure]))
+		fitError := orZero(in.fitError[figure])
+		margin := math.Hypot(chanceOf(figure), fitError)
 		below, above = math.Hypot(below, margin), math.Hypot(above, margin)
+		// A tail that is too short with nothing changed is no chance: every play lacks those slow moments.
+		if isTail := figure < throughput && figure != ttftP50 && figure != tpotP50; isTail {
+			above += max(1/(1+fitError)-1, 0)
+		}
 		if figure >= hitRate {
 			return Estimate{round(value), round(max(value-below, 0)), round(min(value+above, 1))}
 		}

@@ -134,6 +134,7 @@ const (
 	PoorFit        Reason = "poor_fit"        // a play with nothing changed is far from the records
 	LargerBatch    Reason = "larger_batch"    // the batch would be far larger than any that was timed
 	SmallerBatch   Reason = "smaller_batch"   // or far smaller, and the records have only one size
+	SmallReads     Reason = "small_reads"     // steps would read so few tokens that the engine's kernels change
 	LongerPrompts  Reason = "longer_prompts"  // than those that were timed
 	SmallCache     Reason = "small_cache"     // a request would not fit
 )

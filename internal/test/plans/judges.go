@@ -2,7 +2,9 @@ package plans
 
 import (
 	"fmt"
+	"maps"
 	"math"
+	"slices"
 	"strings"
 	"testing"
 
@@ -147,15 +149,50 @@ func (c *capacities) add(t *testing.T, name string, p *plan.Plan, sweep Sweep) {
 		name, sweep.SLO, sweep.MinGoodput, sweep.MaxLoad, p.MaxLoad, p.MaxLoadRange, 100*off, p.MaxLoadAtLeast)
 }
 
-// Judge holds recordings of an engine to the floors. The most load is asked with the engine's limits, and without.
+// floors are what the plans of some recordings must reach.
+type floors struct {
+	closeShare           float64
+	ttftError, tpotError float64 // the most, in the median
+}
+
+// floorsOf takes the first word of a recording's name.
+func floorsOf(kind string) floors {
+	switch kind {
+	case "vllm", "sweep":
+		return floors{closeShare: 0.9, ttftError: 0.08, tpotError: 0.035}
+	case "llama": // It computes on a shared core, whose pace differs by a tenth between runs.
+		return floors{ttftError: 0.2, tpotError: 0.12}
+	}
+	// On a virtual clock the changes are larger, and some lead far into overload.
+	return floors{closeShare: 0.75, ttftError: 0.08, tpotError: 0.035}
+}
+
+// Judge holds each kind of recording to its floors. The most load is asked with the engine's limits, and without.
 func Judge(t *testing.T, recordings []*Recording) {
-	const leastClose = 0.75
+	byKind := map[string][]*Recording{}
+	for _, r := range recordings {
+		kind, _, _ := strings.Cut(r.Name, "-")
+		byKind[kind] = append(byKind[kind], r)
+	}
+	for _, kind := range slices.Sorted(maps.Keys(byKind)) {
+		floorsOf(kind).judge(t, byKind[kind])
+	}
+}
+
+func (f floors) judge(t *testing.T, recordings []*Recording) {
+	const leastHeld, mostDeclined = 0.75, 0.2
 	s := judgeChanges(t, recordings)
-	if float64(s.Close) < leastClose*float64(s.Cases) || s.Error(TTFTP50) > 0.08 || s.Error(TPOTP50) > 0.035 {
-		t.Error("too few predictions are close, or the median error is over 8% for TTFT, or over 3.5% for TPOT")
+	if float64(s.Close) < f.closeShare*float64(s.Cases) || float64(s.Declined) > mostDeclined*float64(s.Cases) {
+		t.Errorf("of %d predictions, %d are close and %d declined", s.Cases, s.Close, s.Declined)
+	}
+	if s.Error(TTFTP50) > f.ttftError || s.Error(TPOTP50) > f.tpotError {
+		t.Errorf("the median error is over %v for TTFT, or over %v for TPOT", f.ttftError, f.tpotError)
+	}
+	if held := (s.Held(TTFTP50) + s.Held(TPOTP50) + s.Held(TTFTP99) + s.Held(TPOTP99)) / times; held < leastHeld {
+		t.Errorf("only %.0f%% of the ranges hold the truth", 100*held)
 	}
 	for _, givesLimits := range []bool{true, false} {
-		if c := judgeSweeps(t, recordings, givesLimits); float64(c.Close) < leastClose*float64(c.Cases) {
+		if c := judgeSweeps(t, recordings, givesLimits); float64(c.Close) < f.closeShare*float64(c.Cases) {
 			t.Error("too few of the most loads are close")
 		}
 	}

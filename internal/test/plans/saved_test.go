@@ -3,6 +3,8 @@ package plans
 import (
 	"flag"
 	"testing"
+
+	"github.com/tokwire/tokwire/internal/analysis/plan"
 )
 
 var pattern = flag.String("load", "testdata/*", "the recordings to judge, without their suffix")
@@ -10,3 +12,14 @@ var pattern = flag.String("load", "testdata/*", "the recordings to judge, withou
 func TestChanges(t *testing.T) { Judge(t, Load(t, *pattern)) }
 
 func TestLoadRatios(t *testing.T) { JudgeLoadRatios(t, Load(t, *pattern)) }
+
+// With 64 tokens a step, llama-server's TTFT p50 was nearly twice what the costs of its larger steps would make it.
+func TestSmallReadsAreDeclined(t *testing.T) {
+	planner := plan.NewPlanner(Load(t, "testdata/llama-6001")[0].Records)
+	for change, declines := range map[plan.Change]bool{{StepTokens: 64}: true, {ChunkTokens: 64}: true, {StepTokens: 256}: false} {
+		declined := planner.Answer(plan.Question{Change: change}).Declined
+		if (declined != nil) != declines || (declines && declined.Reason != plan.SmallReads) {
+			t.Errorf("%+v is declined with %+v", change, declined)
+		}
+	}
+}
