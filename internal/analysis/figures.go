@@ -6,11 +6,10 @@ import (
 	"github.com/tokwire/tokwire/internal/note"
 )
 
-// Figure is something of which a summary has a distribution. A new one needs this file, and a title in package present.
+// Figure is something of which a summary has a distribution. A new one needs a member of Distributions, and a definition.
 type Figure int
 
-// The figures, in the order in which they are shown. Those from PromptSize on count tokens. The lists in members and String
-// have this order too.
+// The figures that other code names.
 const (
 	TTFT Figure = iota
 	FirstContent
@@ -23,8 +22,10 @@ const (
 	Duration
 	PromptSize
 	OutputSize
-	Figures // how many there are
 )
+
+// Figures is how many there are.
+const Figures = Figure(len(definitions))
 
 // Distributions has one for each figure that some request has. A request that a slow client held up is in none of the times.
 type Distributions struct {
@@ -41,63 +42,120 @@ type Distributions struct {
 	OutputTokensPerRequest *Distribution `json:"output_tokens_per_request,omitempty"` // a sample for each ok request
 }
 
-func (d *Distributions) members() [Figures]**Distribution {
-	return [...]**Distribution{
-		&d.TTFTMs, &d.FirstContentMs, &d.ITLMs, &d.TPOTMs, &d.DecodeTPS, &d.ArrivalGapMs, &d.MaxGapMs, &d.FinalGapMs, &d.DurationMs,
-		&d.PromptTokensPerRequest, &d.OutputTokensPerRequest,
-	}
+type unit int
+
+const (
+	inMs unit = iota
+	inTokensPerSecond
+	inTokens
+)
+
+// definition is all that a figure is.
+type definition struct {
+	name   string // in a gate and in an SLO
+	unit   unit
+	onlyOK bool // A request that was cut short has no sample.
+	member func(*Distributions) **Distribution
+	sample func(*samples, *accounting.Record)
+}
+
+// definitions are in the order in which the figures are shown. Nothing writes to them.
+var definitions = [...]definition{
+	TTFT: {
+		name:   "ttft",
+		member: func(d *Distributions) **Distribution { return &d.TTFTMs },
+		sample: func(s *samples, r *accounting.Record) { addKnown(s, r.TTFTMs) },
+	},
+	FirstContent: {
+		name:   "first_content",
+		member: func(d *Distributions) **Distribution { return &d.FirstContentMs },
+		sample: func(s *samples, r *accounting.Record) { addKnown(s, r.FirstContentMs) },
+	},
+	ITL: {
+		name:   "itl",
+		member: func(d *Distributions) **Distribution { return &d.ITLMs },
+		sample: func(s *samples, r *accounting.Record) {
+			for ms, count := range r.ITL() {
+				s.add(ms, count)
+			}
+		},
+	},
+	TPOT: {
+		name: "tpot", onlyOK: true,
+		member: func(d *Distributions) **Distribution { return &d.TPOTMs },
+		sample: func(s *samples, r *accounting.Record) { addKnown(s, TPOTMs(r)) },
+	},
+	DecodeTPS: {
+		name: "decode_tps", unit: inTokensPerSecond, onlyOK: true,
+		member: func(d *Distributions) **Distribution { return &d.DecodeTPS },
+		sample: func(s *samples, r *accounting.Record) { addKnown(s, r.DecodeTPS) },
+	},
+	ArrivalGap: {
+		name:   "arrival_gap",
+		member: func(d *Distributions) **Distribution { return &d.ArrivalGapMs },
+		sample: func(s *samples, r *accounting.Record) {
+			for ms := range explain.ArrivalGaps(r) {
+				s.add(ms, 1)
+			}
+		},
+	},
+	MaxGap: {
+		name:   "max_gap",
+		member: func(d *Distributions) **Distribution { return &d.MaxGapMs },
+		sample: func(s *samples, r *accounting.Record) { addKnown(s, r.MaxGapMs) },
+	},
+	FinalGap: {
+		name:   "final_gap",
+		member: func(d *Distributions) **Distribution { return &d.FinalGapMs },
+		sample: func(s *samples, r *accounting.Record) { addKnown(s, explain.FinalGapMs(r)) },
+	},
+	Duration: {
+		name: "duration", onlyOK: true,
+		member: func(d *Distributions) **Distribution { return &d.DurationMs },
+		sample: func(s *samples, r *accounting.Record) { addKnown(s, r.DurationMs) },
+	},
+	PromptSize: {
+		name: "prompt_size", unit: inTokens, onlyOK: true,
+		member: func(d *Distributions) **Distribution { return &d.PromptTokensPerRequest },
+		sample: func(s *samples, r *accounting.Record) { addKnown(s, r.PromptTokens) },
+	},
+	OutputSize: {
+		name: "output_size", unit: inTokens, onlyOK: true,
+		member: func(d *Distributions) **Distribution { return &d.OutputTokensPerRequest },
+		sample: func(s *samples, r *accounting.Record) { addKnown(s, r.OutputTokens) },
+	},
 }
 
 // String is the figure's name in a gate and in an SLO.
-func (f Figure) String() string {
-	return [Figures]string{
-		"ttft", "first_content", "itl", "tpot", "decode_tps", "arrival_gap", "max_gap", "final_gap", "duration", "prompt_size", "output_size",
-	}[f]
-}
+func (f Figure) String() string { return definitions[f].name }
 
 // IsCount reports whether the figure counts tokens.
-func (f Figure) IsCount() bool { return f >= PromptSize }
+func (f Figure) IsCount() bool { return definitions[f].unit == inTokens }
 
 // IsTime reports whether the figure is in milliseconds.
-func (f Figure) IsTime() bool { return f != DecodeTPS && !f.IsCount() }
+func (f Figure) IsTime() bool { return definitions[f].unit == inMs }
 
 // figureSamples accumulates Distributions.
 type figureSamples [Figures]samples
 
 func (s *figureSamples) add(r *accounting.Record) {
-	if answered(r) {
-		addKnown(&s[PromptSize], r.PromptTokens)
-		addKnown(&s[OutputSize], r.OutputTokens)
-	}
-	if !Timed(r) {
-		return
-	}
-	addKnown(&s[TTFT], r.TTFTMs)
-	addKnown(&s[FirstContent], r.FirstContentMs)
-	addKnown(&s[MaxGap], r.MaxGapMs)
-	addKnown(&s[FinalGap], explain.FinalGapMs(r))
-	for ms, count := range r.ITL() {
-		s[ITL].add(ms, count)
-	}
-	for ms := range explain.ArrivalGaps(r) {
-		s[ArrivalGap].add(ms, 1)
-	}
-	if answered(r) {
-		addKnown(&s[TPOT], TPOTMs(r))
-		addKnown(&s[DecodeTPS], r.DecodeTPS)
-		addKnown(&s[Duration], r.DurationMs)
+	isOK, isTimed := answered(r), Timed(r)
+	for f := range Figures {
+		if (isOK || !definitions[f].onlyOK) && (isTimed || f.IsCount()) {
+			definitions[f].sample(&s[f], r)
+		}
 	}
 }
 
 func (s *figureSamples) result() (d Distributions) {
-	for f, member := range d.members() {
-		*member = s[f].distribution()
+	for f := range Figures {
+		*definitions[f].member(&d) = s[f].distribution()
 	}
 	return d
 }
 
 // Of is nil if no request has the figure.
-func (d *Distributions) Of(f Figure) *Distribution { return *d.members()[f] }
+func (d *Distributions) Of(f Figure) *Distribution { return *definitions[f].member(d) }
 
 // Limit says how a value stands to the truth.
 type Limit int

@@ -3,6 +3,7 @@ package history
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -44,6 +45,13 @@ func IsField(name string) bool {
 		t = t.Elem()
 	}
 	return !slices.Contains([]reflect.Kind{reflect.Struct, reflect.Slice, reflect.Map}, t.Kind())
+}
+
+// FieldNames lists the fields that hold one text or number, in the order of their declaration.
+func FieldNames() []string {
+	names := slices.DeleteFunc(slices.Collect(maps.Keys(fieldIndexes)), func(name string) bool { return !IsField(name) })
+	slices.SortFunc(names, func(a, b string) int { return slices.Compare(fieldIndexes[a], fieldIndexes[b]) })
+	return names
 }
 
 // Field returns the field with this name in JSON, with no pointer around it. It is nil if the record does not know it.

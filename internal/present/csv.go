@@ -16,7 +16,7 @@ import (
 	"github.com/tokwire/tokwire/internal/history"
 )
 
-// csvColumns are fields of a record, or values that CSV.value derives. A new one goes last, so that the others keep their places.
+// csvColumns are fields of a record, or values that CSV.value derives. Any new field of one value follows them.
 const csvColumns = `time id upstream engine api model stream forced status outcome finish_reason choices in_flight
 	prompt_tokens cached_tokens output_tokens reasoning_tokens
 	proxy_ms headers_ms ttft_ms first_content_ms decode_ms duration_ms itl_count tpot_ms decode_tps max_gap_ms attribution relay_lag_ms
@@ -24,6 +24,9 @@ const csvColumns = `time id upstream engine api model stream forced status outco
 	expected_decode_ms unaccounted_ms verdict findings notes labels trace_id group met_slo final_gap_ms abandoned_wait_ms
 	conversation turn idle_ms reusable_tokens changed cache_miss missed_tokens tags response_id request_model
 	instance backend transport`
+
+// csvLeftOut are fields that only the analysis has a use for.
+const csvLeftOut = "v loopback usual_gap_ms stall_ms steps_within_ms"
 
 // CSV writes one row for each request. What is not known is an empty cell.
 type CSV struct {
@@ -38,6 +41,11 @@ func NewCSV(w io.Writer, options analysis.Options) *CSV {
 	columns := slices.DeleteFunc(strings.Fields(csvColumns), func(name string) bool {
 		return (name == "group" && len(options.By) == 0) || (name == "met_slo" && len(options.SLO) == 0)
 	})
+	for _, name := range history.FieldNames() {
+		if !slices.Contains(columns, name) && !slices.Contains(strings.Fields(csvLeftOut), name) {
+			columns = append(columns, name)
+		}
+	}
 	return &CSV{out: csv.NewWriter(w), options: options, columns: columns}
 }
 

@@ -1,26 +1,26 @@
 package present
 
 import (
+	"strings"
+
 	"github.com/tokwire/tokwire/internal/analysis"
 	"github.com/tokwire/tokwire/internal/analysis/compare"
 	"github.com/tokwire/tokwire/internal/analysis/why"
 )
 
-// figureName is how a figure is called within a sentence.
+// figureName is how a figure is called within a sentence. Most go by their name in a gate.
 func figureName(f analysis.Figure) string {
-	return [analysis.Figures]string{
-		analysis.TTFT:         "TTFT",
-		analysis.FirstContent: "first content",
-		analysis.ITL:          "ITL",
-		analysis.TPOT:         "TPOT",
-		analysis.DecodeTPS:    "decode rate",
-		analysis.ArrivalGap:   "arrival gap",
-		analysis.MaxGap:       "max gap",
-		analysis.FinalGap:     "final gap",
-		analysis.Duration:     "duration",
-		analysis.PromptSize:   "prompt tokens",
-		analysis.OutputSize:   "output tokens",
-	}[f]
+	switch f {
+	case analysis.TTFT, analysis.ITL, analysis.TPOT:
+		return strings.ToUpper(f.String())
+	case analysis.DecodeTPS:
+		return "decode rate"
+	case analysis.PromptSize:
+		return "prompt tokens"
+	case analysis.OutputSize:
+		return "output tokens"
+	}
+	return strings.ReplaceAll(f.String(), "_", " ")
 }
 
 // figureTitle heads a row, with any words between the name and its unit.

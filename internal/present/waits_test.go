@@ -147,9 +147,15 @@ func TestNewCSVColumnsComeLast(t *testing.T) {
 	options := analysis.Options{By: analysis.By{"model"}, SLO: analysis.SLO{"ttft_ms": 500}}
 	records := slices.Concat(gaveUp(1, 4000), edited(served(1), func(r *accounting.Record) { r.FinalGapMs = new(3000.0) }))
 	rows := formats(t, build(options), options, records)["csv"]
-	for _, end := range []string{",group,met_slo,final_gap_ms,abandoned_wait_ms,conversation,turn,idle_ms,reusable_tokens,changed,cache_miss,missed_tokens,tags,response_id,request_model,instance,backend,transport\n", ",queued,false,,4000,,,,,,,,,,,,,\n", ",m,true,3000,,,,,,,,,,,,,,\n"} {
-		if !strings.Contains(rows, end) {
-			t.Errorf("no row ends in %q:\n%s", end, rows)
+	lines := strings.Split(rows, "\n")
+	const first, count = 43, 17 // of the columns that were added; any later ones follow
+	for i, want := range []string{
+		"group,met_slo,final_gap_ms,abandoned_wait_ms,conversation,turn,idle_ms,reusable_tokens,changed,cache_miss,missed_tokens,tags,response_id,request_model,instance,backend,transport",
+		"queued,false,,4000,,,,,,,,,,,,,",
+		"m,true,3000,,,,,,,,,,,,,,",
+	} {
+		if got := strings.Join(strings.Split(lines[i], ",")[first:first+count], ","); got != want {
+			t.Errorf("line %d has %q, want %q", i+1, got, want)
 		}
 	}
 }

@@ -7,7 +7,8 @@ import (
 
 func TestWrongRulesSayWhatIsRight(t *testing.T) {
 	for rule, want := range map[string]string{
-		"tpot>5%":                  "ttft, tpot, duration, itl, max_gap, arrival_gap, final_gap, first_content, decode_tps, followed by one of .p50, .p90",
+		"tpot>5%":                  "ttft, tpot, duration, itl, max_gap, arrival_gap, final_gap, first_content, decode_tps, ",
+		"tpot.p51>5%":              "followed by one of .p50, .p90",
 		"speed>5%":                 "goodput, output_tokens_per_second, requests_per_second",
 		"tpot.p50":                 "with the quotes",
 		"tpot.p50>=5%":             "without =",
