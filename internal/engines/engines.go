@@ -5,6 +5,7 @@ package engines
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 
 	"github.com/tokwire/tokwire/accounting"
@@ -46,6 +47,8 @@ type Profile struct {
 	Remedies Remedies
 	// Cache is nil if nothing is known of its prefix cache.
 	Cache *Cache
+	// DrawnIDs matches response ids that it draws from so few that any two runs share some.
+	DrawnIDs *regexp.Regexp
 
 	// ClosesAfterStream is set if the engine closes its connection after a stream, though it announces keep-alive.
 	ClosesAfterStream bool
@@ -155,6 +158,11 @@ func Named(name string) *Profile {
 
 // Of returns the profile of a record's engine. That is Generic if the name is missing or unknown.
 func Of(name string) *Profile { return cmp.Or(Named(name), Generic) }
+
+// MayBeDrawn reports whether an id is among the DrawnIDs of any engine, since a gateway passes ids on and hides the engine.
+func MayBeDrawn(id string) bool {
+	return slices.ContainsFunc(profiles[:], func(p *Profile) bool { return p.DrawnIDs != nil && p.DrawnIDs.MatchString(id) })
+}
 
 // Names lists the profiles' names, in alphabetical order.
 func Names() []string {

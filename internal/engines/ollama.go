@@ -1,6 +1,10 @@
 package engines
 
-import "github.com/tokwire/tokwire/sseparse"
+import (
+	"regexp"
+
+	"github.com/tokwire/tokwire/sseparse"
+)
 
 // Ollama has no running count.
 var Ollama = &Profile{
@@ -22,6 +26,7 @@ var Ollama = &Profile{
 	GuessesUsage:       true,
 	ZeroCacheIsUnknown: true,
 	ClaimsComputeOnly:  true,
+	DrawnIDs:           regexp.MustCompile(`^(chat)?cmpl-\d{1,3}$`),
 	Hints: Hints{
 		NoCache:   "Only newer releases of Ollama report their cache.",
 		Timings:   "Only on /api/chat and /api/generate.",

@@ -5,8 +5,8 @@ import (
 	"maps"
 	"math"
 	"math/bits"
-	"regexp"
 
+	"github.com/tokwire/tokwire/internal/engines"
 	"github.com/tokwire/tokwire/internal/history"
 )
 
@@ -22,9 +22,6 @@ type Repeats struct {
 	// Of so many ids that were drawn from a few, so many came again in another file at the same moment.
 	drawn, coincident int
 }
-
-// drawnID matches the ids that Ollama draws from a thousand, of which any two files share some.
-var drawnID = regexp.MustCompile(`^(chat)?cmpl-\d{1,3}$`)
 
 // Repeated counts the records whose request had come before: in a copy of the record, or in another file under one of its
 // ids, as on the two sides of a gateway.
@@ -90,7 +87,7 @@ func (p *Repeats) sight(id string, now sighting, unique bool) likeness {
 		return different
 	}
 	before, found := p.seen[key]
-	isDrawn := !unique && drawnID.MatchString(id)
+	isDrawn := !unique && engines.MayBeDrawn(id)
 	if !found {
 		p.seen[key] = now
 		if isDrawn {
