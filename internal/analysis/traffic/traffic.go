@@ -153,7 +153,7 @@ func (t *Traffic) linkTurns() {
 			continue
 		}
 		before := &t.Requests[j]
-		r.From, r.Kept = j, r.keptOf(before)
+		r.From, r.Kept = j, r.keptOf(before, t.BlockTokens)
 		if idleMs := r.Record.IdleMs; idleMs != nil && *idleMs >= 0 {
 			r.After, r.IdleMs = j, *idleMs
 		}
@@ -161,12 +161,12 @@ func (t *Traffic) linkTurns() {
 }
 
 // keptOf is how much of the turn before a prompt repeats. After a miss that was the engine's doing, that is all of it.
-func (r *Request) keptOf(before *Request) int {
+func (r *Request) keptOf(before *Request, blockTokens int) int {
 	whole := min(before.Prompt+before.Output, r.Prompt-1)
 	switch cached := r.cached(); {
 	case r.Record.Changed != "" || r.Record.CacheMiss == accounting.MissCut || r.Prompt <= before.Prompt:
 		return min(cached, whole)
-	case cached+blockSlack >= before.Prompt && cached+blockSlack < whole: // the answer did not come back as it was made
+	case cached+blockSlack >= before.Prompt && cached+2*blockTokens < whole: // the answer did not come back as it was made
 		return max(cached, before.Prompt)
 	}
 	return whole

@@ -26,6 +26,7 @@ func TestWhatAPromptRepeats(t *testing.T) {
 	const first, second = `"conversation":"a","turn":1,"prompt_tokens":1000`, `"conversation":"a","turn":2,"idle_ms":500,"prompt_tokens":1500,`
 	for members, want := range map[string][3]int{ // After, From and Kept
 		second + `"cached_tokens":1088`:                                  {0, 0, 1100},
+		second + `"cached_tokens":1081`:                                  {0, 0, 1081},
 		second + `"cached_tokens":992`:                                   {0, 0, 1000},
 		second + `"cached_tokens":0,"cache_miss":"not_reused"`:           {0, 0, 1100},
 		second + `"cached_tokens":160,"changed":"system"`:                {0, 0, 160},
