@@ -7,6 +7,7 @@ import (
 
 	"github.com/tokwire/tokwire/accounting"
 	"github.com/tokwire/tokwire/internal/analysis"
+	"github.com/tokwire/tokwire/internal/analysis/model"
 	"github.com/tokwire/tokwire/internal/analysis/traffic"
 	"github.com/tokwire/tokwire/internal/history"
 )
@@ -78,6 +79,19 @@ func (f fleet) traffic() *traffic.Traffic {
 		records = append(records, m.records...)
 	}
 	return traffic.New(records)
+}
+
+// addLimits gives the busiest engine's model the limits that only one of its replicas happened to meet.
+func (f fleet) addLimits(m *model.Model) {
+	const mostAsked = 3
+	for i := 1; i < len(f) && i <= mostAsked; i++ {
+		other := model.Fit(busiest(f[i : i+1].traffic()))
+		if other.Slots >= m.MostBatch {
+			m.Slots = cmp.Or(m.Slots, other.Slots)
+		}
+		m.StepTokens = cmp.Or(m.StepTokens, other.StepTokens)
+		m.CacheTokens = cmp.Or(m.CacheTokens, other.CacheTokens)
+	}
 }
 
 // homesOf gives the place of each request's engine. It is nil for one engine.

@@ -126,6 +126,7 @@ func (p *Planner) fit(f fleet) *Declined {
 	case m.PromptTokenMs == 0 || (!w.showsSteps() && m.MostBatch < leastVariety*m.LeastBatch):
 		return &Declined{Reason: TooUniform}
 	}
+	f.addLimits(m)
 	tuned := tune(w, m)
 	p.engine, p.rivals, p.leastRoom = tuned.best, tuned.rivals(), tuned.leastRoom()
 	return p.playUnchanged(f, all)

@@ -23,3 +23,14 @@ func TestSmallReadsAreDeclined(t *testing.T) {
 		}
 	}
 }
+
+// Only the less busy of these two replicas ever filled its 20 slots.
+func TestAFleetHasTheLimitsThatAnyReplicaMet(t *testing.T) {
+	fleet := Load(t, "testdata/fleets/fleet-7006")
+	if slots := plan.NewPlanner(fleet[0].Records).Answer(plan.Question{}).Model.Slots; slots != 20 {
+		t.Errorf("it has %d slots", slots)
+	}
+	if s := judgeChanges(t, fleet); s.Close != s.Cases {
+		t.Errorf("%d of %d predictions are close", s.Close, s.Cases)
+	}
+}
