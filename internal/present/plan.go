@@ -48,8 +48,8 @@ func refusal(d *plan.Declined) (why, needs string) {
 	case plan.SmallerBatch:
 		return batches, "Give records that also have a quieter time." + replay
 	case plan.SmallReads:
-		return fmt.Sprintf("Steps would read %.0f tokens of a prompt. On this engine, fewer than about %.0f cost more each, by an amount that the records do not show.",
-			d.Asked, d.Seen), `Try the change with "tokwire replay".`
+		return fmt.Sprintf("A step would read %.0f tokens of a prompt. On this engine so few cost more each, by an amount that the records do not show.", d.Asked),
+			`Try the change with "tokwire replay".`
 	case plan.LongerPrompts:
 		return fmt.Sprintf("The long prompts have %s tokens, where those that were timed have %s.", whole(int(d.Asked)), whole(int(d.Seen))),
 			"Give records with longer prompts." + replay

@@ -56,8 +56,8 @@ func (in *inquiry) checkReach(asked *play) *Declined {
 		return &Declined{Reason: LargerBatch, Seen: in.unchanged.meanBatch(), Asked: batch}
 	case batch*reach*reach < in.unchanged.meanBatch() && reach < mostReach:
 		return &Declined{Reason: SmallerBatch, Seen: in.unchanged.meanBatch(), Asked: batch}
-	case asked.mostRead() < min(in.engine.leastEvenRead(), in.unchanged.mostStepTokens):
-		return &Declined{Reason: SmallReads, Seen: float64(in.engine.leastEvenRead()), Asked: float64(asked.mostRead())}
+	case asked.mostRead() < in.unchanged.mostStepTokens && in.engine.isSmallRead(asked.mostRead()):
+		return &Declined{Reason: SmallReads, Asked: float64(asked.mostRead())}
 	case in.Traffic != nil && in.workload.longPrompt() > mostReach*in.unchanged.longPrompt():
 		return &Declined{Reason: LongerPrompts, Seen: in.unchanged.longPrompt(), Asked: in.workload.longPrompt()}
 	case slowest.busyMs(asked.work) > mostDispute*quickest.busyMs(asked.work):
@@ -69,15 +69,9 @@ func (in *inquiry) checkReach(asked *play) *Declined {
 // mostRead is the limit on the tokens that a step reads of one prompt.
 func (s *scenario) mostRead() int { return min(unlessZero(s.StepTokens), unlessZero(s.chunkTokens)) }
 
-// leastEvenRead is the size from which the tokens are most of the time of a step that reads. Below it, ReadingMs stands
-// for kernels that the records timed only at the start of a prompt. On llama-server they cost several times that further in.
-func (e *Engine) leastEvenRead() int {
-	const factor = 2
-	if e.ReadingMs == 0 {
-		return 0
-	}
-	return int(factor * e.ReadingMs / e.PromptMs(0, 1))
-}
+// isSmallRead reports whether ReadingMs is over a third of the time of so many tokens. It stands for kernels that the
+// records timed mostly at the start of a prompt. On llama-server they cost several times as much further in.
+func (e *Engine) isSmallRead(tokens int) bool { return e.PromptMs(0, tokens) < 2*e.ReadingMs }
 
 // likelyStepTokens stands in for a limit that was never met. Every engine has one, and few are below 2,048.
 func (in *inquiry) likelyStepTokens() int {

@@ -56,7 +56,17 @@ func SmallLlama(t T, extraArgs ...string) *Engine {
 	return llama(t, []string{"-layers", "1"}, append([]string{"--metrics"}, extraArgs...))
 }
 
-func llama(t T, modelArgs, extraArgs []string) *Engine {
+// PacedLlama is SmallLlama with steps that take 7 ms, and 0.6 ms for each token, however fast the machine is.
+func PacedLlama(t T, extraArgs ...string) *Engine {
+	t.Helper()
+	headers := filepath.Dir(pinned(t, "llama/include/llama.h"))
+	source := filepath.Join(Root(), "internal", "test", "enginetest", "pace", "pace.c")
+	library := filepath.Join(t.TempDir(), "pace.so")
+	mustRun(t, exec.Command("gcc", "-Wall", "-Wextra", "-Werror", "-shared", "-fPIC", "-isystem", headers, "-o", library, source))
+	return llama(t, []string{"-layers", "1"}, extraArgs, "LD_PRELOAD="+library)
+}
+
+func llama(t T, modelArgs, extraArgs []string, env ...string) *Engine {
 	t.Helper()
 	program := pinned(t, "llama/bin/llama-server")
 	model := WriteModel(t, modelArgs...)
@@ -65,7 +75,9 @@ func llama(t T, modelArgs, extraArgs []string) *Engine {
 		"-m", model, "--alias", Model, "--host", "127.0.0.1", "--port", port,
 		"-t", "1", "-c", "8192", "--offline", "--no-ui",
 	}
-	e.start(t, "/health", e.command(t, program, append(args, extraArgs...)...))
+	cmd := e.command(t, program, append(args, extraArgs...)...)
+	cmd.Env = append(cmd.Env, env...)
+	e.start(t, "/health", cmd)
 	return e
 }
 

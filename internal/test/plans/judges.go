@@ -160,10 +160,10 @@ func floorsOf(kind string) floors {
 	switch kind {
 	case "vllm", "sweep":
 		return floors{closeShare: 0.9, ttftError: 0.08, tpotError: 0.035}
-	case "llama": // It computes on a shared core, whose pace differs by a tenth between runs.
+	case "llama": // These were computed on a shared core, whose pace differed by a tenth between runs.
 		return floors{ttftError: 0.2, tpotError: 0.12}
 	}
-	// On a virtual clock the changes are larger, and some lead far into overload.
+	// On a virtual clock some changes lead far into overload, and a paced llama-server gets only five.
 	return floors{closeShare: 0.75, ttftError: 0.08, tpotError: 0.035}
 }
 

@@ -228,11 +228,11 @@ func sweptLoad(seed int) *liveLoad {
 
 func llamaLoad(seed int) *liveLoad {
 	return &liveLoad{
-		name: fmt.Sprint("llama-", seed), dice: rand.New(rand.NewPCG(uint64(seed), 0)), scale: 0.25, seconds: 75, apartMs: 400,
+		name: fmt.Sprint("paced-", seed), dice: rand.New(rand.NewPCG(uint64(seed), 0)), scale: 0.25, seconds: 75, apartMs: 400,
 		limits:  plan.Change{Slots: 2, StepTokens: 512},
-		changes: []plan.Change{{Load: 1.3}, {Load: 0.8}, {Slots: 4}, {Slots: 1}, {StepTokens: 256}},
+		changes: []plan.Change{{Load: 1.3}, {Load: 0.8}, {Slots: 4}, {Slots: 1}, {StepTokens: 64}},
 		start: func(t *testing.T, limits plan.Change) *enginetest.Engine {
-			return enginetest.Llama(t, "--parallel", strconv.Itoa(limits.Slots), "--batch-size", strconv.Itoa(limits.StepTokens))
+			return enginetest.PacedLlama(t, "--parallel", strconv.Itoa(limits.Slots), "--batch-size", strconv.Itoa(limits.StepTokens))
 		},
 	}
 }

@@ -21,7 +21,7 @@ import (
 var (
 	full      = flag.Bool("full", false, "run the long tests")
 	saveDir   = flag.String("save", "", "keep the records and recordings in this folder, and use the virtual ones that are there")
-	firstSeed = flag.Int("seed", 7001, "the first seed; plan was tuned on those up to 7000")
+	firstSeed = flag.Int("seed", 7001, "the first seed; those from 9000 have never been played")
 	seconds   = flag.Int("seconds", 180, "how long the traffic on a virtual clock lasts")
 	seedCount = flag.Int("seeds", 0, "how many seeds each test plays, if not its usual number")
 )
