@@ -170,6 +170,13 @@ func TestTheEnginesOfAFleet(t *testing.T) {
 	}
 }
 
+func TestAReplicaWithNothingToFitAddsNoLimit(t *testing.T) {
+	records := append(randomRecords(1, 300, evenEngine()), &accounting.Record{Time: time.Unix(1e9, 0), Upstream: "second", OutputTokens: new(5)})
+	if p := OfChosen(records, nil, Question{}); p.Declined != nil || p.Model.Slots != 0 {
+		t.Errorf("it declines with %+v, and has the model %+v", p.Declined, p.Model)
+	}
+}
+
 func TestOnlyARoundRobinFleetIsRoutedAnew(t *testing.T) {
 	for inARow, keepsRouting := range map[int]bool{1: false, 2: true} {
 		records := randomRecords(1, 300, evenEngine())
