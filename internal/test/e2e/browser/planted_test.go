@@ -4,6 +4,7 @@ package browser_test
 
 import (
 	"fmt"
+	"os"
 	"sync"
 	"syscall"
 	"testing"
@@ -60,6 +61,8 @@ func TestPlantedIncidents(t *testing.T) {
 	})
 	g.talk("eve", 12, 20, 3)
 
+	host, err := os.Hostname()
+	servetest.Check(t, err)
 	b.open(page + "#incidents=all")
 	b.shows("#requests", "eve-12")
 	t.Log(b.value(element("#incidents") + ".innerText"))
@@ -71,7 +74,7 @@ func TestPlantedIncidents(t *testing.T) {
 	} {
 		b.shows("#incidents ."+c.cause, c.says)
 		b.click("#incidents ." + c.cause + " a.cause")
-		b.shows("#narrowing", "upstream: gpu1")
+		b.shows("#narrowing", "upstream: "+host+"/gpu1") // An engine on loopback is known by its instance.
 		b.click("#clock .request", c.victim+" ·")
 		b.shows("dialog", c.explains)
 		b.closeDialog()
