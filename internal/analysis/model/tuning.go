@@ -38,8 +38,8 @@ type Tuning struct {
 	CulpritMs  float64 // the least that a request must have cost another to be named
 	Victims    int     // so many requests make smaller losses stand out
 	LongPrompt float64 // a prompt stands out if it takes this many times the median, and LossMs
-	Surge      float64 // a pace stands out if it is this many times the median,
-	Crawl      float64 // or this many times the pace of a lone request
+	Surge      float64 // a batch stands out if it slows its tokens this many times as much as the median,
+	Crawl      float64 // or to this many times the pace of a lone request
 	ChiefShare float64 // of a queue, that one limit must have caused to be named
 	BlameShare float64 // a label or a tag is named if its requests caused this share of a delay
 	SlowPeer   float64 // an engine stands out if it takes this many times as long as its peers

@@ -23,8 +23,8 @@ type engine struct {
 	peers    []*engine      // other engines with the same model
 	settled  float64        // no open request can change the accounts of those that had ended by then
 
-	bypassed                     bool    // it seems to have traffic that tokwire does not see
-	typicalTokenMs, typicalBatch float64 // the medians, with nothing in the way but the batch
+	bypassed        bool    // it seems to have traffic that tokwire does not see
+	typicalSlowdown float64 // the median
 }
 
 // newEngine accounts for the first window.
@@ -88,15 +88,13 @@ func (e *engine) sumUp() {
 		e.Several = e.Several || m.Several
 		e.bypassed = e.bypassed || m.Bypassed
 	}
-	var paces, batches []float64
+	var slowdowns []float64
 	for i := 0; i < len(e.requests); i += len(e.models) {
 		if r := e.requests[i]; r.tokenMs() > 0 {
-			paces = append(paces, r.tokenMs())
-			batches = append(batches, float64(r.batch))
+			slowdowns = append(slowdowns, r.slowdown())
 		}
 	}
-	e.typicalTokenMs = model.Quantile(paces, 0.5)
-	e.typicalBatch = model.Quantile(batches, 0.5)
+	e.typicalSlowdown = model.Quantile(slowdowns, 0.5)
 }
 
 // account fills in the accounts of a window of requests. It rebuilds them with all those that were open beside them.
@@ -157,4 +155,12 @@ func (r *request) tokenMs() float64 {
 		return 0
 	}
 	return (r.parts[Decode] + r.parts[Sharing]) / float64(r.Later)
+}
+
+// slowdown is how many times as long its batch made a request's tokens take.
+func (r *request) slowdown() float64 {
+	if r.parts[Decode] == 0 {
+		return 1
+	}
+	return 1 + r.parts[Sharing]/r.parts[Decode]
 }

@@ -93,8 +93,8 @@ func (e *engine) eachLoss(r *request, each func(kind, loss)) {
 		each(kind{cause: Unexplained, advice: engines.StarvedProxy}, loss{Span: r.life(), ms: r.lateMs})
 	}
 
-	// A slow pace stands out against the engine's usual one, or against that of a lone request if it never lets up.
-	surged := r.tokenMs() >= t.Surge*e.typicalTokenMs && float64(r.batch) >= t.Surge*e.typicalBatch
+	// A slow batch stands out against the engine's usual one, or against a lone request if it never lets up.
+	surged := r.slowdown() >= t.Surge*e.typicalSlowdown
 	crawled := r.parts[Decode]+r.parts[Sharing]+shortPromptsMs >= t.Crawl*r.parts[Decode] && float64(r.batch) >= t.Crawl
 	if (surged || crawled) && r.parts[Sharing] >= t.LongMs {
 		each(kind{cause: Sharing, advice: engines.LargeBatch}, loss{Span: r.running, ms: float32(r.parts[Sharing])})

@@ -67,6 +67,7 @@ func TestIncidents(t *testing.T) {
 	onLlama := func(r *accounting.Record) { r.Engine = "llamacpp" }
 	preempting := append(streams(2, 100), job{id: "last", atMs: 100, prompt: 500, output: 60, preemptAfter: 20})
 	crowd := slices.Concat(calm(machine{}, 1), machine{}.run(slices.Repeat([]job{{atMs: 900_000, prompt: 10, output: 100}}, 30)...))
+	busyHost := slices.Concat(calm(machine{}, 1), machine{slowness: 3}.run(slices.Repeat([]job{{atMs: 900_000, prompt: 10, output: 100}}, 4)...))
 	const stalled = "gpu1 others_prefill [long]: long (8,000 uncached tokens) stalled 3 streams for 800 ms."
 	const fell = "gpu1 lost_cache []: 6 requests had 3% cached, where 98% could have been, costing 380 ms each. " // 3,800 tokens at 0.1 ms
 
@@ -91,7 +92,8 @@ func TestIncidents(t *testing.T) {
 			[]string{"gpu1 pause []: All streams were silent for 1.0 s, which held up 2 requests."}},
 		"tokwire's own pause": {files{edited(machine{}.scene(streams(2, 200)...), "s", readLate)},
 			[]string{"gpu1 unexplained []: tokwire itself read 2 streams up to 1.0 s late"}},
-		"a surge": {files{crowd}, []string{"gpu1 sharing []: Up to 30 requests ran at once. A token took 40 ms, against 11 ms alone"}},
+		"a surge":                 {files{crowd}, []string{"gpu1 sharing []: Up to 30 requests ran at once. A token took 40 ms, against 11 ms alone"}},
+		"a busy host is no surge": {files{busyHost}, nil},
 
 		"a changing system prompt": {files{turns(missedFor(accounting.MissChanged, "system"))}, []string{fell + `"system" changed in every turn.`}},
 		"the same in first turns":  {files{turns(func(r *accounting.Record) { r.Changed = "system" })}, []string{fell + `"system" changed in every turn.`}},

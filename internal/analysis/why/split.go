@@ -181,7 +181,7 @@ func (w *window) loseIdle(i int, step *model.Step, ms float64) (idleMs float64) 
 
 func (w *window) splitDecoding(i int, decoding model.Span) {
 	r, c, a := w.requests[i], &w.Courses[i], &w.accounts[i]
-	var steps, batches, stalledMs float64
+	var steps, batches, batchMs, stalledMs float64
 	lostMs := w.splitSteps(i, decoding)
 	from, to := w.Touching(decoding)
 	for j := from; j < to; j++ {
@@ -194,6 +194,7 @@ func (w *window) splitDecoding(i int, decoding model.Span) {
 		}
 		steps += share * float64(step.Count)
 		batches += share * float64(step.Count) * float64(step.Decoding)
+		batchMs += share * step.BaseMs
 		if len(step.Reads) > 0 {
 			stalledMs += w.ledger.stall(i, step, share)
 		}
@@ -208,7 +209,9 @@ func (w *window) splitDecoding(i int, decoding model.Span) {
 		a.loneMs = float32(loneMs / max(w.Model.TokensPerStep, 1))
 	}
 	if a.batch > 1 {
-		a.parts[Sharing] = max(steadyMs-steps*loneMs, 0)
+		// Steps that took much longer than their batch does, as on a busy host, would have been slow for a lone request too.
+		sharedMs := min(steadyMs, (1+w.tuning.CountError)*batchMs)
+		a.parts[Sharing] = max(sharedMs-steps*loneMs, 0)
 	}
 	a.parts[Decode] += steadyMs - a.parts[Sharing]
 }
