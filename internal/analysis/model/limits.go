@@ -1,7 +1,6 @@
 package model
 
 import (
-	"math"
 	"slices"
 )
 
@@ -178,7 +177,7 @@ func (s *Schedule) fitLimits(m *Model) {
 		m.Slots = most
 	}
 	// The cache held what ran, and was too small for the next request as well.
-	if n := float64(len(below)); m.Preempts && n >= max(least, atMost/2, float64(s.Passes(Span{math.Inf(-1), math.Inf(1)}))/100) && released > s.tuning.Most*n {
+	if n := float64(len(below)); m.Preempts && n >= max(least, atMost/2) && released > s.tuning.Most*n {
 		m.CacheTokens = int(min(Quantile(below, 0.5), mostHeld))
 	}
 	if s.Model.MostBatch > 0 { // the first guess knows no prompt's tokens

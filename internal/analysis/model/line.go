@@ -58,18 +58,21 @@ func (s *Schedule) followLine() bool {
 		return false
 	}
 	l := line{Schedule: s, kept: []outcome{{}}, budget: float64(s.Model.StepTokens)}
-	var fine float64
+	var tight, fine float64 // the steps in which memory may have run short, and those of them that show
 	var spares []float64
 	for i := range s.Steps {
 		step := &s.Steps[i]
-		fine += oneIf(s.isFine(step))
+		if step.Context >= float64(s.Model.CacheTokens)/2 {
+			tight++
+			fine += oneIf(s.isFine(step))
+		}
 		if step.WorkMs == 0 {
 			spares = append(spares, step.spareMs()/float64(step.Count))
 		} else if s.Model.StepTokens == 0 {
 			l.budget = max(l.budget, s.tokensIn(step))
 		}
 	}
-	if fine < s.tuning.Most*float64(len(s.Steps)) {
+	if fine <= s.tuning.Most*tight {
 		return false
 	}
 	l.jitterMs = max(-1.5*Quantile(spares, s.tuning.StrayShare), 0)
