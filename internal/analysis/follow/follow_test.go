@@ -141,3 +141,20 @@ func TestALoadFollowsTheArrivals(t *testing.T) {
 		t.Errorf("got %v, though half of the requests are for a model that has not been timed", loads)
 	}
 }
+
+func TestALimitIsKeptUntilItIsOutgrown(t *testing.T) {
+	analysis := why.New()
+	for _, r := range load(t) {
+		analysis.Add(r)
+	}
+	for e, m := range analysis.Models() {
+		key := engineKey{e.Name(), e.Model}
+		for batch, want := range map[int]int{m.MostBatch: 1000, m.MostBatch / 2: 0} {
+			f := Follower{capacities: map[engineKey]capacity{key: {batch: batch, cacheTokens: 1000}}}
+			f.keepModels(analysis)
+			if got := f.capacities[key].cacheTokens; got != want {
+				t.Errorf("it ran %d after %d, and has a cache of %d, want %d", m.MostBatch, batch, got, want)
+			}
+		}
+	}
+}

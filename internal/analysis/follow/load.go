@@ -38,13 +38,13 @@ func (f *Follower) keepModels(analysis *why.Analysis) {
 	for e, m := range analysis.Models() {
 		key := engineKey{e.Name(), e.Model}
 		c := f.capacities[key]
-		c.upstream, c.model, c.cacheTokens = e.Upstream, m, cmp.Or(m.CacheTokens, c.cacheTokens)
-		switch {
-		case m.Slots > 0:
-			c.batch, c.isLimit = m.Slots, true
-		case m.MostBatch > c.batch:
-			c.batch, c.isLimit = m.MostBatch, false
+		if m.MostBatch > c.batch { // It may have been restarted with more room.
+			c = capacity{batch: m.MostBatch}
 		}
+		if m.Slots > 0 {
+			c.batch, c.isLimit = m.Slots, true
+		}
+		c.upstream, c.model, c.cacheTokens = e.Upstream, m, cmp.Or(m.CacheTokens, c.cacheTokens)
 		latest[key] = c
 	}
 	f.capacities = latest

@@ -75,9 +75,6 @@ func (s *Schedule) refit() *Model {
 		m.PromptTokenMs = quickestTokenMs(s.Requests)
 	}
 	s.fitLimits(m)
-	if m.Bypassed { // the requests that tokwire saw are not all that filled it
-		m.Slots, m.CacheTokens = 0, 0
-	}
 	return m
 }
 

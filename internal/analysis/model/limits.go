@@ -124,23 +124,29 @@ func (s *Schedule) mostRunning() int {
 	return most
 }
 
+// mostHeld is the most tokens that so many requests, or fewer, kept in memory.
+func (s *Schedule) mostHeld(running int) (tokens float64) {
+	for i := range s.Steps {
+		// A prompt that is being read holds only a part of its tokens, so its step does not show that all of them fit.
+		if step := &s.Steps[i]; step.WorkMs == 0 && int(step.Running) <= running {
+			tokens = max(tokens, step.Held)
+		}
+	}
+	return tokens
+}
+
 // fitLimits looks at the steps that read no prompt although requests waited. The engine was then out of slots or of
 // memory, if the waits ended as other requests did.
 func (s *Schedule) fitLimits(m *Model) {
 	most := s.mostRunning()
-	var mostHeld float64
-	for i := range s.Steps {
-		// A prompt that is being read holds only a part of its tokens, so its step does not show that all of them fit.
-		if step := &s.Steps[i]; step.WorkMs == 0 && int(step.Running) <= most {
-			mostHeld = max(mostHeld, step.Held)
-		}
-	}
-	var atMost, withMemory, released, roomy float64
+	mostHeld := s.mostHeld(most)
+	var atMost, withMemory, released, roomy, tight float64
 	var below []float64         // what each step needed that could have run more requests
 	keptOut := map[int32]bool{} // of steps that were roomy
 	endsAtRelease := false
 	for i := len(s.Steps) - 2; i >= 0; i-- {
 		step := &s.Steps[i]
+		tight += float64(step.Count) * oneIf(step.Held >= s.tuning.FullCache*mostHeld)
 		first := s.Requests[step.next]
 		waitedMs := step.End - step.passMs() - first.Reached
 		if step.Waiting == 0 || waitedMs < s.tuning.IdleMs || step.Running == 0 || s.isReading(i) {
@@ -176,9 +182,12 @@ func (s *Schedule) fitLimits(m *Model) {
 	if atMost >= least && (!m.Preempts || (withMemory >= least && atMost > float64(len(below)))) {
 		m.Slots = most
 	}
-	// The cache held what ran, and was too small for the next request as well.
-	if n := float64(len(below)); m.Preempts && n >= max(least, atMost/2) && released > s.tuning.Most*n {
+	// The cache held what ran, and was too small for the next request as well. In a long busy time a few steps always look so.
+	if n := float64(len(below)); m.Preempts && n >= max(least, atMost/2, s.tuning.ShortShare*tight) && released > s.tuning.Most*n {
 		m.CacheTokens = int(min(Quantile(below, 0.5), mostHeld))
+	}
+	if m.Bypassed { // the requests that tokwire saw are not all that filled it
+		m.Slots, m.CacheTokens = 0, 0
 	}
 	if s.Model.MostBatch > 0 { // the first guess knows no prompt's tokens
 		m.StepTokens = s.fitStepTokens()

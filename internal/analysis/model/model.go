@@ -11,7 +11,8 @@
 //     runs out of memory, its waiting line is followed forwards instead, which finds the preemptions (line.go).
 //  4. Each step's running and waiting requests show what the engine was short of (limits.go).
 //
-// Fit repeats that a few times, and fits the costs to the steps in between (fit.go).
+// Fit repeats that a few times, and fits the costs to the steps in between (fit.go). The steps also show where the engine
+// was restarted with other settings, and so needs another model (restarts.go).
 package model
 
 import (

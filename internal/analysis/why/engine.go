@@ -97,28 +97,59 @@ func (e *engine) sumUp() {
 	e.typicalSlowdown = model.Quantile(slowdowns, 0.5)
 }
 
-// account fills in the accounts of a window of requests. It rebuilds them with all those that were open beside them.
+// account fills in the accounts of a window of requests. If the engine was restarted meanwhile, each side gets its own model.
 func (e *engine) account(index int, w *window) {
 	from, to := index*len(e.requests)/len(e.models), (index+1)*len(e.requests)/len(e.models)
+	whole := e.rebuild(from, to, w)
+	var restarts []float64
+	if whole.model.Shared {
+		restarts = whole.schedule.Restarts()
+	}
+	if len(restarts) == 0 {
+		whole.account(w)
+	} else {
+		for _, at := range append(restarts, math.Inf(1)) {
+			if n := sort.Search(to-from, func(i int) bool { return e.requests[from+i].Sent > at }); n > 0 {
+				w.fitter.Latest = nil
+				e.rebuild(from, from+n, w).account(w)
+				from += n
+			}
+		}
+	}
+	e.models[index] = w.fitter.Latest
+}
+
+// stretch is some requests in a row, rebuilt with all those that were open beside them.
+type stretch struct {
+	requests []*request
+	from, to int // those that are its own
+	model    *model.Model
+	schedule *model.Schedule // nil if they share none
+}
+
+func (e *engine) rebuild(from, to int, w *window) *stretch {
 	first, last := e.around(model.Span{Start: e.requests[from].Sent, End: e.requests[to-1].endsBy})
 	first = min(max(first, from-e.tuning.Window), from)
 	last = max(min(last, to+e.tuning.Window), to)
-	requests := e.requests[first:last]
-	seen := make([]*model.Request, len(requests))
-	for i, r := range requests {
+	s := &stretch{requests: e.requests[first:last], from: from - first, to: to - first}
+	seen := make([]*model.Request, len(s.requests))
+	for i, r := range s.requests {
 		seen[i] = &r.Request
 	}
-	m, schedule := w.fitter.Fit(seen)
-	e.models[index] = m
-	if !m.Shared {
-		for _, r := range e.requests[from:to] {
-			r.account = e.splitApart(r, m)
+	s.model, s.schedule = w.fitter.Fit(seen)
+	return s
+}
+
+func (s *stretch) account(w *window) {
+	if !s.model.Shared {
+		for _, r := range s.requests[s.from:s.to] {
+			r.account = w.engine.splitApart(r, s.model)
 		}
 		return
 	}
-	w.read(requests, schedule)
-	for i, r := range e.requests[from:to] {
-		r.account = w.accounts[from-first+i]
+	w.read(s.requests, s.schedule)
+	for i := s.from; i < s.to; i++ {
+		s.requests[i].account = w.accounts[i]
 	}
 }
 

@@ -68,6 +68,7 @@ func TestIncidents(t *testing.T) {
 	preempting := append(streams(2, 100), job{id: "last", atMs: 100, prompt: 500, output: 60, preemptAfter: 20})
 	crowd := slices.Concat(calm(machine{}, 1), machine{}.run(slices.Repeat([]job{{atMs: 900_000, prompt: 10, output: 100}}, 30)...))
 	busyHost := slices.Concat(calm(machine{}, 1), machine{slowness: 3}.run(slices.Repeat([]job{{atMs: 900_000, prompt: 10, output: 100}}, 4)...))
+	moreSlots := slices.Concat(machine{slots: 2}.scene(streams(6, 100)...), machine{}.run(slices.Repeat([]job{{atMs: 900_000, prompt: 10, output: 100}}, 6)...))
 	const stalled = "gpu1 others_prefill [long]: long (8,000 uncached tokens) stalled 3 streams for 800 ms."
 	const fell = "gpu1 lost_cache []: 6 requests had 3% cached, where 98% could have been, costing 380 ms each. " // 3,800 tokens at 0.1 ms
 
@@ -79,6 +80,8 @@ func TestIncidents(t *testing.T) {
 		"calm":       {files{calm(machine{}, 1)}, nil},
 		"a queue": {files{machine{slots: 2}.scene(streams(6, 100)...)},
 			[]string{"gpu1 queue [s2 s1 s3 s4]: 4 requests waited 1.7 s each (2.2 s at worst). The engine runs at most 2 at once, and up to 6 were open."}},
+		"the same before a restart with more slots": {files{moreSlots},
+			[]string{"gpu1 queue [s2 s1 s3 s4]: 4 requests waited 1.7 s each (2.2 s at worst). The engine runs at most 2 at once"}},
 		"a queue that all give up": {files{edited(machine{slots: 2}.scene(append(streams(2, 300), quitters...)...), "q", givenUpAfter(2000))},
 			[]string{"gpu1 queue [s1 s2]: 2 requests waited 2.0 s each, and 2 gave up. The engine runs at most 2 at once"}},
 		"a freeze": {files{edited(machine{}.scene(job{id: "s1", prompt: 50, output: 50}, job{id: "s2", prompt: 50, output: 50}), "s", timedOut)},

@@ -25,6 +25,14 @@ type totals struct {
 }
 
 func judgeMixed(t *testing.T, recordings []*Recording) {
+	s := judgeScheduled(t, recordings)
+	atLeast(t, "loads with at most five problems", s.fewProblems, 100)
+}
+
+// judgeDays does not count problems. An engine with two settings may really have six, of which text shows the costliest.
+func judgeDays(t *testing.T, recordings []*Recording) { judgeScheduled(t, recordings) }
+
+func judgeScheduled(t *testing.T, recordings []*Recording) *totals {
 	s := scoreLoads(t, recordings)
 	atLeast(t, "waits matched", s.waits, 95)
 	atLeast(t, "waits matched, not streamed", s.unstreamed.waits, 95)
@@ -38,8 +46,8 @@ func judgeMixed(t *testing.T, recordings []*Recording) {
 	atLeast(t, "teams' stalls of others", s.teamsHarm, 95)
 	atLeast(t, "limits right", s.limitRight, 90)
 	under(t, "limits wrong", s.limitWrong, 2)
-	atLeast(t, "loads with at most five problems", s.fewProblems, 100)
 	atLeast(t, "loads with the right mean queue", meanQueues(recordings), 90)
+	return s
 }
 
 func judgeLoads(t *testing.T, recordings []*Recording) {

@@ -55,6 +55,15 @@ func TestTheModelIsRightOrAbsent(t *testing.T) {
 	atLeast(t, "a step's tokens", stepTokens, 90)
 }
 
+func TestALongBusyTimeShowsNoLackOfMemory(t *testing.T) {
+	records := Read(t, filepath.Join("testdata", "release-mixed")).records
+	for times := 1; times <= 6; times++ {
+		if tokens := model.Fit(repeated(records, times*len(records))).CacheTokens; tokens > 0 {
+			t.Errorf("%d times over, it shows a cache of %d tokens", times, tokens)
+		}
+	}
+}
+
 func TestUnseenTrafficIsNoticed(t *testing.T) {
 	for name, want := range map[string]bool{
 		"half-110-all-unchunked": true, // by its stalls

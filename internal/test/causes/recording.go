@@ -34,7 +34,8 @@ const (
 // The kinds of recording, each of which has its judge.
 const (
 	KindMixed   = "mixed"   // production traffic on vLLM's scheduler, on a virtual clock
-	KindLive    = "live"    // the same through tokwire, where a busy machine blurs the times
+	KindDay     = "day"     // the same among long quiet times, and again after a restart with other settings
+	KindLive    = "live"    // mixed traffic through tokwire, where a busy machine blurs the times
 	KindLoad    = "load"    // streams on a scheduler that is short of one thing or another
 	KindRelease = "release" // production traffic in records that list stalls and no steps
 	KindHalf    = "half"
@@ -134,7 +135,7 @@ func Judge(t *testing.T, recordings ...*Recording) {
 		byKind[r.Kind] = append(byKind[r.Kind], r)
 	}
 	judges := map[string]func(*testing.T, []*Recording){
-		KindMixed: judgeMixed, KindLoad: judgeLoads, KindLive: judgeBlurred, KindRelease: judgeRelease,
+		KindMixed: judgeMixed, KindDay: judgeDays, KindLoad: judgeLoads, KindLive: judgeBlurred, KindRelease: judgeRelease,
 		KindHalf: judgeHalves, KindPlanted: judgePlanted, KindCalm: judgeCalm, KindFleet: judgeFleets,
 	}
 	for kind, recordings := range byKind {

@@ -1,7 +1,10 @@
-"""Random mixed loads on vLLM's scheduler, on a virtual clock: virtual.py FOLDER FIRST_SEED COUNT.
+"""Random mixed loads on vLLM's scheduler, on a virtual clock: virtual.py KIND FOLDER FIRST_SEED COUNT.
 
 Each seed gets a folder with the records that tokwire would have written, arrivals included, and the scheduler's truth.
 No server runs, so a busy machine does not disturb a load. The wire's delays are drawn at random.
+
+The kind "mixed" is one busy minute. A "day" has light traffic around that, and then the same again after a restart
+with other settings.
 """
 
 import heapq
@@ -11,7 +14,7 @@ import math
 import random
 import sys
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import TextIO
@@ -23,6 +26,7 @@ from vllm.engine.arg_utils import AsyncEngineArgs
 from vllm.v1.request import Request
 
 LENGTH_MS = 60_000
+QUIET_MS = 480_000
 LONGEST_PROMPT = 12_000
 EPOCH = datetime(2026, 3, 1, 12, tzinfo=UTC)
 # What the engine is short of. Any six seeds in a row have them all.
@@ -69,12 +73,16 @@ class Load(scheduled.ScheduledCore):
         config.scheduler_config.long_prefill_token_threshold = limits.get("chunk_tokens", 0)
         config.cache_config.num_gpu_blocks_override = limits["cache_tokens"] // 16
         super().__init__(None, config, truth, cost)
+        self.epoch = EPOCH
         self.clock = 0.0
         self.wire = 0.0  # When the API server last wrote a step's tokens.
         self.calls: dict[str, Call] = {}
         self.events: list[tuple[float, int, Callable[[float], None]]] = []
         self.numbers = itertools.count()
         self.system = {"chat": self.text(200), "agents": self.text(800)}
+
+    def about(self) -> str:
+        return f"{self.family}, about {self.batch} running, {self.unstreamed:.0%} not streamed"
 
     def size(self, median: float, spread: float, least: int, most: int) -> int:
         return round(min(most, max(least, self.dice.lognormvariate(math.log(median), spread))))
@@ -85,15 +93,25 @@ class Load(scheduled.ScheduledCore):
     def at(self, ms: float, action: Callable[[float], None]) -> None:
         heapq.heappush(self.events, (ms, next(self.numbers), action))
 
-    def plan_traffic(self) -> None:
-        """Arrivals are at the rate that keeps about self.batch requests running."""
+    def plan_arrivals(self, batch: int, start_ms: float, end_ms: float) -> None:
+        """They are at the rate that keeps about so many requests running."""
         cost, dice = self.cost, self.dice
-        step_ms = cost.fixed(self.batch) + self.batch * (cost.decode_ms + 1000 * cost.context_ms)
-        apart_ms = (140 * step_ms / self.batch + 700 * cost.prompt_ms) / dice.uniform(0.75, 1.0)
+        step_ms = cost.fixed(batch) + batch * (cost.decode_ms + 1000 * cost.context_ms)
+        apart_ms = (140 * step_ms / batch + 700 * cost.prompt_ms) / dice.uniform(0.75, 1.0)
         for share, action in [(0.65, self.chat), (0.12, self.job), (0.04, self.agent)]:
-            ms = 0.0
-            while (ms := ms + dice.expovariate(share / apart_ms)) < LENGTH_MS:
+            ms = start_ms
+            while (ms := ms + dice.expovariate(share / apart_ms)) < end_ms:
                 self.at(ms, action)
+
+    def plan_quiet(self) -> None:
+        self.clock = self.wire = -QUIET_MS
+        batch = self.dice.randint(1, 3)
+        self.plan_arrivals(batch, -QUIET_MS, 0)
+        self.plan_arrivals(batch, LENGTH_MS, LENGTH_MS + QUIET_MS)
+
+    def plan_traffic(self) -> None:
+        dice = self.dice
+        self.plan_arrivals(self.batch, 0, LENGTH_MS)
         for _ in range(dice.randint(0, 2)):
             ms, apart_ms = dice.uniform(0.2, 0.8) * LENGTH_MS, dice.choice([5, 50, 300])
             for i in range(dice.randint(5, 18)):
@@ -164,7 +182,7 @@ class Load(scheduled.ScheduledCore):
 
     def close(self, request_id: str) -> None:
         account, call = self.accounts.pop(request_id), self.calls.pop(request_id)
-        truth = account.truth(self.clock) | {"arrived_unix_ms": round(EPOCH.timestamp() * 1000 + account.arrived, 2)}
+        truth = account.truth(self.clock) | {"arrived_unix_ms": round(self.epoch.timestamp() * 1000 + account.arrived, 2)}
         print(json.dumps(truth), file=self.truth)
         print(json.dumps(self.record(call, truth["cached_tokens"])), file=self.records)
         if call.then:
@@ -174,7 +192,7 @@ class Load(scheduled.ScheduledCore):
         times = [round(ms - call.sent, 3) for ms in call.arrivals if ms - call.sent < call.patience_ms]
         whole = len(times) == call.output
         record = {
-            "v": 1, "time": (EPOCH + timedelta(milliseconds=call.sent)).isoformat(), "id": call.id, "upstream": "gpu1",
+            "v": 1, "time": (self.epoch + timedelta(milliseconds=call.sent)).isoformat(), "id": call.id, "upstream": "gpu1",
             "engine": "vllm", "model": "tiny", "stream": call.stream, "outcome": "ok" if whole else "cancelled",
             "duration_ms": times[-1] if whole else round(call.patience_ms, 3), "conversation": call.id, "labels": {"team": call.team},
         }
@@ -192,18 +210,40 @@ class Load(scheduled.ScheduledCore):
         return record
 
 
+def play_minute(seed: int, config: VllmConfig, truth: TextIO, records: TextIO) -> dict[str, object]:
+    load = Load(seed, config, truth, records)
+    load.play()
+    return {"about": load.about(), "settings": load.settings, "cost": asdict(load.cost)}
+
+
+def play_day(seed: int, config: VllmConfig, truth: TextIO, records: TextIO) -> dict[str, object]:
+    before = Load(seed, config, truth, records)
+    before.plan_quiet()
+    before.play()
+
+    dice = before.dice
+    limit = "slots" if "slots" in before.family else "cache_tokens" if "memory" in before.family else "step_tokens"
+    growth, slowness = dice.choice([(1.5, 1), (2, 1), (1, 0.5), (1, 0.75), (1, 1.4), (2, 0.6)])
+    after = Load(seed, config, truth, records, {limit: round(growth * before.settings[limit])})
+    after.cost = replace(after.cost, **{name: slowness * ms for name, ms in asdict(after.cost).items() if name.endswith("_ms")})
+    after.dice, after.numbers = dice, before.numbers
+    after.epoch += timedelta(milliseconds=before.clock + dice.uniform(5_000, 90_000) + QUIET_MS)
+    after.plan_quiet()
+    after.play()
+    return {"about": f"{before.about()}; then {limit} x {growth} and times x {slowness}"}
+
+
 def main() -> None:
-    folder, first, count = Path(sys.argv[1]), int(sys.argv[2]), int(sys.argv[3])
+    kind, folder, first, count = sys.argv[1], Path(sys.argv[2]), int(sys.argv[3]), int(sys.argv[4])
+    play = {"mixed": play_minute, "day": play_day}[kind]
     _, args = scheduled.prepare(["--max-model-len", "16384"])
     config = AsyncEngineArgs.from_cli_args(args).create_engine_config()
     for seed in range(first, first + count):
-        own = folder / f"mixed-{seed}"
+        own = folder / f"{kind}-{seed}"
         own.mkdir(parents=True, exist_ok=True)
         with open(own / "truth.jsonl", "w") as truth, open(own / "records.jsonl", "w") as records:
-            load = Load(seed, config, truth, records)
-            load.play()
-        about = f"{load.family}, about {load.batch} running, {load.unstreamed:.0%} not streamed"
-        (own / "plan.json").write_text(json.dumps({"kind": "mixed", "about": about, "settings": load.settings, "cost": asdict(load.cost)}))
+            plan = play(seed, config, truth, records)
+        (own / "plan.json").write_text(json.dumps({"kind": kind} | plan))
 
 
 if __name__ == "__main__":

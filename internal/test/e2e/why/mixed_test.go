@@ -19,14 +19,17 @@ func TestVirtualLoads(t *testing.T) {
 	longTest(t)
 	all, dir := seeds(36), cmp.Or(*saveDir, t.TempDir())
 	script := filepath.Join(enginetest.Root(), "internal", "test", "enginetest", "virtual.py")
-	cmd := exec.CommandContext(t.Context(), enginetest.VLLMPython(t), "-B", script, must(filepath.Abs(dir)), strconv.Itoa(all[0]), strconv.Itoa(len(all)))
-	cmd.Dir = t.TempDir()
-	if out, err := cmd.CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, out)
-	}
 	var recordings []*causes.Recording
-	for _, seed := range all {
-		recordings = append(recordings, causes.Read(t, filepath.Join(dir, fmt.Sprint("mixed-", seed))))
+	for _, kind := range []string{causes.KindMixed, causes.KindDay} {
+		args := []string{"-B", script, kind, must(filepath.Abs(dir)), strconv.Itoa(all[0]), strconv.Itoa(len(all))}
+		cmd := exec.CommandContext(t.Context(), enginetest.VLLMPython(t), args...)
+		cmd.Dir = t.TempDir()
+		if out, err := cmd.CombinedOutput(); err != nil {
+			t.Fatalf("%v\n%s", err, out)
+		}
+		for _, seed := range all {
+			recordings = append(recordings, causes.Read(t, filepath.Join(dir, fmt.Sprint(kind, "-", seed))))
+		}
 	}
 	causes.Judge(t, recordings...)
 }
