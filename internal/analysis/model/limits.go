@@ -141,6 +141,8 @@ func (s *Schedule) fitLimits(m *Model) {
 	most := s.mostRunning()
 	mostHeld := s.mostHeld(most)
 	var atMost, withMemory, released, roomy, tight float64
+	// An engine may meet both limits. The rarer one shows in the waits during which the other was far from met.
+	var onlySlots, onlyMemory float64
 	var below []float64         // what each step needed that could have run more requests
 	keptOut := map[int32]bool{} // of steps that were roomy
 	endsAtRelease := false
@@ -164,6 +166,7 @@ func (s *Schedule) fitLimits(m *Model) {
 		case int(step.Running) >= most:
 			atMost += passes
 			withMemory += passes * oneIf(needed <= mostHeld)
+			onlySlots += passes * oneIf(!isFull)
 		case s.isFine(step) || (step.Seen() && s.isLongQueue(step)):
 			for range step.Count {
 				below = append(below, needed)
@@ -172,18 +175,20 @@ func (s *Schedule) fitLimits(m *Model) {
 				roomy += passes
 				keptOut[step.next] = true
 			}
+			onlyMemory += passes * oneIf(needed > mostHeld && float64(step.Running) <= s.tuning.Most*float64(most))
 			released += passes * oneIf(isFull || (endsAtRelease && s.isFine(step)))
 		}
 	}
-	least := float64(s.tuning.Evidence * s.tuning.AbsentSteps)
+	least, n := float64(s.tuning.Evidence*s.tuning.AbsentSteps), float64(len(below))
 	m.Slots, m.CacheTokens = 0, 0
 	// Requests that wait while the engine seems to have room are behind others that tokwire does not see.
-	m.Bypassed = s.hasStrayPrompts() || (len(keptOut) >= s.tuning.Evidence && roomy > (1-s.tuning.Most)*(atMost+float64(len(below))))
-	if atMost >= least && (!m.Preempts || (withMemory >= least && atMost > float64(len(below)))) {
+	m.Bypassed = s.hasStrayPrompts() || (len(keptOut) >= s.tuning.Evidence && roomy > (1-s.tuning.Most)*(atMost+n))
+	if atMost >= least && (!m.Preempts || onlySlots >= least || (withMemory >= least && atMost > n)) {
 		m.Slots = most
 	}
 	// The cache held what ran, and was too small for the next request as well. In a long busy time a few steps always look so.
-	if n := float64(len(below)); m.Preempts && n >= max(least, atMost/2, s.tuning.ShortShare*tight) && released > s.tuning.Most*n {
+	standsOut := n >= max(least, s.tuning.ShortShare*tight) && (n >= atMost/2 || onlyMemory >= least)
+	if m.Preempts && standsOut && released > s.tuning.Most*n {
 		m.CacheTokens = int(min(Quantile(below, 0.5), mostHeld))
 	}
 	if m.Bypassed { // the requests that tokwire saw are not all that filled it

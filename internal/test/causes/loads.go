@@ -29,8 +29,8 @@ func judgeMixed(t *testing.T, recordings []*Recording) {
 	atLeast(t, "loads with at most five problems", s.fewProblems, 100)
 }
 
-// judgeDays does not count problems. An engine with two settings may really have six, of which text shows the costliest.
-func judgeDays(t *testing.T, recordings []*Recording) { judgeScheduled(t, recordings) }
+// judgeChanging does not count problems. An engine whose limit changes may really have six, of which text shows the costliest.
+func judgeChanging(t *testing.T, recordings []*Recording) { judgeScheduled(t, recordings) }
 
 func judgeScheduled(t *testing.T, recordings []*Recording) *totals {
 	s := scoreLoads(t, recordings)

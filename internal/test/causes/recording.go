@@ -35,6 +35,7 @@ const (
 const (
 	KindMixed   = "mixed"   // production traffic on vLLM's scheduler, on a virtual clock
 	KindDay     = "day"     // the same among long quiet times, and again after a restart with other settings
+	KindShift   = "shift"   // chats that fill the slots, and then documents that fill the memory
 	KindLive    = "live"    // mixed traffic through tokwire, where a busy machine blurs the times
 	KindLoad    = "load"    // streams on a scheduler that is short of one thing or another
 	KindRelease = "release" // production traffic in records that list stalls and no steps
@@ -135,7 +136,7 @@ func Judge(t *testing.T, recordings ...*Recording) {
 		byKind[r.Kind] = append(byKind[r.Kind], r)
 	}
 	judges := map[string]func(*testing.T, []*Recording){
-		KindMixed: judgeMixed, KindDay: judgeDays, KindLoad: judgeLoads, KindLive: judgeBlurred, KindRelease: judgeRelease,
+		KindMixed: judgeMixed, KindDay: judgeChanging, KindShift: judgeChanging, KindLoad: judgeLoads, KindLive: judgeBlurred, KindRelease: judgeRelease,
 		KindHalf: judgeHalves, KindPlanted: judgePlanted, KindCalm: judgeCalm, KindFleet: judgeFleets,
 	}
 	for kind, recordings := range byKind {

@@ -4,7 +4,7 @@ Each seed gets a folder with the records that tokwire would have written, arriva
 No server runs, so a busy machine does not disturb a load. The wire's delays are drawn at random.
 
 The kind "mixed" is one busy minute. A "day" has light traffic around that, and then the same again after a restart
-with other settings.
+with other settings. In a "shift", chats fill the engine's slots, and later documents fill its memory.
 """
 
 import heapq
@@ -210,6 +210,35 @@ class Load(scheduled.ScheduledCore):
         return record
 
 
+class Shift(Load):
+    SLOT_TOKENS = 1104  # The cache for each slot: more than a chat takes, and much less than a document.
+
+    def __init__(self, seed: int, config: VllmConfig, truth: TextIO, records: TextIO) -> None:
+        slots = random.Random(seed).randint(12, 32)
+        limits = {"slots": slots, "step_tokens": 4096, "cache_tokens": self.SLOT_TOKENS * slots}
+        super().__init__(seed, config, truth, records, limits)
+        self.family, self.batch, self.longest = "slots and then memory", slots, limits["cache_tokens"] // 3
+
+    def plan_traffic(self) -> None:
+        """Each kind of request comes a little faster than the engine can serve it, and either may come for much longer."""
+        cost, dice, start_ms = self.cost, self.dice, 0.0
+        step_ms = cost.fixed(self.batch) + self.batch * (cost.decode_ms + 500 * cost.context_ms)
+        for action, tokens, running in [(self.chat, 300, self.batch), (self.document, 2700, self.batch * self.SLOT_TOKENS / 3000)]:
+            ms, end_ms = start_ms, start_ms + dice.choice([10_000, 30_000, 90_000])
+            while (ms := ms + dice.expovariate(1.15 / (160 * step_ms / running + tokens * cost.prompt_ms))) < end_ms:
+                self.at(ms, action)
+            start_ms = end_ms + dice.choice([0, 15_000, 60_000])
+
+    def document(self, now: float) -> None:
+        self.send(now, "documents", self.text(self.size(2600, 0.3, 500, self.longest)), self.size(150, 0.4, 5, 600), self.unstreamed)
+
+
+def play_shift(seed: int, config: VllmConfig, truth: TextIO, records: TextIO) -> dict[str, object]:
+    load = Shift(seed, config, truth, records)
+    load.play()
+    return {"about": load.about()}
+
+
 def play_minute(seed: int, config: VllmConfig, truth: TextIO, records: TextIO) -> dict[str, object]:
     load = Load(seed, config, truth, records)
     load.play()
@@ -235,7 +264,7 @@ def play_day(seed: int, config: VllmConfig, truth: TextIO, records: TextIO) -> d
 
 def main() -> None:
     kind, folder, first, count = sys.argv[1], Path(sys.argv[2]), int(sys.argv[3]), int(sys.argv[4])
-    play = {"mixed": play_minute, "day": play_day}[kind]
+    play = {"mixed": play_minute, "day": play_day, "shift": play_shift}[kind]
     _, args = scheduled.prepare(["--max-model-len", "16384"])
     config = AsyncEngineArgs.from_cli_args(args).create_engine_config()
     for seed in range(first, first + count):
