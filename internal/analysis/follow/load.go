@@ -74,7 +74,7 @@ func (d *demand) add(r *accounting.Record, m *model.Model) {
 func (c *capacity) requestMs(d *demand) (ms, leastMs float64) {
 	m, batch, context := c.model, float64(c.batch), d.context/d.made
 	isLimit := c.isLimit
-	if fit := float64(c.cacheTokens) / context; fit > 0 && (fit < batch || !isLimit) {
+	if fit := float64(c.cacheTokens) / max(context-float64(m.PrefixTokens), 1); fit > 0 && (fit < batch || !isLimit) {
 		batch, isLimit = max(fit, 1), true
 	}
 	var leastSteps float64

@@ -75,6 +75,7 @@ func (s *Schedule) refit() *Model {
 		m.PromptTokenMs = quickestTokenMs(s.Requests)
 	}
 	s.fitLimits(m)
+	m.PrefixTokens = s.meanPrefix()
 	return m
 }
 

@@ -43,6 +43,8 @@ func (s *Schedule) countRequests() {
 				continue
 			}
 			step.Running++
+			step.Held -= min(c.Prefix, float64(step.prefix))
+			step.prefix = max(step.prefix, float32(c.Prefix))
 			if step.End > c.First {
 				step.Held += growth.At(step.End)
 			} else {
@@ -60,7 +62,9 @@ func (s *Schedule) countWaiting(request int, step *Step) {
 }
 
 // needed is the memory that a step would have taken with the first of the requests that waited.
-func (s *Schedule) needed(step *Step) float64 { return step.Held + s.Tokens(int(step.next), step.End) }
+func (s *Schedule) needed(step *Step) float64 {
+	return step.Held + s.Tokens(int(step.next), step.End) - min(s.Courses[step.next].Prefix, float64(step.prefix))
+}
 
 // isReading reports whether a step and the next both read prompts, as they do while prompts queue for the steps' tokens.
 func (s *Schedule) isReading(i int) bool {

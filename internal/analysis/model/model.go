@@ -51,6 +51,8 @@ type Model struct {
 	Slots       int `json:"slots,omitempty"`        // the most requests that it runs at once
 	StepTokens  int `json:"step_tokens,omitempty"`  // the most tokens that it reads in a step
 	CacheTokens int `json:"cache_tokens,omitempty"` // about the most that its running requests can hold
+	// PrefixTokens is the mean of what a prompt shares with many others. That takes room in the cache only once.
+	PrefixTokens int `json:"prefix_tokens,omitempty"`
 }
 
 // Bend is what a step of some batch takes beyond the line.

@@ -143,7 +143,7 @@ func (r reach) exceeds(other reach, share float64) bool {
 func (s *Schedule) changesOfLimits(spells []spell) (times []float64) {
 	var before reach
 	for i, next := range spells {
-		if next.exceeds(before, s.tuning.CountError) || before.exceeds(next.reach, s.tuning.CountError) {
+		if next.exceeds(before, s.tuning.Outgrown) || before.exceeds(next.reach, s.tuning.Outgrown) {
 			times = append(times, spells[i-1].end)
 			before = reach{}
 		}

@@ -47,6 +47,7 @@ type Step struct {
 	Limit             Limit // what kept them out
 
 	readTokens float32 // of its Reads
+	prefix     float32 // the longest of its running requests
 	next       int32   // the first of the waiting requests
 	withinMs   float32 // how well it was timed, or 0 if the model made it up
 	usualMs    float32 // of the stream that timed it
@@ -72,6 +73,7 @@ type Course struct {
 	Began, First, Last float64
 	Absences           []Span // in which it had begun, and was out of the batch
 	WorkMs             float64
+	Prefix             float64 // the tokens at the start of its prompt that others hold too
 
 	From, To int // the indexes of its steps, from Began to Last
 
@@ -100,7 +102,7 @@ func (f *Fitter) rebuild(m *Model, requests []*Request) *Schedule {
 			s.Courses[i].Last = r.Last
 		}
 	}
-	for _, stage := range []func(){s.readClock, s.sweep, s.giveLeftovers, s.countRequests, s.placeMissed, s.findLimits} {
+	for _, stage := range []func(){s.findPrefixes, s.readClock, s.sweep, s.giveLeftovers, s.countRequests, s.placeMissed, s.findLimits} {
 		stage()
 		if f.GiveWay != nil {
 			f.GiveWay()

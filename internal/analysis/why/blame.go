@@ -126,7 +126,7 @@ func (l *ledger) waitForHolders(victim int, waited model.Span) {
 			if from >= to || i == victim {
 				return 0
 			}
-			return l.perSlot[to] - l.perSlot[from] + l.Tokens(i, waited.End)*(l.perToken[to]-l.perToken[from])
+			return l.perSlot[to] - l.perSlot[from] + (l.Tokens(i, waited.End)-c.Prefix)*(l.perToken[to]-l.perToken[from])
 		}
 		ms := heldMs(c.From, c.To)
 		for _, absence := range c.Absences { // it held nothing while it was out
@@ -221,8 +221,8 @@ func (w *window) charge(i int) {
 			engineMs += rate.decoding * (m.RequestMs + m.ContextMs*tokens)
 		}
 		engineMs += rate.fixedMs
-		queueMs += rate.queueMs + rate.queueTokenMs*tokens
-		preemptedMs += rate.preemptedTokenMs * tokens
+		queueMs += rate.queueMs + rate.queueTokenMs*(tokens-c.Prefix)
+		preemptedMs += rate.preemptedTokenMs * (tokens - c.Prefix)
 	}
 	a.engineMs = float32(engineMs)
 	a.caused[Queue] += float32(queueMs)

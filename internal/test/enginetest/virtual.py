@@ -211,13 +211,14 @@ class Load(scheduled.ScheduledCore):
 
 
 class Shift(Load):
-    SLOT_TOKENS = 1104  # The cache for each slot: more than a chat takes, and much less than a document.
+    SLOT_TOKENS = 1104  # The cache for each slot: more than a chat has for itself, and much less than a document.
 
     def __init__(self, seed: int, config: VllmConfig, truth: TextIO, records: TextIO) -> None:
         slots = random.Random(seed).randint(12, 32)
         limits = {"slots": slots, "step_tokens": 4096, "cache_tokens": self.SLOT_TOKENS * slots}
         super().__init__(seed, config, truth, records, limits)
         self.family, self.batch, self.longest = "slots and then memory", slots, limits["cache_tokens"] // 3
+        self.system["chat"] = self.text(self.dice.choice([200, 1000, 2500]))
 
     def plan_traffic(self) -> None:
         """Each kind of request comes a little faster than the engine can serve it, and either may come for much longer."""
