@@ -96,7 +96,7 @@ func (s *Schedule) agreesWith(other *Model) bool {
 	near := func(a, b int) bool { return math.Abs(float64(a-b)) <= s.tuning.LeastError*float64(a) }
 	sameCosts := baseOffMs <= s.tuning.LeastError*baseMs && workOffMs <= s.tuning.LeastError*workMs
 	sameError := math.Abs(other.PromptError-m.PromptError) <= s.tuning.CountError*m.PromptError
-	sameLimits := m.Slots == other.Slots && near(m.CacheTokens, other.CacheTokens) && near(m.StepTokens, other.StepTokens)
+	sameLimits := m.Slots == other.Slots && near(m.CacheTokens, other.CacheTokens) && near(m.StepTokens, other.StepTokens) && near(m.ChunkTokens, other.ChunkTokens)
 	return m.MostBatch > 0 && sameCosts && sameError && sameLimits && m.Bypassed == other.Bypassed
 }
 

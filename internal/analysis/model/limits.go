@@ -199,7 +199,10 @@ func (s *Schedule) fitLimits(m *Model) {
 		m.Slots, m.CacheTokens = 0, 0
 	}
 	if s.Model.MostBatch > 0 { // the first guess knows no prompt's tokens
-		m.StepTokens = s.fitStepTokens()
+		m.StepTokens, m.ChunkTokens = s.fitStepTokens(), s.fitChunkTokens()
+		if float64(m.StepTokens)*s.tuning.Most < float64(m.ChunkTokens) { // those steps were not full
+			m.StepTokens = 0
+		}
 	}
 }
 
@@ -222,6 +225,21 @@ func (s *Schedule) fitStepTokens() int {
 		return 0
 	}
 	return int(tokens)
+}
+
+// fitChunkTokens takes the steps that left their only prompt half read, if the engine reads prompts side by side.
+func (s *Schedule) fitChunkTokens() int {
+	var chunks []float64
+	for i := 0; i < len(s.Steps) && s.Model.Preempts && !s.inOrder; i++ {
+		if step := &s.Steps[i]; len(step.Reads) == 1 && s.isFine(step) && s.leavesHalfRead(step) {
+			chunks = append(chunks, float64(step.readTokens))
+		}
+	}
+	chunk := Quantile(chunks, 0.5)
+	if len(chunks) < s.tuning.Evidence || Quantile(chunks, 0.25) < s.tuning.Most*chunk {
+		return 0
+	}
+	return int(chunk)
 }
 
 func (s *Schedule) tokensIn(step *Step) float64 {

@@ -54,7 +54,7 @@ func (o owed) plus(more owed) owed { return owed{o.leastMs + more.leastMs, o.mos
 
 // followLine replaces the sweep's reading of prompts. It is false if the engine has room, or if its steps do not show.
 func (s *Schedule) followLine() bool {
-	if s.Model.CacheTokens == 0 {
+	if s.Model.CacheTokens == 0 || !s.inOrder {
 		return false
 	}
 	l := line{Schedule: s, kept: []outcome{{}}, budget: float64(s.Model.StepTokens)}

@@ -17,6 +17,7 @@ package model
 
 import (
 	"cmp"
+	"math"
 	"slices"
 )
 
@@ -50,6 +51,7 @@ type Model struct {
 
 	Slots       int `json:"slots,omitempty"`        // the most requests that it runs at once
 	StepTokens  int `json:"step_tokens,omitempty"`  // the most tokens that it reads in a step
+	ChunkTokens int `json:"chunk_tokens,omitempty"` // the most of those that are of one prompt
 	CacheTokens int `json:"cache_tokens,omitempty"` // about the most that its running requests can hold
 	// PrefixTokens is the mean of what a prompt shares with many others. That takes room in the cache only once.
 	PrefixTokens int `json:"prefix_tokens,omitempty"`
@@ -82,6 +84,15 @@ func (m *Model) bendMs(batch int) float64 {
 // PromptMs is what reading a prompt from one position up to another adds to the steps.
 func (m *Model) PromptMs(from, to int) float64 {
 	return m.PromptTokenMs*float64(to-from) + m.AttentionMs*attended(from, to)
+}
+
+// promptTokens is how many tokens from a position take so long to read.
+func (m *Model) promptTokens(from int, ms float64) float64 {
+	firstMs := m.PromptTokenMs + m.AttentionMs*float64(from)
+	if firstMs == 0 {
+		return 0
+	}
+	return 2 * ms / (firstMs + math.Sqrt(firstMs*firstMs+2*m.AttentionMs*ms))
 }
 
 // attended is the sum of the tokens' positions, since each attends to all those before it.

@@ -18,6 +18,7 @@ type Schedule struct {
 	idle       []Span    // the steps that have idle time
 	idleMs     []float64 // of those, sorted
 	room       *room
+	inOrder    bool // the engine finishes each prompt before it begins the next
 	followed   bool // the waiting line was, and not only the sweep's prompts
 	tuning     Tuning
 }
@@ -94,6 +95,7 @@ func (c *Course) IsAbsent(step *Step) bool {
 // rebuild lays out the steps of requests, which are in the order of their sending, as if they were one engine's.
 func (f *Fitter) rebuild(m *Model, requests []*Request) *Schedule {
 	s := &Schedule{Model: m, Requests: requests, room: &f.room, tuning: Tuned()}
+	s.inOrder = m.Preempts && !s.areOvertaken()
 	s.room.courses = slices.Grow(s.room.courses[:0], len(requests))
 	s.Courses = s.room.courses[:len(requests)]
 	for i, r := range requests {
@@ -109,6 +111,26 @@ func (f *Fitter) rebuild(m *Model, requests []*Request) *Schedule {
 		}
 	}
 	return s
+}
+
+// areOvertaken reports whether streams often get their first token before an earlier one. They do if the engine limits
+// what one prompt takes of a step, or has priorities.
+func (s *Schedule) areOvertaken() bool {
+	var waited, overtaken float64
+	var before *Request // of the earlier streams, the last to get its first token
+	for _, r := range s.Requests {
+		if r.Sight != Timed {
+			continue
+		}
+		if before != nil && r.Reached > before.Reached+s.tuning.IdleMs && r.Reached < before.First {
+			waited++
+			overtaken += oneIf(r.First < before.First-s.tuning.IdleMs)
+		}
+		if before == nil || r.First > before.First {
+			before = r
+		}
+	}
+	return overtaken > s.tuning.Overtaken*waited
 }
 
 // Passes counts those of the steps whose middle lies in a span.

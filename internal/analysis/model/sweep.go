@@ -258,9 +258,9 @@ func (w *sweeper) takeSeen(step *Step) {
 		case r.owedMs-(spareMs-step.WorkMs) <= hiddenMs && (!r.begun || isClear || !w.isFine(step)):
 			// It must be done by the time that the sweep comes to its arrival.
 			share := min(max(w.tuning.ReadShare, r.owedMs/max(step.End-w.Requests[r.request].Reached, 1)), 1)
-			w.give(step, r, min(r.owedMs, max(spareMs, share*step.Ms())-step.WorkMs))
+			w.give(step, r, min(w.dueMs(r), max(spareMs, share*step.Ms())-step.WorkMs))
 		case isClear || !r.begun:
-			w.give(step, r, min(r.owedMs, spareMs-step.WorkMs))
+			w.give(step, r, min(w.dueMs(r), spareMs-step.WorkMs))
 		}
 	}
 	if leftMs := spareMs - step.WorkMs; leftMs >= w.clearMs(step) && step.usualMs > 0 && len(w.readers) > 0 {
@@ -274,6 +274,19 @@ func (w *sweeper) takeSeen(step *Step) {
 		w.give(step, r, min(leftMs, r.owedMs+r.extraMs))
 	}
 	w.keepReaders(step)
+}
+
+// dueMs is what a prompt takes of a step that has the time: all that is left of it, or else its last chunk.
+func (w *sweeper) dueMs(r *reader) float64 {
+	m, cached := w.Model, int(w.Requests[r.request].Cached)
+	if m.ChunkTokens == 0 {
+		return r.owedMs
+	}
+	chunks := m.promptTokens(cached, r.owedMs) / float64(m.ChunkTokens)
+	if r.begun { // whole chunks are left, but for the model's error
+		chunks -= w.tuning.CountError
+	}
+	return r.owedMs - m.PromptMs(cached, cached+int(max(chunks, 0))*m.ChunkTokens)
 }
 
 // keepReaders drops the prompts that cannot have had any of the steps before this one.
@@ -314,7 +327,7 @@ func (w *sweeper) keepReaders(step *Step) {
 // fixed slots reads them side by side, and requests that were sent together may have reached it in the other order.
 func (w *sweeper) mustHaveWaited(request, earlier int) bool {
 	before := w.Requests[earlier]
-	return w.Model.Preempts && before.Sight == Timed && w.Requests[request].Sent-before.Sent > w.tuning.IdleMs
+	return w.inOrder && before.Sight == Timed && w.Requests[request].Sent-before.Sent > w.tuning.IdleMs
 }
 
 func (w *sweeper) give(step *Step, r *reader, ms float64) {

@@ -23,6 +23,7 @@ type Tuning struct {
 	FullCache    float64 // the share of the cache from which a request may wait for memory
 	ShortShare   float64 // of the steps with such a cache, in which one must have waited to show that it was full
 	CommonShare  float64 // of the requests that hit the cache, with one number of tokens, that shows a shared prefix
+	Overtaken    float64 // the share of waiting requests that the next may pass on an engine that serves in order
 	FullStep     float64 // the share of a step's tokens from which it counts as full
 	StrayShare   float64 // if more of the prompts' time than this has no prompt, some traffic goes around tokwire
 	RestartMs    float64 // an engine that is silent so long may have been restarted
@@ -60,7 +61,7 @@ type Tuning struct {
 func Tuned() Tuning {
 	return Tuning{
 		JitterMs: 4, FineMs: 16, SparseTokens: 6, ClearMs: 6, ClearShare: 0.2, IdleMs: 25, AbsentSteps: 3, ReadShare: 0.85,
-		LeastError: 0.03, MostError: 0.5, CountError: 0.2, Stretch: 4, Rounds: 3, Samples: 400, ManyPrompts: 16, NearlyAlone: 3, Evidence: 3, Most: 0.75, FullCache: 0.7, ShortShare: 0.03, CommonShare: 0.02, FullStep: 0.9, StrayShare: 0.1,
+		LeastError: 0.03, MostError: 0.5, CountError: 0.2, Stretch: 4, Rounds: 3, Samples: 400, ManyPrompts: 16, NearlyAlone: 3, Evidence: 3, Most: 0.75, FullCache: 0.7, ShortShare: 0.03, CommonShare: 0.02, Overtaken: 0.01, FullStep: 0.9, StrayShare: 0.1,
 		RestartMs: 2000, Outgrown: 0.1, OtherPace: 0.15, FewRequests: 40,
 
 		Unlikely: 5, Unshown: 12, Hopeless: 15, Beam: 8,

@@ -67,7 +67,7 @@ func (in *inquiry) checkReach(asked *play) *Declined {
 }
 
 // mostRead is the limit on the tokens that a step reads of one prompt.
-func (s *scenario) mostRead() int { return min(unlessZero(s.StepTokens), unlessZero(s.chunkTokens)) }
+func (s *scenario) mostRead() int { return min(unlessZero(s.StepTokens), unlessZero(s.ChunkTokens)) }
 
 // isSmallRead reports whether ReadingMs is over a third of the time of so many tokens. It stands for kernels that the
 // records timed mostly at the start of a prompt. On llama-server they cost several times as much further in.

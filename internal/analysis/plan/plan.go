@@ -218,12 +218,13 @@ func (in *inquiry) measure(places []int, p *play) vector { return p.measure(plac
 // asked is the scenario of the question. A fleet keeps its recorded routing while it keeps its size, unless that was
 // round-robin, under which any change sends the later turns elsewhere.
 func (in *inquiry) asked() scenario {
-	s := scenario{Engine: in.engine, load: in.Load, replicas: in.Replicas, chunkTokens: in.ChunkTokens}
+	s := scenario{Engine: in.engine, load: in.Load, replicas: in.Replicas}
 	if in.Traffic == nil && s.replicas == in.unchanged.replicas && !in.unchanged.wasRoundRobin() {
 		s.routing = asRecorded
 	}
 	s.Slots = cmp.Or(in.Slots, s.Slots)
 	s.StepTokens = cmp.Or(in.StepTokens, s.StepTokens, in.likelyStepTokens())
+	s.ChunkTokens = cmp.Or(in.ChunkTokens, s.ChunkTokens)
 	s.CacheTokens = cmp.Or(in.CacheTokens, s.CacheTokens)
 	return s
 }

@@ -43,7 +43,7 @@ func TestPlays(t *testing.T) {
 		"one slot":                 {two, func(s *scenario) { s.Slots = 1 }, "20 130 0, 160 270 0, "},
 		"small steps":              {two, func(s *scenario) { s.StepTokens = 101 }, "20 157 0, 73 190 0, "},
 		"a cost of reading":        {two, func(s *scenario) { s.ReadingMs = 5 }, "25 169 0, 61 180 0, "},
-		"small chunks":             {two, func(s *scenario) { s.chunkTokens = 50 }, "30 166 0, 94 210 0, "},
+		"small chunks":             {two, func(s *scenario) { s.ChunkTokens = 50 }, "30 166 0, 94 210 0, "},
 		"no memory for both":       {two, func(s *scenario) { s.CacheTokens = 250 }, "20 130 0, 160 270 0, "},
 		"two replicas":             {two, func(s *scenario) { s.replicas = 2 }, "20 130 0, 55 165 0, "},
 		"a tenth of the load":      {two, func(s *scenario) { s.load = 0.1 }, "20 130 0, 280 390 0, "},
@@ -104,7 +104,8 @@ func randomRecords(seed uint64, count int, e Engine) (records []*accounting.Reco
 func TestEveryPlayEndsWithNothingHeld(t *testing.T) {
 	for seed := range uint64(40) {
 		dice := rand.New(rand.NewPCG(seed, 1))
-		s := scenario{Engine: evenEngine(), load: 4 * dice.ExpFloat64(), replicas: 1 + dice.IntN(3), routing: routing(seed % 2), chunkTokens: 100 * dice.IntN(3)}
+		s := scenario{Engine: evenEngine(), load: 4 * dice.ExpFloat64(), replicas: 1 + dice.IntN(3), routing: routing(seed % 2)}
+		s.ChunkTokens = 100 * dice.IntN(3)
 		s.AdmitsEarly = seed%4 < 2
 		s.Slots, s.StepTokens, s.CacheTokens, s.PlansAhead = dice.IntN(60), leastStepTokens+dice.IntN(900), dice.IntN(9000), seed%3 == 0
 		p := newWorkload(traffic.New(randomRecords(seed, 200, evenEngine()))).play(s)

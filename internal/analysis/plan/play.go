@@ -106,12 +106,11 @@ func (w *workload) findPool() {
 // scenario is all that a play depends on, apart from the traffic.
 type scenario struct {
 	Engine
-	load        float64
-	replicas    int
-	routing     routing
-	chunkTokens int // the most that a step reads of one prompt, or 0
-	timesGaps   bool
-	keepsTimes  bool // even those of a pool of clients
+	load       float64
+	replicas   int
+	routing    routing
+	timesGaps  bool
+	keepsTimes bool // even those of a pool of clients
 }
 
 type routing uint8

@@ -170,7 +170,7 @@ func (r *replica) beginSteps(now float64) {
 }
 
 func (r *replica) chunk(unread, budget int) int {
-	return min(unread, budget, unlessZero(r.chunkTokens))
+	return min(unread, budget, unlessZero(r.ChunkTokens))
 }
 
 // mostAlike bounds the steps that are given one time, since their contexts grow.

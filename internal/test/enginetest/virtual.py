@@ -5,6 +5,7 @@ No server runs, so a busy machine does not disturb a load. The wire's delays are
 
 The kind "mixed" is one busy minute. A "day" has light traffic around that, and then the same again after a restart
 with other settings. In a "shift", chats fill the engine's slots, and later documents fill its memory.
+A "chunked" minute has a limit on what one prompt takes of a step.
 """
 
 import heapq
@@ -240,6 +241,12 @@ def play_shift(seed: int, config: VllmConfig, truth: TextIO, records: TextIO) ->
     return {"about": load.about()}
 
 
+def play_chunked(seed: int, config: VllmConfig, truth: TextIO, records: TextIO) -> dict[str, object]:
+    load = Load(seed, config, truth, records, {"step_tokens": 2048, "chunk_tokens": 512})
+    load.play()
+    return {"about": load.about()}
+
+
 def play_minute(seed: int, config: VllmConfig, truth: TextIO, records: TextIO) -> dict[str, object]:
     load = Load(seed, config, truth, records)
     load.play()
@@ -265,7 +272,7 @@ def play_day(seed: int, config: VllmConfig, truth: TextIO, records: TextIO) -> d
 
 def main() -> None:
     kind, folder, first, count = sys.argv[1], Path(sys.argv[2]), int(sys.argv[3]), int(sys.argv[4])
-    play = {"mixed": play_minute, "day": play_day, "shift": play_shift}[kind]
+    play = {"mixed": play_minute, "day": play_day, "shift": play_shift, "chunked": play_chunked}[kind]
     _, args = scheduled.prepare(["--max-model-len", "16384"])
     config = AsyncEngineArgs.from_cli_args(args).create_engine_config()
     for seed in range(first, first + count):
