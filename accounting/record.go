@@ -127,6 +127,8 @@ type Record struct {
 	TraceID  string            `json:"trace_id,omitempty"`    // from the client's traceparent, or of the trace that tokwire started
 	Arrivals []Arrival         `json:"arrivals,omitempty"`    // with --arrivals: [ms, tokens] and any choice but 0, by choice and then by time
 
+	SetupShare float64 `json:"setup_share,omitempty"` // the share of the prompt's bytes in tools and a system prompt that a recent request had too
+
 	// For observers only: these are not stored.
 	RequestChoices int      `json:"-"` // the request's n, or 0 if it has none
 	RequestBytes   int      `json:"-"` // the size of its body, or 0 if that was not held whole

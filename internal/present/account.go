@@ -112,6 +112,8 @@ func introduce(s why.Share) string {
 	switch {
 	case s.Missed:
 		details = append(details, plural(s.Uncached, "uncached token")+" after a cache miss")
+	case s.Guessed:
+		details = append(details, "about "+plural(s.Uncached, "uncached token"))
 	case s.Uncached > 0:
 		details = append(details, plural(s.Uncached, "uncached token"))
 	case s.GivenUp:

@@ -26,7 +26,7 @@ const csvColumns = `time id upstream engine api model stream forced status outco
 	instance backend transport`
 
 // csvLeftOut are fields that only the analysis has a use for.
-const csvLeftOut = "v loopback usual_gap_ms stall_ms steps_within_ms"
+const csvLeftOut = "v loopback usual_gap_ms stall_ms steps_within_ms setup_share"
 
 // CSV writes one row for each request. What is not known is an empty cell.
 type CSV struct {

@@ -58,10 +58,7 @@ type demand struct {
 }
 
 func (d *demand) add(r *accounting.Record, m *model.Model) {
-	prompt, cached, made := *r.PromptTokens, 0, float64(*r.OutputTokens)
-	if r.CachedTokens != nil {
-		cached = min(*r.CachedTokens, prompt)
-	}
+	prompt, cached, made := *r.PromptTokens, m.CachedTokens(r), float64(*r.OutputTokens)
 	d.requests++
 	d.read += float64(prompt - cached)
 	d.made += made

@@ -34,7 +34,12 @@ type Fitter struct {
 	// GiveWay is called between the short stages of a fit, unless it is nil.
 	GiveWay func()
 
+	// SeeksHits lets the model take the hits that an engine does not report as likely.
+	SeeksHits bool
+
 	room room
+	// The window's requests as their records have them, and with their likely hits, or nil.
+	recorded, likely []*Request
 }
 
 // Fit takes requests in the order of their sending. It also returns their schedule, if they share one, which is valid until
@@ -54,29 +59,55 @@ func (f *Fitter) Fit(requests []*Request) (*Model, *Schedule) {
 		f.Latest = m
 		return m, nil
 	}
-	s := f.rebuild(m, requests)
+	f.recorded, f.likely = requests, nil
+	if f.SeeksHits && mayHideHits(requests) {
+		f.likely, f.recorded = assumeHits(requests)
+	}
+	m.HidesHits = f.likely != nil && (m.HidesHits || m.MostBatch == 0)
+	s := f.rebuild(m)
 	for range rounds {
-		better := s.refit()
+		better := f.refit(s)
 		if s.agreesWith(better) {
 			break
 		}
-		s = f.rebuild(better, requests)
+		s = f.rebuild(better)
 	}
 	f.Latest = s.Model
 	return s.Model, s
 }
 
+func (f *Fitter) requests(hidesHits bool) []*Request {
+	if hidesHits {
+		return f.likely
+	}
+	return f.recorded
+}
+
 // refit returns the model that suits the steps best.
-func (s *Schedule) refit() *Model {
-	m := new(*s.Model)
-	samples := s.samples()
-	m.fitCosts(samples)
-	if !slices.ContainsFunc(samples, func(x sample) bool { return x.amounts[termPromptTokens] > 0 }) {
-		m.PromptTokenMs = quickestTokenMs(s.Requests)
+func (f *Fitter) refit(s *Schedule) *Model {
+	m, misfit := s.refitCosts()
+	if f.likely != nil {
+		other := *s
+		other.Requests = f.requests(!m.HidesHits)
+		if otherwise, otherMisfit := other.refitCosts(); otherMisfit < misfit {
+			otherwise.HidesHits = !m.HidesHits
+			m = otherwise
+		}
 	}
 	s.fitLimits(m)
 	m.PrefixTokens = s.meanPrefix()
 	return m
+}
+
+// refitCosts also returns how far the model is from the samples, summed as shares.
+func (s *Schedule) refitCosts() (m *Model, misfit float64) {
+	m = new(*s.Model)
+	samples := s.samples()
+	misfit = m.fitCosts(samples)
+	if !slices.ContainsFunc(samples, func(x sample) bool { return x.amounts[termPromptTokens] > 0 }) {
+		m.PromptTokenMs = quickestTokenMs(s.Requests)
+	}
+	return m, misfit
 }
 
 // agreesWith reports whether another model would lay out about the same steps.
@@ -97,7 +128,7 @@ func (s *Schedule) agreesWith(other *Model) bool {
 	sameCosts := baseOffMs <= s.tuning.LeastError*baseMs && workOffMs <= s.tuning.LeastError*workMs
 	sameError := math.Abs(other.PromptError-m.PromptError) <= s.tuning.CountError*m.PromptError
 	sameLimits := m.Slots == other.Slots && near(m.CacheTokens, other.CacheTokens) && near(m.StepTokens, other.StepTokens) && near(m.ChunkTokens, other.ChunkTokens)
-	return m.MostBatch > 0 && sameCosts && sameError && sameLimits && m.Bypassed == other.Bypassed
+	return m.MostBatch > 0 && sameCosts && sameError && sameLimits && m.Bypassed == other.Bypassed && m.HidesHits == other.HidesHits
 }
 
 // suits reports whether the engine still goes at about the pace that it did.
@@ -131,9 +162,9 @@ func quickestTokenMs(requests []*Request) float64 {
 	return Quantile(times, 0)
 }
 
-func (m *Model) fitCosts(samples []sample) {
+func (m *Model) fitCosts(samples []sample) (misfit float64) {
 	if !slices.ContainsFunc(samples, func(x sample) bool { return x.amounts[termFront] == 0 }) {
-		return
+		return 0
 	}
 	m.Bends = nil
 	m.take(regress(samples))
@@ -151,6 +182,7 @@ func (m *Model) fitCosts(samples []sample) {
 	m.LeastBatch, m.MostBatch = math.MaxInt, 0
 	for _, x := range samples {
 		promptMs := costs[termPromptTokens]*x.amounts[termPromptTokens] + costs[termAttended]*x.amounts[termAttended]
+		misfit += math.Abs(x.ms-predict(&costs, &x)) / max(x.ms, predict(&costs, &x), Tuned().IdleMs)
 		if promptMs > Tuned().IdleMs {
 			errors = append(errors, math.Abs(x.ms-predict(&costs, &x))/promptMs)
 			if x.doubt == 0 {
@@ -170,6 +202,7 @@ func (m *Model) fitCosts(samples []sample) {
 	if len(errors) >= Tuned().Evidence {
 		m.PromptError = min(max(Quantile(errors, Tuned().Most), Tuned().LeastError), Tuned().MostError)
 	}
+	return misfit
 }
 
 func (m *Model) take(costs [terms]float64) {

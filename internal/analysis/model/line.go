@@ -165,6 +165,10 @@ func (l *line) owedAt(n int, o *outcome) (_ owed, from int) {
 		from, redoMs = min(from+int(o.read), int(r.Prompt)), o.redoMs
 	}
 	ms := l.Model.PromptMs(from, int(r.Prompt))
+	if l.Model.HidesHits && r.Cached > 0 { // Its hit is a guess, and a full cache may have dropped the turn before.
+		lostMs := l.Model.PromptMs(int(r.likelyShared), int(r.Cached))
+		return owed{ms * (1 - l.tuning.CountError), ms*(1+l.tuning.CountError) + lostMs + redoMs}, from
+	}
 	return owed{ms * oneIf(!r.mayBeCached), ms + redoMs}, from
 }
 

@@ -31,6 +31,8 @@ type Model struct {
 	Bypassed bool `json:"bypassed,omitempty"`
 	// Preempts is set if the engine may take a request out of the batch when its memory runs out.
 	Preempts bool `json:"preempts,omitempty"`
+	// HidesHits is set if it does not report cached tokens, and prompts take only as long as their new parts would.
+	HidesHits bool `json:"-"`
 
 	UsualStepMs float64 `json:"usual_step_ms,omitempty"` // the median of the streams
 
@@ -51,7 +53,7 @@ type Model struct {
 
 	Slots       int `json:"slots,omitempty"`        // the most requests that it runs at once
 	StepTokens  int `json:"step_tokens,omitempty"`  // the most tokens that it reads in a step
-	ChunkTokens int `json:"chunk_tokens,omitempty"` // the most of those that are of one prompt
+	ChunkTokens int `json:"chunk_tokens,omitempty"` // the most that a step reads of one prompt
 	CacheTokens int `json:"cache_tokens,omitempty"` // about the most that its running requests can hold
 	// PrefixTokens is the mean of what a prompt shares with many others. That takes room in the cache only once.
 	PrefixTokens int `json:"prefix_tokens,omitempty"`

@@ -5,6 +5,12 @@ import "slices"
 // findPrefixes notes how much of each prompt it shares with others, such as a system prompt. The cache holds that once.
 // Records hold no text, but such a beginning makes many requests hit the cache for just the same number of tokens.
 func (s *Schedule) findPrefixes() {
+	if s.Model.HidesHits {
+		for i, r := range s.Requests {
+			s.Courses[i].Prefix = float64(r.likelyShared)
+		}
+		return
+	}
 	hits := map[int32]int{}
 	for _, r := range s.Requests {
 		hits[r.Cached]++

@@ -41,14 +41,16 @@ type Request struct {
 	ReadMs float32
 	LoadMs float32 // of the model, by the engine's own timings
 
-	Prompt, Cached int32 // Prompt is 0 if it is not known
-	Later          int32 // its tokens after the first
-	steps          int32 // that made them, if it is Timed
-	Sight          Sight
-	Open           bool // it has not ended: End is the present
-	GivenUp        bool // it ended before its answer did
-	MayHaveMissed  bool // it missed a cache whose hits are not counted, so it may cost much more than its like
-	mayBeCached    bool // it ended before the engine said how much was cached
+	Prompt, Cached          int32 // Prompt is 0 if it is not known
+	likelyHit, likelyShared int32 // what Cached would be in a healthy cache, and the part of that which others share
+	Later                   int32 // its tokens after the first
+	steps                   int32 // that made them, if it is Timed
+	Sight                   Sight
+	Open                    bool // it has not ended: End is the present
+	GivenUp                 bool // it ended before its answer did
+	MayHaveMissed           bool // it missed a cache whose hits are not counted, so it may cost much more than its like
+	reportsHit              bool
+	mayBeCached             bool // it ended before the engine said how much was cached
 }
 
 // run is some even steps of a stream.
@@ -64,6 +66,8 @@ func NewRequest(record *accounting.Record, origin time.Time) Request {
 	r.Reached = r.Sent
 	r.Prompt = count(valueOf(record.PromptTokens))
 	r.Cached = min(count(valueOf(record.CachedTokens)), r.Prompt)
+	r.reportsHit = record.CachedTokens != nil
+	r.likelyHit, r.likelyShared = likelyHit(record)
 	r.Later = min(count(valueOf(record.OutputTokens)/max(record.Choices, 1)-1), mostTokens)
 	ended := record.Outcome == accounting.OK || record.Outcome == ""
 	r.GivenUp = !ended

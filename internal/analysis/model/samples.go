@@ -154,10 +154,6 @@ func (p *sampler) addStretches() {
 	}
 	for _, each := range slices.Concat(spaced(quiet, p.tuning.Samples), spaced(reading, p.tuning.Samples)) {
 		if x, ok := p.sampleOf(int(each.from), int(each.to)); ok && x.onlyDecodes() != each.busy {
-			// The first guess takes a stream's usual step as quiet, which it is not if most steps read prompts.
-			if !each.busy && x.steps[0].Waiting > 0 && p.Model.MostBatch == 0 {
-				x.doubt = p.tuning.MostError
-			}
 			x.noiseMs = 2 * float64(x.steps[0].withinMs)
 			p.all = append(p.all, x)
 		}
@@ -175,6 +171,9 @@ func (p *sampler) isBusy(i int) bool {
 	step := &p.Steps[i]
 	spareMs := step.spareMs()
 	if p.Model.MostBatch == 0 { // the first guess knows no batch, but a stream knows its own pace
+		if step.Waiting > 0 { // That pace is no quiet one if most steps read prompts.
+			return true
+		}
 		spareMs = step.Ms() - float64(step.Count)*float64(step.usualMs)
 	}
 	return p.lastDone[i] > 0 || step.WorkMs > 0 || spareMs >= p.clearMs(step)

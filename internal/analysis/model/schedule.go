@@ -93,7 +93,8 @@ func (c *Course) IsAbsent(step *Step) bool {
 }
 
 // rebuild lays out the steps of requests, which are in the order of their sending, as if they were one engine's.
-func (f *Fitter) rebuild(m *Model, requests []*Request) *Schedule {
+func (f *Fitter) rebuild(m *Model) *Schedule {
+	requests := f.requests(m.HidesHits)
 	s := &Schedule{Model: m, Requests: requests, room: &f.room, tuning: Tuned()}
 	s.inOrder = m.Preempts && !s.areOvertaken()
 	s.room.courses = slices.Grow(s.room.courses[:0], len(requests))

@@ -230,6 +230,8 @@ func (w *sweeper) addReader(request int, resumed bool) {
 		added.extraMs = math.Inf(1)
 	case w.Model.Bypassed: // the rest may be a prompt that tokwire did not see
 		added.extraMs = w.tuning.CountError * costMs
+	case w.Model.HidesHits: // it may have missed
+		added.extraMs += w.Model.PromptMs(0, int(r.Cached))
 	case r.ReadMs > 0:
 		added.extraMs = max(added.extraMs, float64(r.ReadMs)-costMs)
 	}

@@ -78,7 +78,7 @@ func (e *engine) laterWindows() (jobs []func()) {
 }
 
 func (e *engine) newWindow(earlier *model.Model) *window {
-	return &window{engine: e, tuning: &e.tuning, fitter: model.Fitter{Expected: e.Profile.Schedule, Latest: earlier, GiveWay: e.giveWay}}
+	return &window{engine: e, tuning: &e.tuning, fitter: model.Fitter{Expected: e.Profile.Schedule, Latest: earlier, GiveWay: e.giveWay, SeeksHits: true}}
 }
 
 // sumUp takes what all the windows show.

@@ -69,6 +69,14 @@ func TestIncidents(t *testing.T) {
 	crowd := slices.Concat(calm(machine{}, 1), machine{}.run(slices.Repeat([]job{{atMs: 900_000, prompt: 10, output: 100}}, 30)...))
 	busyHost := slices.Concat(calm(machine{}, 1), machine{slowness: 3}.run(slices.Repeat([]job{{atMs: 900_000, prompt: 10, output: 100}}, 4)...))
 	moreSlots := slices.Concat(machine{slots: 2}.scene(streams(6, 100)...), machine{}.run(slices.Repeat([]job{{atMs: 900_000, prompt: 10, output: 100}}, 6)...))
+	var behindSetup []job
+	for i := range 12 {
+		behindSetup = append(behindSetup, job{id: fmt.Sprint("app-", i), atMs: float64(-40_000 + 2000*i), prompt: 5050 + 100*i, cached: 5000, output: 20})
+	}
+	behindSetup = slices.Concat(behindSetup, streams(3, 200), []job{{id: "long", atMs: 500, prompt: 13_000, cached: 5000, output: 20}})
+	hidingHits := func(r *accounting.Record) {
+		r.SetupShare, r.CachedTokens = float64(*r.CachedTokens)/float64(*r.PromptTokens-1), nil
+	}
 	const stalled = "gpu1 others_prefill [long]: long (8,000 uncached tokens) stalled 3 streams for 800 ms."
 	const fell = "gpu1 lost_cache []: 6 requests had 3% cached, where 98% could have been, costing 380 ms each. " // 3,800 tokens at 0.1 ms
 
@@ -88,6 +96,8 @@ func TestIncidents(t *testing.T) {
 			[]string{"gpu1 pause []: All streams were silent for 5.0 s, which held up 2 requests."}},
 		"a long prompt": {files{edited(longPromptScene(machine{}), "long", tagged)},
 			[]string{"gpu1 others_prefill [long]: long (user=batch\\x1b, 8,000 uncached tokens) stalled 3 streams for 800 ms."}},
+		"one whose hit is not reported": {files{edited(machine{}.scene(behindSetup...), "", hidingHits)},
+			[]string{"gpu1 others_prefill [long]: long (about 8,000 uncached tokens) stalled 3 streams for 800 ms."}},
 		"a short prompt that is slow for once": {files{edited(edited(machine{}.scene(append(streams(3, 200), slowShort)...), "short", sixtyTokens), "", onLlama)}, nil},
 		"a preemption":                         {files{machine{}.scene(preempting...)}, []string{"gpu1 preempted [s2 s1]: 1 request stood still for 9"}},
 		"no preemption on llama-server":        {files{edited(machine{}.scene(preempting...), "", onLlama)}, nil},

@@ -252,7 +252,7 @@ func (e *engine) adviceForQueue(ev *Evidence, in *incident, culprits []culprit) 
 	}
 	var shortMs float64
 	for _, v := range in.victims {
-		if v.Prompt > 0 && e.tuning.LongPrompt*float64(v.Prompt-v.Cached) <= float64(ev.Costliest.Uncached) {
+		if v.Prompt > 0 && e.tuning.LongPrompt*float64(v.uncached()) <= float64(ev.Costliest.Uncached) {
 			shortMs += float64(v.ms)
 		}
 	}

@@ -50,17 +50,18 @@ type context struct {
 
 // account is where a request's time went.
 type account struct {
-	parts    Parts
-	losses   []loss
-	culprits []culprit // the costliest first
-	caused   [partCount]float32
-	running  model.Span // from its first step to its last
-	engineMs float32
-	workMs   float32 // of its prompt
-	batch    float32
-	loneMs   float32 // the pace of its tokens had it been alone, or 0 if that does not show
-	slots    int32   // of its engine at the time, if they show
-	limits   limits
+	parts     Parts
+	losses    []loss
+	culprits  []culprit // the costliest first
+	caused    [partCount]float32
+	running   model.Span // from its first step to its last
+	engineMs  float32
+	workMs    float32 // of its prompt
+	batch     float32
+	loneMs    float32 // the pace of its tokens had it been alone, or 0 if that does not show
+	hiddenHit int32   // the tokens that were likely cached, where the engine does not say
+	slots     int32   // of its engine at the time, if they show
+	limits    limits
 	// mayBeQueue is set if it waited for long with no limit in sight. Later requests may still show one.
 	mayBeQueue bool
 }
@@ -173,6 +174,8 @@ func (r *request) has(pair string) bool {
 	return false
 }
 
+func (r *request) uncached() int { return int(r.Prompt - r.Cached - r.hiddenHit) }
+
 // mostlyMissed reports whether a prompt was long only because it missed the cache.
 func (r *request) mostlyMissed() bool { return 2*r.missed > r.Prompt-r.Cached }
 
@@ -186,8 +189,8 @@ func (r *request) cost() Cost {
 
 func (c culprit) share() Share {
 	return Share{
-		ID: c.name(), Who: slices.Collect(c.context.Value().pairs()), Ms: float64(c.ms), Cause: c.cause, Uncached: int(c.Prompt - c.Cached), WorkMs: float64(c.workMs),
-		Missed: c.mostlyMissed(), GivenUp: c.Sight == model.Unbegun && !c.Open, Reread: c.parts[Preempted] > 0,
+		ID: c.name(), Who: slices.Collect(c.context.Value().pairs()), Ms: float64(c.ms), Cause: c.cause, Uncached: c.uncached(), WorkMs: float64(c.workMs),
+		Guessed: c.hiddenHit > 0, Missed: c.mostlyMissed(), GivenUp: c.Sight == model.Unbegun && !c.Open, Reread: c.parts[Preempted] > 0,
 	}
 }
 

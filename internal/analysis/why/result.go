@@ -159,6 +159,7 @@ type Share struct {
 	Ms       float64
 	Cause    Part
 	Uncached int     // its prompt's tokens that had to be read, if that is known
+	Guessed  bool    // that number is an estimate
 	WorkMs   float64 // the time that they took
 	Missed   bool    // most of them could have been cached
 	GivenUp  bool    // before its first token

@@ -56,6 +56,7 @@ func (w *window) split(i int) {
 	a.running = model.Span{Start: c.Began, End: c.Last}
 	a.slots = int32(w.Model.Slots)
 	a.workMs = float32(c.WorkMs)
+	a.hiddenHit = w.Requests[i].Cached - r.Cached
 	if r.Sight > model.Opaque || (r.Sight == model.Opaque && r.GivenUp) {
 		first := w.splitStart(i)
 		w.splitDecoding(i, model.Span{Start: first, End: max(c.Last, first)})

@@ -120,8 +120,8 @@ type openings struct {
 }
 
 // add notes a prompt, and names its first part that no recent request for the model had in that place.
-// It returns "" if there is none, or no recent request.
-func (o *openings) add(t *turn) (novel string) {
+// It returns "" if there is none, or no recent request. knowsSetup says that one had its tools and its system prompt.
+func (o *openings) add(t *turn) (novel string, knowsSetup bool) {
 	p := &t.prompt
 	beginning := t.model
 	isNew := func(part hash) bool {
@@ -138,13 +138,14 @@ func (o *openings) add(t *turn) (novel string) {
 	if isNew(p.system) && p.system != 0 && novel == "" {
 		novel = partSystem
 	}
+	knowsSetup = novel == ""
 	for i, m := range p.messages[:min(len(p.messages), openingMessages)] {
 		if isNew(hash(m.exact)) && novel == "" {
 			novel = p.partName(i)
 		}
 	}
 	if isFirstRequest {
-		return ""
+		return "", false
 	}
-	return novel
+	return novel, knowsSetup
 }

@@ -22,8 +22,9 @@ type hasher struct {
 	// gist is of the message that is being read.
 	gist gist
 	// reasons is set once that message has shown any reasoning.
-	reasons bool
-	markers markers
+	reasons  bool
+	sawMedia bool
+	markers  markers
 }
 
 // gist is what stays of a message when a client rewrites it: its words, without its reasoning, ids and markup.
@@ -145,6 +146,7 @@ func (h *hasher) object(isWords bool) hash {
 			size := h.gist.size
 			member = h.value(isWords)
 			h.gist.size = size
+			h.sawMedia = h.sawMedia || member != 0
 		case callID:
 			member = h.callID(name)
 		case verbatim:

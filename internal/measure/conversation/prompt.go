@@ -3,6 +3,7 @@ package conversation
 import (
 	"bytes"
 	"cmp"
+	"math"
 
 	"github.com/tokwire/tokwire/sseparse"
 )
@@ -30,7 +31,9 @@ type Prompt struct {
 	// input is what follows the last reply, and so is new in this turn. answered is the input before that reply.
 	input, answered input
 
-	size int // of the messages' words, in bytes
+	size      int  // of the messages' words, in bytes
+	setupSize int  // the same for the system prompt, with the tools
+	hasMedia  bool // which take tokens that no size shows
 	// opensRound is set if a user speaks in the input. Templates then drop the reasoning of the tool loop before.
 	opensRound bool
 	// holdsReasoning is set if there is reasoning after the last words of a user.
@@ -72,6 +75,14 @@ func (p *Prompt) MayContinue() bool { return len(p.messages) > 1 || p.isPartial(
 
 // isPartial reports whether the server has the history, and the request only what is new.
 func (p *Prompt) isPartial() bool { return p.previousResponse != 0 || p.stored != 0 }
+
+// setupShare is 0 if the request's bytes do not show it.
+func (p *Prompt) setupShare() float64 {
+	if p.isPartial() || p.hasMedia || p.setupSize == 0 {
+		return 0
+	}
+	return math.Round(1000*float64(p.setupSize)/float64(p.setupSize+p.size)) / 1000
+}
 
 // Setup returns the prompt without its history, for Table.Successor.
 func (p *Prompt) Setup() Prompt {
@@ -120,7 +131,10 @@ func (p *Prompt) read(seed seed, settings []string, body []byte) bool {
 			p.instructions = r.value(true)
 			r.addSystem(p.instructions)
 		case "tools", "functions", "toolConfig":
+			r.peek()
+			start := r.i
 			p.tools += r.value(false)
+			p.setupSize += r.i - start
 		case "previous_response_id", "previous_interaction_id":
 			p.previousResponse = r.bytes(r.text())
 		case "thread":
@@ -137,6 +151,7 @@ func (p *Prompt) read(seed seed, settings []string, body []byte) bool {
 	if isEmpty || r.tooLong {
 		return false
 	}
+	p.hasMedia = r.sawMedia
 	p.input = r.marked(&r.input)
 	p.answered = r.marked(&r.answered)
 	return true
@@ -210,6 +225,7 @@ func (r *promptReader) addSystem(content hash) {
 	if p.system == 0 {
 		body = join(r.bytes(cutHead(r.gist.first)), r.gist.rest)
 	}
+	p.setupSize += r.gist.size
 	p.system = join(p.system, content)
 	p.systemBody = join(p.systemBody, body)
 }

@@ -247,3 +247,26 @@ func TestWhatIsNewInAFirstTurn(t *testing.T) {
 		}
 	}
 }
+
+func TestTheShareOfASetupThatOthersHad(t *testing.T) {
+	const system, image = "s:123456789", `{"role":"user","content":[{"type":"image_url","image_url":{"url":"data:x"}}]}`
+	tr := newTraffic(100)
+	for i, c := range []struct {
+		body string
+		want float64
+	}{
+		{chat(system, "u:a"), 0},
+		{chat(system, "u:b"), 0.9},
+		{chat(system, "u:b", "a:1234", "u:1234"), 0.5},
+		{chat("s:another", "u:c"), 0},
+		{chat("u:d"), 0},
+		{chat(system, image), 0},
+		{with(`"tools":[{"a":10}]`, chat(system, "u:e")), 0},
+		{with(`"tools":[{"a":10}]`, chat(system, "u:f")), 0.95},
+		{with(`"previous_response_id":"gone"`, chat(system, "u:g")), 0},
+	} {
+		if got := tr.send(step{body: c.body}).SetupShare; got != c.want {
+			t.Errorf("request %d: got %v, want %v", i+1, got, c.want)
+		}
+	}
+}

@@ -148,7 +148,10 @@ func (t *Table) Follow(req *Request, r *accounting.Record) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	cache := t.caches.of(r)
-	novel := t.openings.add(next)
+	novel, knowsSetup := t.openings.add(next)
+	if knowsSetup {
+		r.SetupShare = next.prompt.setupShare()
+	}
 	parent, home := search.find(t.index)
 	if parent == nil {
 		r.Changed = novel

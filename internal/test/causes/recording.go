@@ -33,17 +33,18 @@ const (
 
 // The kinds of recording, each of which has its judge.
 const (
-	KindMixed   = "mixed"   // production traffic on vLLM's scheduler, on a virtual clock
-	KindDay     = "day"     // the same among long quiet times, and again after a restart with other settings
-	KindShift   = "shift"   // chats that fill the slots, and then documents that fill the memory
-	KindChunked = "chunked" // prompts are read side by side, so their wait and their reading are hard to tell apart
-	KindLive    = "live"    // mixed traffic through tokwire, where a busy machine blurs the times
-	KindLoad    = "load"    // streams on a scheduler that is short of one thing or another
-	KindRelease = "release" // production traffic in records that list stalls and no steps
-	KindHalf    = "half"
-	KindPlanted = "planted"
-	KindCalm    = "calm"
-	KindFleet   = "fleet"
+	KindMixed     = "mixed"     // production traffic on vLLM's scheduler, on a virtual clock
+	KindDay       = "day"       // the same among long quiet times, and again after a restart with other settings
+	KindShift     = "shift"     // chats that fill the slots, and then documents that fill the memory
+	KindChunked   = "chunked"   // prompts are read side by side, so their wait and their reading are hard to tell apart
+	KindUncounted = "uncounted" // the engine does not report cached tokens, so its evictions do not show
+	KindLive      = "live"      // mixed traffic through tokwire, where a busy machine blurs the times
+	KindLoad      = "load"      // streams on a scheduler that is short of one thing or another
+	KindRelease   = "release"   // production traffic in records that list stalls and no steps
+	KindHalf      = "half"
+	KindPlanted   = "planted"
+	KindCalm      = "calm"
+	KindFleet     = "fleet"
 )
 
 // Plan says how a recording was made.
@@ -137,7 +138,7 @@ func Judge(t *testing.T, recordings ...*Recording) {
 		byKind[r.Kind] = append(byKind[r.Kind], r)
 	}
 	judges := map[string]func(*testing.T, []*Recording){
-		KindMixed: judgeMixed, KindDay: judgeChanging, KindShift: judgeChanging, KindLoad: judgeLoads, KindLive: judgeBlurred, KindChunked: judgeBlurred, KindRelease: judgeRelease,
+		KindMixed: judgeMixed, KindDay: judgeChanging, KindShift: judgeChanging, KindLoad: judgeLoads, KindLive: judgeBlurred, KindChunked: judgeBlurred, KindUncounted: judgeBlurred, KindRelease: judgeRelease,
 		KindHalf: judgeHalves, KindPlanted: judgePlanted, KindCalm: judgeCalm, KindFleet: judgeFleets,
 	}
 	for kind, recordings := range byKind {

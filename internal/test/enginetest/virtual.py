@@ -5,7 +5,7 @@ No server runs, so a busy machine does not disturb a load. The wire's delays are
 
 The kind "mixed" is one busy minute. A "day" has light traffic around that, and then the same again after a restart
 with other settings. In a "shift", chats fill the engine's slots, and later documents fill its memory.
-A "chunked" minute has a limit on what one prompt takes of a step.
+A "chunked" minute has a limit on what one prompt takes of a step. An "uncounted" one does not report cached tokens.
 """
 
 import heapq
@@ -247,6 +247,36 @@ def play_chunked(seed: int, config: VllmConfig, truth: TextIO, records: TextIO) 
     return {"about": load.about()}
 
 
+class Uncounted(Load):
+    """Its records say what tokwire knows of each prompt's beginning. One engine in five has no prefix cache."""
+
+    def __init__(self, seed: int, config: VllmConfig, truth: TextIO, records: TextIO) -> None:
+        config.cache_config.enable_prefix_caching = seed % 5 > 0
+        super().__init__(seed, config, truth, records)
+        self.system["chat"] = self.text(min(self.dice.choice([200, 1000, 2500]), self.settings["cache_tokens"] // 4))
+        self.turns: list[list[int]] = []  # The prompts of the agents so far.
+        self.teams: set[str] = set()
+
+    def record(self, call: Call, cached: int) -> dict[str, object]:
+        record = super().record(call, 0)
+        if call.team in self.teams and call.team in self.system:
+            # Texts differ in their bytes to a token.
+            setup = len(self.system[call.team])
+            record["setup_share"] = round(setup / (setup + (len(call.prompt) - setup) * self.dice.lognormvariate(0, 0.12)), 3)
+        if call.team == "agents":
+            if before := [len(turn) for turn in self.turns if call.prompt[: len(turn)] == turn]:
+                record["reusable_tokens"] = max(before)
+            self.turns.append(call.prompt)
+        self.teams.add(call.team)
+        return record
+
+
+def play_uncounted(seed: int, config: VllmConfig, truth: TextIO, records: TextIO) -> dict[str, object]:
+    load = Uncounted(seed, config, truth, records)
+    load.play()
+    return {"about": load.about()}
+
+
 def play_minute(seed: int, config: VllmConfig, truth: TextIO, records: TextIO) -> dict[str, object]:
     load = Load(seed, config, truth, records)
     load.play()
@@ -272,7 +302,7 @@ def play_day(seed: int, config: VllmConfig, truth: TextIO, records: TextIO) -> d
 
 def main() -> None:
     kind, folder, first, count = sys.argv[1], Path(sys.argv[2]), int(sys.argv[3]), int(sys.argv[4])
-    play = {"mixed": play_minute, "day": play_day, "shift": play_shift, "chunked": play_chunked}[kind]
+    play = {"mixed": play_minute, "day": play_day, "shift": play_shift, "chunked": play_chunked, "uncounted": play_uncounted}[kind]
     _, args = scheduled.prepare(["--max-model-len", "16384"])
     config = AsyncEngineArgs.from_cli_args(args).create_engine_config()
     for seed in range(first, first + count):

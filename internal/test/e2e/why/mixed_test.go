@@ -20,7 +20,7 @@ func TestVirtualLoads(t *testing.T) {
 	all, dir := seeds(36), cmp.Or(*saveDir, t.TempDir())
 	script := filepath.Join(enginetest.Root(), "internal", "test", "enginetest", "virtual.py")
 	var recordings []*causes.Recording
-	for _, kind := range []string{causes.KindMixed, causes.KindDay, causes.KindShift, causes.KindChunked} {
+	for _, kind := range []string{causes.KindMixed, causes.KindDay, causes.KindShift, causes.KindChunked, causes.KindUncounted} {
 		args := []string{"-B", script, kind, must(filepath.Abs(dir)), strconv.Itoa(all[0]), strconv.Itoa(len(all))}
 		cmd := exec.CommandContext(t.Context(), enginetest.VLLMPython(t), args...)
 		cmd.Dir = t.TempDir()
