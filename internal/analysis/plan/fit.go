@@ -298,9 +298,12 @@ func (t *tuner) tuneCache() {
 	} else {
 		t.tryCaches(t.seen.mostHeld, clearly, 8, 4, 2, 1.4, 1, 0.9, 0.8, 0.7, 0.6)
 	}
-	for stride := 0.06; stride > 0.005 && t.best.CacheTokens > 0; stride /= 2 {
-		t.tryCaches(t.best.CacheTokens, 0, 1-stride, 1+stride)
+	if t.best.CacheTokens == 0 {
+		return
 	}
+	// One request that just fits changes all that follows, so the loss is too rugged to be climbed in small strides.
+	t.tryCaches(t.best.CacheTokens, 0, 0.94, 0.97, 1.03, 1.06)
+	t.tryCaches(t.best.CacheTokens, 0, 0.98, 0.985, 0.99, 0.995, 1.005, 1.01, 1.015, 1.02)
 }
 
 func (t *tuner) tryCaches(tokens int, share float64, factors ...float64) {
