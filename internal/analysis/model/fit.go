@@ -33,12 +33,12 @@ type Fitter struct {
 	Latest *Model
 	// GiveWay is called between the short stages of a fit, unless it is nil.
 	GiveWay func()
-
-	// SeeksHits lets the model take the hits that an engine does not report as likely.
+	// SeeksHits lets the model estimate the cached tokens of an engine that reports none.
 	SeeksHits bool
 
 	room room
-	// The window's requests as their records have them, and with their likely hits, or nil.
+	// These are the window's requests with the hits that their records have, and with the likely ones. likely is nil
+	// unless there is a choice.
 	recorded, likely []*Request
 }
 
@@ -63,7 +63,7 @@ func (f *Fitter) Fit(requests []*Request) (*Model, *Schedule) {
 	if f.SeeksHits && mayHideHits(requests) {
 		f.likely, f.recorded = assumeHits(requests)
 	}
-	m.HidesHits = f.likely != nil && (m.HidesHits || m.MostBatch == 0)
+	m.HidesHits = f.likely != nil && (m.HidesHits || m.MostBatch == 0) // the first guess is that it has a cache, as most do
 	s := f.rebuild(m)
 	for range rounds {
 		better := f.refit(s)
@@ -127,8 +127,9 @@ func (s *Schedule) agreesWith(other *Model) bool {
 	near := func(a, b int) bool { return math.Abs(float64(a-b)) <= s.tuning.LeastError*float64(a) }
 	sameCosts := baseOffMs <= s.tuning.LeastError*baseMs && workOffMs <= s.tuning.LeastError*workMs
 	sameError := math.Abs(other.PromptError-m.PromptError) <= s.tuning.CountError*m.PromptError
-	sameLimits := m.Slots == other.Slots && near(m.CacheTokens, other.CacheTokens) && near(m.StepTokens, other.StepTokens) && near(m.ChunkTokens, other.ChunkTokens)
-	return m.MostBatch > 0 && sameCosts && sameError && sameLimits && m.Bypassed == other.Bypassed && m.HidesHits == other.HidesHits
+	sameLimits := m.Slots == other.Slots && near(m.CacheTokens, other.CacheTokens) && m.Bypassed == other.Bypassed
+	sameReading := near(m.StepTokens, other.StepTokens) && near(m.ChunkTokens, other.ChunkTokens) && m.HidesHits == other.HidesHits
+	return m.MostBatch > 0 && sameCosts && sameError && sameLimits && sameReading
 }
 
 // suits reports whether the engine still goes at about the pace that it did.

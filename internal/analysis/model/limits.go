@@ -1,8 +1,6 @@
 package model
 
-import (
-	"slices"
-)
+import "slices"
 
 // Limit is what an engine was short of while requests waited.
 type Limit uint8
@@ -43,7 +41,7 @@ func (s *Schedule) countRequests() {
 				continue
 			}
 			step.Running++
-			step.Held -= min(c.Prefix, float64(step.prefix))
+			step.Held -= min(c.Prefix, float64(step.prefix)) // another request holds that already
 			step.prefix = max(step.prefix, float32(c.Prefix))
 			if step.End > c.First {
 				step.Held += growth.At(step.End)
@@ -139,20 +137,26 @@ func (s *Schedule) mostHeld(running int) (tokens float64) {
 	return tokens
 }
 
-// fitLimits looks at the steps that read no prompt although requests waited. The engine was then out of slots or of
-// memory, if the waits ended as other requests did.
-func (s *Schedule) fitLimits(m *Model) {
-	most := s.mostRunning()
-	mostHeld := s.mostHeld(most)
-	var atMost, withMemory, released, roomy, tight float64
+// waits counts the passes that read no prompt although requests waited.
+type waits struct {
+	atMost     float64   // that ran the most requests
+	withMemory float64   // of those, that had room for the next one's tokens
+	below      []float64 // the memory that each of the others would have needed
+	released   float64   // of those, that were about full, or whose wait ended as another request did
+	roomy      float64   // of those, that had both a slot and memory to spare
+	keptOut    map[int32]bool
 	// An engine may meet both limits. The rarer one shows in the waits during which the other was far from met.
-	var onlySlots, onlyMemory float64
-	var below []float64         // what each step needed that could have run more requests
-	keptOut := map[int32]bool{} // of steps that were roomy
+	onlySlots, onlyMemory float64
+	tight                 float64 // all passes with a cache that was about full, whether any request waited or not
+}
+
+func (s *Schedule) countWaits(most int, mostHeld float64) waits {
+	w := waits{keptOut: map[int32]bool{}}
 	endsAtRelease := false
 	for i := len(s.Steps) - 2; i >= 0; i-- {
 		step := &s.Steps[i]
-		tight += float64(step.Count) * oneIf(step.Held >= s.tuning.FullCache*mostHeld)
+		passes := float64(step.Count)
+		w.tight += passes * oneIf(step.Held >= s.tuning.FullCache*mostHeld)
 		first := s.Requests[step.next]
 		waitedMs := step.End - step.passMs() - first.Reached
 		if step.Waiting == 0 || waitedMs < s.tuning.IdleMs || step.Running == 0 || s.isReading(i) {
@@ -164,40 +168,49 @@ func (s *Schedule) fitLimits(m *Model) {
 		if next := &s.Steps[i+1]; next.WorkMs > 0 || next.Waiting == 0 {
 			endsAtRelease = next.Waiting == 0 && next.WorkMs == 0 || next.Decoding < max(step.Running, s.Steps[max(i-1, 0)].Running)
 		}
-		needed, passes := s.needed(step), float64(step.Count)
+		needed := s.needed(step)
 		isFull := needed >= s.tuning.FullCache*mostHeld
 		switch {
 		case int(step.Running) >= most:
-			atMost += passes
-			withMemory += passes * oneIf(needed <= mostHeld)
-			onlySlots += passes * oneIf(!isFull)
+			w.atMost += passes
+			w.withMemory += passes * oneIf(needed <= mostHeld)
+			w.onlySlots += passes * oneIf(!isFull)
 		case s.isFine(step) || (step.Seen() && s.isLongQueue(step)):
 			for range step.Count {
-				below = append(below, needed)
+				w.below = append(w.below, needed)
 			}
 			if !isFull && s.isFine(step) && s.isEven(step) && first.Prompt > 0 && waitedMs >= s.tuning.LossMs {
-				roomy += passes
-				keptOut[step.next] = true
+				w.roomy += passes
+				w.keptOut[step.next] = true
 			}
-			onlyMemory += passes * oneIf(needed > mostHeld && float64(step.Running) <= s.tuning.Most*float64(most))
-			released += passes * oneIf(isFull || (endsAtRelease && s.isFine(step)))
+			w.onlyMemory += passes * oneIf(needed > mostHeld && float64(step.Running) <= s.tuning.Most*float64(most))
+			w.released += passes * oneIf(isFull || (endsAtRelease && s.isFine(step)))
 		}
 	}
-	least, n := float64(s.tuning.Evidence*s.tuning.AbsentSteps), float64(len(below))
+	return w
+}
+
+// fitLimits finds what the engine was short of. It was out of slots or of memory if waits ended as other requests did.
+func (s *Schedule) fitLimits(m *Model) {
+	most := s.mostRunning()
+	mostHeld := s.mostHeld(most)
+	w := s.countWaits(most, mostHeld)
+	least, below := float64(s.tuning.Evidence*s.tuning.AbsentSteps), float64(len(w.below))
+
+	// Requests that wait while the engine seems to have room are behind others that tokwire does not see. Those that it
+	// saw are then not all that filled the engine.
+	m.Bypassed = s.hasStrayPrompts() || (len(w.keptOut) >= s.tuning.Evidence && w.roomy > (1-s.tuning.Most)*(w.atMost+below))
 	m.Slots, m.CacheTokens = 0, 0
-	// Requests that wait while the engine seems to have room are behind others that tokwire does not see.
-	m.Bypassed = s.hasStrayPrompts() || (len(keptOut) >= s.tuning.Evidence && roomy > (1-s.tuning.Most)*(atMost+n))
-	if atMost >= least && (!m.Preempts || onlySlots >= least || (withMemory >= least && atMost > n)) {
+	forSlots := !m.Preempts || w.onlySlots >= least || (w.withMemory >= least && w.atMost > below)
+	if !m.Bypassed && w.atMost >= least && forSlots {
 		m.Slots = most
 	}
 	// The cache held what ran, and was too small for the next request as well. In a long busy time a few steps always look so.
-	standsOut := n >= max(least, s.tuning.ShortShare*tight) && (n >= atMost/2 || onlyMemory >= least)
-	if m.Preempts && standsOut && released > s.tuning.Most*n {
-		m.CacheTokens = int(min(Quantile(below, 0.5), mostHeld))
+	areEnough := below >= max(least, s.tuning.ShortShare*w.tight) && (below >= w.atMost/2 || w.onlyMemory >= least)
+	if !m.Bypassed && m.Preempts && areEnough && w.released > s.tuning.Most*below {
+		m.CacheTokens = int(min(Quantile(w.below, 0.5), mostHeld))
 	}
-	if m.Bypassed { // the requests that tokwire saw are not all that filled it
-		m.Slots, m.CacheTokens = 0, 0
-	}
+
 	if s.Model.MostBatch > 0 { // the first guess knows no prompt's tokens
 		m.StepTokens, m.ChunkTokens = s.fitStepTokens(), s.fitChunkTokens()
 		if float64(m.StepTokens)*s.tuning.Most < float64(m.ChunkTokens) { // those steps were not full
@@ -225,21 +238,6 @@ func (s *Schedule) fitStepTokens() int {
 		return 0
 	}
 	return int(tokens)
-}
-
-// fitChunkTokens takes the steps that left their only prompt half read, if the engine reads prompts side by side.
-func (s *Schedule) fitChunkTokens() int {
-	var chunks []float64
-	for i := 0; i < len(s.Steps) && s.Model.Preempts && !s.inOrder; i++ {
-		if step := &s.Steps[i]; len(step.Reads) == 1 && s.isFine(step) && s.leavesHalfRead(step) {
-			chunks = append(chunks, float64(step.readTokens))
-		}
-	}
-	chunk := Quantile(chunks, 0.5)
-	if len(chunks) < s.tuning.Evidence || Quantile(chunks, 0.25) < s.tuning.Most*chunk {
-		return 0
-	}
-	return int(chunk)
 }
 
 func (s *Schedule) tokensIn(step *Step) float64 {

@@ -114,26 +114,6 @@ func (f *Fitter) rebuild(m *Model) *Schedule {
 	return s
 }
 
-// areOvertaken reports whether streams often get their first token before an earlier one. They do if the engine limits
-// what one prompt takes of a step, or has priorities.
-func (s *Schedule) areOvertaken() bool {
-	var waited, overtaken float64
-	var before *Request // of the earlier streams, the last to get its first token
-	for _, r := range s.Requests {
-		if r.Sight != Timed {
-			continue
-		}
-		if before != nil && r.Reached > before.Reached+s.tuning.IdleMs && r.Reached < before.First {
-			waited++
-			overtaken += oneIf(r.First < before.First-s.tuning.IdleMs)
-		}
-		if before == nil || r.First > before.First {
-			before = r
-		}
-	}
-	return overtaken > s.tuning.Overtaken*waited
-}
-
 // Passes counts those of the steps whose middle lies in a span.
 func (s *Schedule) Passes(span Span) (n int) {
 	from, to := s.Indexes(span)

@@ -278,19 +278,6 @@ func (w *sweeper) takeSeen(step *Step) {
 	w.keepReaders(step)
 }
 
-// dueMs is what a prompt takes of a step that has the time: all that is left of it, or else its last chunk.
-func (w *sweeper) dueMs(r *reader) float64 {
-	m, cached := w.Model, int(w.Requests[r.request].Cached)
-	if m.ChunkTokens == 0 {
-		return r.owedMs
-	}
-	chunks := m.promptTokens(cached, r.owedMs) / float64(m.ChunkTokens)
-	if r.begun { // whole chunks are left, but for the model's error
-		chunks -= w.tuning.CountError
-	}
-	return r.owedMs - m.PromptMs(cached, cached+int(max(chunks, 0))*m.ChunkTokens)
-}
-
 // keepReaders drops the prompts that cannot have had any of the steps before this one.
 func (w *sweeper) keepReaders(step *Step) {
 	first := -1 // to be sent, of the prompts that end in this step

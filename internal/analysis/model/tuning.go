@@ -61,7 +61,8 @@ type Tuning struct {
 func Tuned() Tuning {
 	return Tuning{
 		JitterMs: 4, FineMs: 16, SparseTokens: 6, ClearMs: 6, ClearShare: 0.2, IdleMs: 25, AbsentSteps: 3, ReadShare: 0.85,
-		LeastError: 0.03, MostError: 0.5, CountError: 0.2, Stretch: 4, Rounds: 3, Samples: 400, ManyPrompts: 16, NearlyAlone: 3, Evidence: 3, Most: 0.75, FullCache: 0.7, ShortShare: 0.03, CommonShare: 0.02, Overtaken: 0.01, FullStep: 0.9, StrayShare: 0.1,
+		LeastError: 0.03, MostError: 0.5, CountError: 0.2, Stretch: 4, Rounds: 3, Samples: 400, ManyPrompts: 16, NearlyAlone: 3, Evidence: 3, Most: 0.75,
+		FullCache: 0.7, ShortShare: 0.03, CommonShare: 0.02, Overtaken: 0.01, FullStep: 0.9, StrayShare: 0.1,
 		RestartMs: 2000, Outgrown: 0.1, OtherPace: 0.15, FewRequests: 40,
 
 		Unlikely: 5, Unshown: 12, Hopeless: 15, Beam: 8,
