@@ -136,7 +136,10 @@ func compare(early, final why.Parts) (moved, changed bool) {
 
 // asItWas keeps what the proxy knew of a request so long after its start.
 func asItWas(r *accounting.Record, ms float64) *accounting.Record {
-	open := &accounting.Record{Time: r.Time, ID: r.ID, Upstream: r.Upstream, Model: r.Model, Stream: r.Stream, ProxyMs: r.ProxyMs}
+	open := &accounting.Record{
+		Time: r.Time, ID: r.ID, Instance: r.Instance, Upstream: r.Upstream, Loopback: r.Loopback,
+		Model: r.Model, RequestModel: r.RequestModel, Stream: r.Stream, ProxyMs: r.ProxyMs,
+	}
 	if r.TTFTMs != nil && *r.TTFTMs < ms {
 		open.TTFTMs = r.TTFTMs
 	}

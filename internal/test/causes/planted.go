@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tokwire/tokwire/accounting"
+	"github.com/tokwire/tokwire/internal/analysis"
 	"github.com/tokwire/tokwire/internal/analysis/why"
 )
 
@@ -92,11 +93,23 @@ func (r *Recording) trueCost(p Planted) (ms float64) {
 			// The turn after the last one with a clock differs from it too.
 			affected := Span{p.Start, p.End.Add(5 * time.Second)}
 			if affected.touches(queued) {
-				ms += *record.Claimed.PromptMs * lostShare(record)
+				ms += r.ownPromptMs(record) * lostShare(record)
 			}
 		}
 	}
 	return ms
+}
+
+// ownPromptMs is a request's part of its prompt's time. llama-server gives the whole time of a batch to each prompt in it.
+func (r *Recording) ownPromptMs(record *accounting.Record) float64 {
+	read := func(r *accounting.Record) float64 { return float64(*r.PromptTokens - analysis.OrZero(r.CachedTokens)) }
+	_, own, _ := phasesOf(record)
+	var tokens float64
+	for _, other := range r.records {
+		_, prefill, _ := phasesOf(other)
+		tokens += read(other) * toMs(prefill.overlap(own)) / *other.Claimed.PromptMs
+	}
+	return *record.Claimed.PromptMs * read(record) / tokens
 }
 
 // stalledBy adds up the time for which streams were open during a prefill. Each gets one token for a whole batch of it.

@@ -64,7 +64,7 @@ func TestVerdictsOnLlama(t *testing.T) {
 	})
 	t.Run("against one more layer", func(t *testing.T) {
 		// Two runs in a row differ by about 25%. With 160 pairs, a change of 10% is then 4.8 standard errors from none.
-		flags := fmt.Sprintf("--upstream a=%s --upstream b=%s --repeat 160", withLayers(t, "7"), withLayers(t, "8"))
+		flags := fmt.Sprintf("--upstream a=%s --upstream b=%s --repeat 160", withLayers(t, "9"), withLayers(t, "10"))
 		sh := newShell(t, 8)
 		if verdicts := playComparisons(t, sh, 10, flags); verdicts["worse"] < 9 {
 			t.Errorf("%d of 10 found it worse, want at least 9", verdicts["worse"])
