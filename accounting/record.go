@@ -125,9 +125,10 @@ type Record struct {
 	Tags     map[string]string `json:"tags,omitempty"`        // those of --tag, and of run and its sweep; unlike labels, they never reach metrics
 	ServerID string            `json:"response_id,omitempty"` // the response's own id, where ID is the client's
 	TraceID  string            `json:"trace_id,omitempty"`    // from the client's traceparent, or of the trace that tokwire started
-	Arrivals []Arrival         `json:"arrivals,omitempty"`    // with --arrivals: [ms, tokens] and any choice but 0, by choice and then by time
 
 	SetupShare float64 `json:"setup_share,omitempty"` // the share of the prompt's bytes in tools and a system prompt that a recent request had too
+
+	Arrivals []Arrival `json:"arrivals,omitempty"` // with --arrivals: [ms, tokens] and any choice but 0, by choice and then by time
 
 	// For observers only: these are not stored.
 	RequestChoices int      `json:"-"` // the request's n, or 0 if it has none
